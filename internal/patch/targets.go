@@ -1,0 +1,7 @@
+// Package patch puts everyshard into the Go module in a directory.
+package patch
+
+import "github.com/everyshard/everyshard/internal/patch/graft"
+
+// inPlaceTargets recognise, by its module path, a checkout that is patched where it stands.
+var inPlaceTargets = []func(module string) (graft.Target, bool){}

@@ -1,0 +1,14 @@
+// Package everyshard holds the sources that the everyshard command puts into
+// other projects. Controllers import the leaderelection and sharding packages
+// instead.
+package everyshard
+
+import "embed"
+
+// Version is the release that these sources belong to.
+const Version = "0.1.0"
+
+// Sources holds the injected packages, each under its path in this module.
+//
+//go:embed internal/bucket/*.go
+var Sources embed.FS
