@@ -17,7 +17,8 @@ import (
 //   - the salt is a table;
 //   - two names collide for every key or for none.
 const (
-	points    = 1 << 11
+	pointBits = 11
+	points    = 1 << pointBits
 	pointMask = points - 1
 	startSalt = "start-angle-salt"
 
@@ -28,14 +29,24 @@ const (
 	laneBits      = 21
 	lanesPerWord  = 3
 	everyLane     = 1 | 1<<laneBits | 1<<(2*laneBits)
-	lanesPerBlock = lanesPerWord * len(block{})
+	lanesPerBlock = lanesPerWord * len(words{})
 )
 
 // keyParts is a key in pieces, so that it need not be joined.
 type keyParts [3]string
 
-// block is twelve states, cut to 11 bits, that advance together.
-type block [4]uint64
+// words is twelve states, cut to 11 bits, three to a word.
+type words [4]uint64
+
+// block is the states that advance together in one pass over a key.
+type block struct {
+	lanes words
+	// whole is the uncut state of name number wholeOf, the block's first to
+	// collide, or else wholeOf is -1. That name will be rehashed, and its state
+	// advances almost for free beside the lanes.
+	whole   uint64
+	wholeOf int
+}
 
 // ring is the part of the lookup that does not depend on the key.
 type ring struct {
@@ -48,31 +59,43 @@ type ring struct {
 	collides bool
 }
 
-// salted[p] is the point that a state at point p reaches after startSalt.
-var salted = func() (table [points]uint16) {
-	for p := range table {
-		table[p] = uint16(advance(uint64(p), startSalt) & pointMask)
-	}
-	return table
-}()
+var (
+	// salted[p] is the point that a state at point p reaches after startSalt.
+	salted = func() (table [points]uint16) {
+		for p := range table {
+			table[p] = uint16(advance(uint64(p), startSalt) & pointMask)
+		}
+		return table
+	}()
+	// spread[c] is c in every lane. A load leaves the multiplier to the states.
+	spread = func() (table [256]uint64) {
+		for c := range table {
+			table[c] = uint64(c) * everyLane
+		}
+		return table
+	}()
+)
 
 func newRing(names []string) ring {
 	r := ring{states: make([]uint64, len(names)), blocks: make([]block, len(names)/lanesPerBlock+1)}
-	r.setLane(0, fnvOffset)
+	for b := range r.blocks {
+		r.blocks[b].wholeOf = -1
+	}
+	r.blocks[0].lanes[0] = fnvOffset & pointMask
 	var taken pointSet
 	for i, name := range names {
-		r.states[i] = advance(fnvOffset, name)
-		r.setLane(i+1, r.states[i])
-		if !taken.add(r.states[i] & pointMask) {
+		state := advance(fnvOffset, name)
+		r.states[i] = state
+		b, lane := &r.blocks[(i+1)/lanesPerBlock], (i+1)%lanesPerBlock
+		b.lanes[lane/lanesPerWord] |= state & pointMask << (lane % lanesPerWord * laneBits)
+		if !taken.add(state) {
 			r.collides = true
+			if b.wholeOf < 0 {
+				b.whole, b.wholeOf = state, i
+			}
 		}
 	}
 	return r
-}
-
-func (r *ring) setLane(lane int, state uint64) {
-	word := lane % lanesPerBlock / lanesPerWord
-	r.blocks[lane/lanesPerBlock][word] |= state & pointMask << (lane % lanesPerWord * laneBits)
 }
 
 // owner returns the index of the name that has key.
@@ -80,44 +103,59 @@ func (r *ring) owner(key *keyParts) int {
 	var (
 		taken pointSet
 		start uint64
-		// The distance from the start, above the name's index.
+		lanes [lanesPerBlock]uint64
+		// The least distance from the start so far, above the index of its name.
 		nearest = ^uint64(0)
-		lanes   [lanesPerBlock]uint64
 	)
 	name := 0
-	for b := range r.blocks {
-		r.blocks[b].advance(key, &lanes)
+	for i := range r.blocks {
+		b := &r.blocks[i]
+		whole := b.advance(key, &lanes)
 		at := lanes[:]
-		if b == 0 {
-			start, at = uint64(salted[at[0]]), at[1:]
+		if i == 0 {
+			start, at = uint64(salted[at[0]&pointMask]), at[1:]
 		}
-		for _, point := range at[:min(len(at), len(r.states)-name)] {
-			if r.collides && !taken.add(point) {
-				point = taken.rehash(r.states[name], key)
+		at = at[:min(len(at), len(r.states)-name)]
+		if r.collides {
+			for j, point := range at {
+				if taken.add(point) {
+					continue
+				}
+				if name+j == b.wholeOf {
+					at[j] = taken.rehash(whole)
+				} else {
+					at[j] = taken.rehash(advance(advance(advance(r.states[name+j], key[0]), key[1]), key[2]))
+				}
 			}
-			nearest = min(nearest, (point-start)&pointMask<<32|uint64(name))
+		}
+		for _, point := range at {
+			nearest = min(nearest, (point-start)<<(64-pointBits)|uint64(name))
 			name++
 		}
 	}
 	return int(uint32(nearest))
 }
 
-// advance stores the point that each lane reaches after key.
-func (b *block) advance(key *keyParts, lanes *[lanesPerBlock]uint64) {
+// advance stores each lane's point after key in the low bits of lanes, and
+// returns the whole state after key.
+func (b *block) advance(key *keyParts, lanes *[lanesPerBlock]uint64) uint64 {
 	const prime, mask = fnvPrime & pointMask, pointMask * everyLane
-	w0, w1, w2, w3 := b[0], b[1], b[2], b[3]
-	for _, part := range key {
-		for i := range len(part) {
-			c := uint64(part[i]) * everyLane
-			w0 = (w0 ^ c) * prime & mask
-			w1 = (w1 ^ c) * prime & mask
-			w2 = (w2 ^ c) * prime & mask
-			w3 = (w3 ^ c) * prime & mask
+	w0, w1, w2, w3, whole := b.lanes[0], b.lanes[1], b.lanes[2], b.lanes[3], b.whole
+	for p := range key {
+		for _, c := range []byte(key[p]) {
+			cs := spread[c]
+			w0 = (w0 ^ cs) * prime & mask
+			w1 = (w1 ^ cs) * prime & mask
+			w2 = (w2 ^ cs) * prime & mask
+			w3 = (w3 ^ cs) * prime & mask
+			whole = (whole ^ uint64(c)) * fnvPrime
 		}
 	}
-	for i, w := range [...]uint64{w0, w1, w2, w3} {
-		lanes[3*i], lanes[3*i+1], lanes[3*i+2] = w&pointMask, w>>laneBits&pointMask, w>>(2*laneBits)
-	}
+	lanes[0], lanes[1], lanes[2] = w0, w0>>laneBits, w0>>(2*laneBits)
+	lanes[3], lanes[4], lanes[5] = w1, w1>>laneBits, w1>>(2*laneBits)
+	lanes[6], lanes[7], lanes[8] = w2, w2>>laneBits, w2>>(2*laneBits)
+	lanes[9], lanes[10], lanes[11] = w3, w3>>laneBits, w3>>(2*laneBits)
+	return whole
 }
 
 // advance returns the whole FNV-1a state after s.
@@ -131,7 +169,7 @@ func advance(state uint64, s string) uint64 {
 // pointSet is a set of points on the ring.
 type pointSet [points / 64]uint64
 
-// add adds point, and reports whether it was free.
+// add adds the point in the low bits of point, and reports whether it was free.
 func (s *pointSet) add(point uint64) bool {
 	word, bit := &s[point&pointMask/64], uint64(1)<<(point%64)
 	free := *word&bit == 0
@@ -140,19 +178,18 @@ func (s *pointSet) add(point uint64) bool {
 }
 
 // rehash finds and takes a free point for a name whose first point is taken.
-// state is the whole state after that name.
-func (s *pointSet) rehash(state uint64, key *keyParts) uint64 {
+// state is the whole hash of that name and the key.
+func (s *pointSet) rehash(state uint64) uint64 {
 	const digits = "0123456789abcdef"
-	for _, part := range key {
-		state = advance(state, part)
-	}
 	for {
-		hash := state
-		for shift := (bits.Len64(hash|1) - 1) &^ 3; shift >= 0; shift -= 4 {
-			state = (state ^ uint64(digits[hash>>shift&15])) * fnvPrime
+		zeros := bits.LeadingZeros64(state|1) / 4
+		hash := state << (4 * zeros)
+		for range 16 - zeros {
+			state = (state ^ uint64(digits[hash>>60])) * fnvPrime
+			hash <<= 4
 		}
-		if s.add(state & pointMask) {
-			return state & pointMask
+		if s.add(state) {
+			return state
 		}
 	}
 }

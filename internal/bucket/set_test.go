@@ -194,6 +194,9 @@ func BenchmarkHas(b *testing.B) {
 			} {
 				b.Run(fmt.Sprintf("names=%s/keys=%d/%s", names.kind, n, impl.name), func(b *testing.B) {
 					b.ReportAllocs()
+					for _, key := range keys[len(keys)-1000:] {
+						impl.has(key) // fills stock's cache
+					}
 					for i := 0; b.Loop(); i++ {
 						if i == len(keys) {
 							i = 0
