@@ -1,0 +1,60 @@
+package output
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Page collects lines and tables for people. All its text passes through [Safe].
+type Page struct {
+	text bytes.Buffer
+}
+
+// Linef adds one line.
+func (p *Page) Linef(format string, args ...any) {
+	p.text.WriteString(Safe(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// Gap separates two parts with an empty line. It does nothing at the top of the page or after another gap.
+func (p *Page) Gap() {
+	if p.text.Len() > 0 && !bytes.HasSuffix(p.text.Bytes(), []byte("\n\n")) {
+		p.text.WriteByte('\n')
+	}
+}
+
+// Table adds aligned columns, as kubectl prints them. An empty cell is shown as "-".
+func (p *Page) Table(header []string, rows [][]string) {
+	columns := tabwriter.NewWriter(&p.text, 0, 0, 3, ' ', 0)
+	for _, row := range append([][]string{header}, rows...) {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = Safe(cell); cell == "" {
+				cells[i] = "-"
+			}
+		}
+		// Writes to a bytes.Buffer do not fail.
+		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush()
+}
+
+// Safe returns text that stays on one line and that a terminal only displays:
+// control characters, invisible ones and invalid bytes become Go escapes.
+func Safe(text string) string {
+	var safe strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			safe.WriteString(text[:size])
+		} else {
+			safe.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return safe.String()
+}

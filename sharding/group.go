@@ -1,0 +1,88 @@
+package sharding
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// group is the clusters that share a canonical server.
+type group struct {
+	server  string     // Canonical.
+	members []*Cluster // In order of ID; never empty.
+	pinned  bool
+	pin     int // If pinned, the valid pin with the lowest ID.
+	shard   int
+}
+
+func groupByServer(clusters []Cluster, replicas int) []*group {
+	// Most groups have one member, so groups and first members come from two arrays.
+	storage := make([]group, len(clusters))
+	firstMembers := make([]*Cluster, len(clusters))
+	groups := make([]*group, 0, len(clusters))
+	byServer := make(map[string]*group, len(clusters))
+	for i := range clusters {
+		server := CanonicalServer(clusters[i].Server)
+		g := byServer[server]
+		if g == nil {
+			g = &storage[len(groups)]
+			g.server, g.members = server, firstMembers[i:i:i+1]
+			byServer[server] = g
+			groups = append(groups, g)
+		}
+		g.members = append(g.members, &clusters[i])
+	}
+	for _, g := range groups {
+		slices.SortFunc(g.members, compareMembers)
+		for _, member := range g.members {
+			if g.pin, g.pinned = member.validPin(replicas); g.pinned {
+				break
+			}
+		}
+	}
+	return groups
+}
+
+// compareMembers orders by ID. The other fields keep the result independent of
+// the input's order when IDs are missing or repeated.
+func compareMembers(a, b *Cluster) int {
+	pin := func(c *Cluster) int64 {
+		if c.Shard == nil {
+			return -1
+		}
+		return *c.Shard
+	}
+	return cmp.Or(
+		strings.Compare(a.ID, b.ID),
+		strings.Compare(a.Server, b.Server),
+		cmp.Compare(pin(a), pin(b)),
+		strings.Compare(a.Name, b.Name),
+	)
+}
+
+func (g *group) id() string { return g.members[0].ID }
+
+// apps counts the apps aimed at any of the group's spellings.
+func (g *group) apps(appCounts map[string]int) int64 {
+	if len(g.members) == 1 {
+		return int64(appCounts[g.members[0].Server])
+	}
+	var total int64
+	counted := make(map[string]bool)
+	for _, member := range g.members {
+		if !counted[member.Server] {
+			counted[member.Server] = true
+			total += int64(appCounts[member.Server])
+		}
+	}
+	return total
+}
+
+func sortByID(groups []*group) {
+	slices.SortFunc(groups, func(a, b *group) int {
+		if order := strings.Compare(a.id(), b.id()); order != 0 {
+			return order
+		}
+		return strings.Compare(a.server, b.server)
+	})
+}
