@@ -1,4 +1,3 @@
-// Package patch puts everyshard into the Go module in a directory.
 package patch
 
 import "github.com/everyshard/everyshard/internal/patch/graft"

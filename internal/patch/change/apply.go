@@ -10,22 +10,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
-// Apply carries out the changes under root, and then calls verify, if it is
+// Apply carries out the changes under root, and then calls finish, if it is
 // not nil. If any of that fails, or ctx ends first, it puts everything back.
 //
 // Each file is replaced by a rename, so a reader never sees half of one. An
 // existing file keeps its permissions, and a symbolic link is written through.
 // Directories are made as needed, and removed when a deletion empties them.
-func (s Set) Apply(ctx context.Context, root string, verify func() error) error {
+func (s Set) Apply(ctx context.Context, root string, finish func() error) error {
 	tx := transaction{root: filepath.Clean(root)}
 	err := tx.run(ctx, s)
-	if err == nil && verify != nil {
-		err = verify()
-	}
-	if ctx.Err() != nil {
-		err = fmt.Errorf("interrupted: %w", context.Cause(ctx))
+	if err == nil && finish != nil {
+		err = finish()
 	}
 	if err != nil {
 		if failed := tx.rollBack(); failed != nil {
@@ -46,8 +44,8 @@ type transaction struct {
 
 func (tx *transaction) run(ctx context.Context, set Set) error {
 	for _, file := range set {
-		if err := ctx.Err(); err != nil {
-			return err
+		if ctx.Err() != nil {
+			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
 		}
 		if err := tx.change(file); err != nil {
 			return fmt.Errorf("cannot write %s: %w", file.Path, err)
@@ -71,7 +69,7 @@ func (tx *transaction) change(file File) error {
 	case !file.Before.Exists:
 		return tx.create(path, file.After)
 	default:
-		return tx.replace(path, file.After)
+		return tx.replace(path, file)
 	}
 }
 
@@ -93,7 +91,7 @@ func (tx *transaction) create(path string, content Content) error {
 	return tx.rename(staged, path)
 }
 
-func (tx *transaction) replace(link string, content Content) error {
+func (tx *transaction) replace(link string, file File) error {
 	path, err := filepath.EvalSymlinks(link)
 	if err != nil {
 		return err
@@ -102,17 +100,27 @@ func (tx *transaction) replace(link string, content Content) error {
 	if err != nil {
 		return err
 	}
-	staged, err := tx.stage(path, content.Data, info.Mode().Perm())
+	stageExactly := func(data []byte) (string, error) {
+		staged, err := tx.stage(path, data, info.Mode().Perm())
+		if err != nil {
+			return "", err
+		}
+		return staged, os.Chmod(staged, info.Mode().Perm())
+	}
+	backup, err := stageExactly(file.Before.Data)
 	if err != nil {
 		return err
 	}
-	if err := os.Chmod(staged, info.Mode().Perm()); err != nil {
+	staged, err := stageExactly(file.After.Data)
+	if err != nil {
 		return err
 	}
-	if err := tx.setAside(path); err != nil {
+	if err := os.Rename(staged, path); err != nil {
 		return err
 	}
-	return tx.rename(staged, path)
+	tx.backups = append(tx.backups, backup)
+	tx.undo = append(tx.undo, func() error { return os.Rename(backup, path) })
+	return nil
 }
 
 // stage writes data to a new file beside path, and returns its name.
@@ -177,5 +185,10 @@ func removeIfEmpty(dir string) bool {
 
 // beside returns an unused name, which the go command ignores, in the directory of path.
 func beside(path string) string {
-	return filepath.Join(filepath.Dir(path), ".everyshard-"+rand.Text())
+	return filepath.Join(filepath.Dir(path), scratchPrefix+rand.Text())
 }
+
+const scratchPrefix = ".everyshard-"
+
+// IsScratch reports whether a file of this name is one that [Set.Apply] keeps while it works.
+func IsScratch(name string) bool { return strings.HasPrefix(name, scratchPrefix) }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/everyshard/everyshard/internal/patch/change"
 )
@@ -45,6 +46,9 @@ func (d *Draft) Add(path string, data []byte) error {
 	d.record.Added[path] = Digest(data)
 	return nil
 }
+
+// HasAdded reports whether [Draft.Add] has put a file into dir.
+func (d *Draft) HasAdded(dir string) bool { return slices.Contains(d.record.Dirs(), dir) }
 
 // Substitute replaces the only occurrence of old in a file, keeping the file's
 // line endings. It is for what a wrapper cannot reach. So that it can be taken

@@ -70,7 +70,7 @@ func (r Relocation) Rewrite(name string, source []byte) ([]byte, error) {
 		return nil, err
 	}
 	for _, spec := range slices.Backward(file.Imports) {
-		if pkg, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, "\"`"), OurModule+"/"); ours {
+		if pkg, ours := strings.CutPrefix(importPath(spec), OurModule+"/"); ours {
 			moved := strconv.Quote(path.Join(r.Module, r.Destination(pkg)))
 			source = slices.Concat(source[:spec.Path.Pos()-file.FileStart], []byte(moved), source[spec.Path.End()-file.FileStart:])
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/everyshard/everyshard/internal/patch/change"
@@ -35,6 +36,16 @@ type Record struct {
 	Added map[string]string `json:"added"`
 }
 
+// Dirs lists, sorted, the directories that hold added files.
+func (r Record) Dirs() []string {
+	var dirs []string
+	for name := range r.Added {
+		dirs = append(dirs, path.Dir(name))
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
+
 // Substitution is a piece of text that took the place of another.
 type Substitution struct {
 	File string `json:"file"`
@@ -46,18 +57,10 @@ type Substitution struct {
 type Copy struct {
 	// Source is the module@version or the directory that was copied.
 	Source string `json:"source"`
-	// Displaced maps go.mod or go.work to the directives in it that ours took the place of.
-	Displaced map[string][]Replace `json:"displaced,omitempty"`
+	// Sums are the lines of go.sum for a module@version, which `go mod tidy` drops once it is replaced.
+	Sums []string `json:"sums,omitempty"`
 	// Files maps each file taken from the source, as patched, to its [Digest].
 	Files map[string]string `json:"files"`
-}
-
-// Replace is a replace directive for the patched module.
-type Replace struct {
-	// For is the only version that it replaces, if it names one.
-	For     string `json:"for,omitempty"`
-	Path    string `json:"path"`
-	Version string `json:"version,omitempty"`
 }
 
 // Digest identifies the content of a file, whatever its line endings.
@@ -105,9 +108,9 @@ func (s *Stamp) validate() error {
 	for _, substitution := range s.Substituted {
 		paths = append(paths, substitution.File)
 	}
-	for _, path := range paths {
-		if !fs.ValidPath(path) {
-			return fmt.Errorf("the path %q", path)
+	for _, name := range paths {
+		if !fs.ValidPath(name) {
+			return fmt.Errorf("the path %q", name)
 		}
 	}
 	return nil
@@ -123,20 +126,23 @@ func (s *Stamp) Files() map[string]string {
 	return files
 }
 
-// Edited lists the [Stamp.Files] that exist in tree with other content.
-func (s *Stamp) Edited(tree fs.FS) ([]string, error) {
+// Unedited returns an error if any of the [Stamp.Files] exists in tree with other content.
+func (s *Stamp) Unedited(tree fs.FS) error {
 	var edited []string
-	for path, digest := range s.Files() {
-		content, err := change.Read(tree, path)
+	for name, digest := range s.Files() {
+		content, err := change.Read(tree, name)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if content.Exists && Digest(content.Data) != digest {
-			edited = append(edited, path)
+			edited = append(edited, name)
 		}
 	}
-	slices.Sort(edited)
-	return edited, nil
+	if len(edited) > 0 {
+		slices.Sort(edited)
+		return fmt.Errorf("edited since everyshard wrote it: %s; restore or delete what was edited, then run everyshard patch", List(edited))
+	}
+	return nil
 }
 
 // Content returns the stamp as a file.

@@ -20,64 +20,70 @@ type Target struct {
 	Edit func(*Draft) error
 }
 
-// Draft returns a draft of tree with today's patch in place of any earlier
-// one, and the stamp that describes it.
-func (t Target) Draft(tree fs.FS) (*Draft, *Stamp, error) {
-	d, err := Unpatched(tree)
-	if err != nil {
-		return nil, nil, err
-	}
+// Apply makes the patch on a draft, and returns the stamp that describes it.
+func (t Target) Apply(d *Draft) (*Stamp, error) {
 	if err := t.Edit(d); err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", t.Name, err)
+		return nil, fmt.Errorf("%s: %w", t.Name, err)
 	}
-	return d, &Stamp{Format: stampFormat, Everyshard: everyshard.Version, Target: t.Name, Record: d.record}, nil
+	return &Stamp{Format: stampFormat, Everyshard: everyshard.Version, Target: t.Name, Record: d.record}, nil
 }
 
-// Patch returns the changes that patch tree in place, stamp included. There
-// are none if it is up to date.
+// Patch returns the changes that put today's patch, with its stamp, in place of
+// any earlier one. There are none if the tree is up to date.
 func (t Target) Patch(tree fs.FS) (change.Set, error) {
-	d, stamp, err := t.Draft(tree)
+	d, err := t.Stamped(tree)
 	if err != nil {
-		return nil, err
-	}
-	if d.pending[StampFile], err = stamp.Content(); err != nil {
 		return nil, err
 	}
 	return d.Changes()
 }
 
+// Stamped returns the draft whose changes [Target.Patch] returns.
+func (t Target) Stamped(tree fs.FS) (*Draft, error) {
+	d, err := Unpatched(tree)
+	if err != nil {
+		return nil, err
+	}
+	stamp, err := t.Apply(d)
+	if err != nil {
+		return nil, err
+	}
+	d.pending[StampFile], err = stamp.Content()
+	return d, err
+}
+
 // Unpatched returns a draft of tree with the patch that its stamp records, if
-// any, taken back. Other people's edits to upstream's files stay.
+// any, taken back. It refuses to discard edits to files that everyshard wrote.
 func Unpatched(tree fs.FS) (*Draft, error) {
 	d := NewDraft(tree)
 	stamp, err := ReadStamp(tree)
 	if err != nil || stamp == nil {
 		return d, err
 	}
-	edited, err := stamp.Edited(tree)
-	if err != nil {
+	if err := stamp.Unedited(tree); err != nil {
 		return nil, err
 	}
-	if len(edited) > 0 {
-		return nil, fmt.Errorf("edited since everyshard wrote them: %s; restore or delete them", List(edited))
-	}
-
 	d.pending[StampFile] = change.Content{}
-	for path := range stamp.Added {
+	return d, d.Revert(stamp.Record)
+}
+
+// Revert takes recorded edits back, and keeps other people's edits to upstream's files.
+// One that is no longer there, as after a checkout or a merge, is passed over.
+func (d *Draft) Revert(record Record) error {
+	for path := range record.Added {
 		d.pending[path] = change.Content{}
 	}
-	// An edit that is no longer there was taken back by a checkout or a merge.
-	for _, s := range slices.Backward(stamp.Substituted) {
+	for _, s := range slices.Backward(record.Substituted) {
 		if err := d.swap(s.File, s.To, s.From); err != nil && !errors.Is(err, ErrUnsupported) {
-			return nil, err
+			return err
 		}
 	}
-	for _, f := range stamp.Renamed {
+	for _, f := range record.Renamed {
 		if err := d.rename(f.stock(), f.Name); err != nil && !errors.Is(err, ErrUnsupported) {
-			return nil, err
+			return err
 		}
 	}
-	return d, nil
+	return nil
 }
 
 // List names the first few of some paths, for a message.

@@ -1,0 +1,95 @@
+package graft
+
+import (
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Type returns the declaration of a type in the package in dir.
+func (d *Draft) Type(dir, name string) (*ast.TypeSpec, error) {
+	files, err := d.Package(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		for _, decl := range file.Syntax.Decls {
+			group, ok := decl.(*ast.GenDecl)
+			if !ok {
+				continue
+			}
+			for _, spec := range group.Specs {
+				if typ, ok := spec.(*ast.TypeSpec); ok && typ.Name.Name == name {
+					return typ, nil
+				}
+			}
+		}
+	}
+	return nil, fmt.Errorf("the type %s.%s is not declared: %w", dir, name, ErrUnsupported)
+}
+
+// GoFile is a parsed source file.
+type GoFile struct {
+	Path   string
+	Syntax *ast.File
+}
+
+// Package parses the draft's Go files in dir, without tests. A missing directory has none.
+func (d *Draft) Package(dir string) ([]GoFile, error) {
+	entries, err := fs.ReadDir(d.base, dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	paths := slices.Collect(maps.Keys(d.pending))
+	for _, entry := range entries {
+		paths = append(paths, path.Join(dir, entry.Name()))
+	}
+	slices.Sort(paths)
+
+	var files []GoFile
+	for _, name := range slices.Compact(paths) {
+		if path.Dir(name) != dir || !isSource(path.Base(name)) {
+			continue
+		}
+		content, err := d.Read(name)
+		if err != nil {
+			return nil, err
+		}
+		if !content.Exists {
+			continue
+		}
+		syntax, err := parser.ParseFile(token.NewFileSet(), name, content.Data, parser.SkipObjectResolution)
+		if err != nil {
+			return nil, fmt.Errorf("cannot patch code that does not parse: %w", err)
+		}
+		files = append(files, GoFile{Path: name, Syntax: syntax})
+	}
+	return files, nil
+}
+
+// Imports lists, sorted, what the package in dir imports.
+func (d *Draft) Imports(dir string) ([]string, error) {
+	files, err := d.Package(dir)
+	var imports []string
+	for _, file := range files {
+		for _, spec := range file.Syntax.Imports {
+			imports = append(imports, importPath(spec))
+		}
+	}
+	slices.Sort(imports)
+	return slices.Compact(imports), err
+}
+
+func importPath(spec *ast.ImportSpec) string { return strings.Trim(spec.Path.Value, "\"`") }
+
+// isSource reports whether the go command would compile a file of this name into its package.
+func isSource(name string) bool {
+	return strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") && name[0] != '.' && name[0] != '_'
+}

@@ -1,0 +1,153 @@
+// Package knative is the patch for knative.dev/pkg.
+package knative
+
+import (
+	"fmt"
+	"go/version"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/everyshard/everyshard"
+	"github.com/everyshard/everyshard/internal/patch/graft"
+	"github.com/everyshard/everyshard/internal/patch/wrappers"
+)
+
+// Module is the path of the patched module.
+const Module = "knative.dev/pkg"
+
+// oldestGo is the go line of release-1.18, which our sources are written to.
+const oldestGo = "go1.23"
+
+// Relocation puts our packages under knative.dev/pkg/internal/everyshard.
+var Relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module, Dir: "internal/everyshard"}
+
+// Wrappers holds the wrapper files.
+var Wrappers fs.FS = wrappers.Files
+
+// Packages are the packages of ours that may be injected.
+var Packages = []string{"compat", "internal/bucket", "internal/protocol", "internal/engine", "internal/telemetry"}
+
+// Renames maps each wrapped declaration to the signature that its wrapper expects.
+var Renames = []struct {
+	graft.Func
+	Signature string
+}{
+	{graft.Func{Dir: "leaderelection", Name: "NewStatefulSetBucketAndSet"}, "func(int) (reconciler.Bucket, *hash.BucketSet, error)"},
+	{graft.Func{Dir: "leaderelection", Name: "WithDynamicLeaderElectorBuilder"}, "func(context.Context, kubernetes.Interface, ComponentConfig) context.Context"},
+	{graft.Func{Dir: "controller", Receiver: "*Impl", Name: "RunContext"}, "func(context.Context, int) error"},
+}
+
+// Tree says what the files of a tree to patch do not.
+type Tree struct {
+	// Go is the go line of the module, such as "1.24.0".
+	Go string
+	// Pruned is set in a vendor directory, which holds only the packages in use.
+	Pruned bool
+}
+
+// Target returns the patch for the tree.
+func (t Tree) Target() graft.Target { return graft.Target{Name: Module, Edit: t.edit} }
+
+func (t Tree) edit(d *graft.Draft) error {
+	files, err := t.wrappers(d)
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	for _, rename := range Renames {
+		if !slices.Contains(files, rename.Dir+"/everyshard.go") {
+			continue
+		}
+		if err := d.Rename(rename.Func, rename.Signature); err != nil {
+			return err
+		}
+	}
+	if _, err := d.Type("leaderelection", "builderKey"); err != nil {
+		return err
+	}
+	if version.Compare("go"+t.Go, oldestGo) < 0 {
+		return fmt.Errorf("it is written for Go %s, so it is older than release-1.18; run `go get %s@release-1.18`, or a later release", t.Go, Module)
+	}
+
+	for _, name := range files {
+		source, err := fs.ReadFile(Wrappers, "knative/"+name+".txt")
+		if err != nil {
+			return err
+		}
+		if err := Relocation.AddFile(d, name, source); err != nil {
+			return err
+		}
+		if err := addImported(d, path.Dir(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wrappers lists the wrapper files that the tree can take.
+func (t Tree) wrappers(d *graft.Draft) ([]string, error) {
+	var files []string
+	for _, dir := range []string{"leaderelection", "controller"} {
+		sources, err := d.Package(dir)
+		if err != nil {
+			return nil, err
+		}
+		if len(sources) > 0 || !t.Pruned {
+			files = append(files, dir+"/everyshard.go")
+		}
+	}
+
+	// Asking what stock controller imports, and not what go.mod requires, means
+	// that metrics never bring a module into a build that lacked it.
+	imports, err := Reach(d, "controller")
+	if slices.Contains(imports, "go.opentelemetry.io/otel") && slices.Contains(imports, "go.opentelemetry.io/otel/metric") {
+		files = append(files, "controller/everyshard_metrics.go")
+	}
+	return files, err
+}
+
+// addImported adds the packages of ours that dir needs and the draft lacks, and
+// no others: `go mod vendor` would drop those.
+func addImported(d *graft.Draft, dir string) error {
+	imports, err := d.Imports(dir)
+	if err != nil {
+		return err
+	}
+	for _, pkg := range Packages {
+		destination := Relocation.Destination(pkg)
+		if !slices.Contains(imports, Module+"/"+destination) || d.HasAdded(destination) {
+			continue
+		}
+		if err := Relocation.AddPackage(d, pkg, IsInjected); err != nil {
+			return err
+		}
+		if err := addImported(d, destination); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// IsInjected reports whether a file of one of the [Packages] is meant for Knative.
+func IsInjected(name string) bool { return !strings.HasPrefix(name, "argocd") }
+
+// Reach lists, sorted, what the packages in dirs import, directly or through
+// other packages of the module.
+func Reach(d *graft.Draft, dirs ...string) ([]string, error) {
+	reached := map[string]bool{}
+	for queue := slices.Clone(dirs); len(queue) > 0; queue = queue[1:] {
+		imports, err := d.Imports(queue[0])
+		if err != nil {
+			return nil, err
+		}
+		for _, pkg := range imports {
+			if dir, inside := strings.CutPrefix(pkg, Module+"/"); inside && !reached[pkg] {
+				queue = append(queue, dir)
+			}
+			reached[pkg] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(reached)), nil
+}
