@@ -52,7 +52,7 @@ func (r replaceRoute) patch(ctx context.Context) (plan, error) {
 	}
 	behind := r.builds[0].Behind(next.mod)
 	if len(behind) > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("This version of %s requires newer versions of %s. Run `go mod tidy`, and `go mod vendor` if you vendor.", knative.Module, graft.List(behind)))
+		p.Notes = append(p.Notes, tidyAdvice(behind))
 	}
 
 	sameUpstream := old.stamp != nil && maps.Equal(old.stamp.Copy.Files, next.stamp.Copy.Files)
@@ -149,6 +149,13 @@ func (r replaceRoute) check(ctx context.Context) error {
 	if changes := r.manifestChanges(redirect.edited); len(changes) > 0 {
 		return fmt.Errorf("not in effect: %s does not replace every version of %s with %s; run everyshard patch", graft.List(changes.Paths()), knative.Module, copyPath)
 	}
+	mod, err := gomod.ReadMod(r.copyDir())
+	if err != nil {
+		return err
+	}
+	if behind := r.builds[0].Behind(mod); len(behind) > 0 {
+		return errors.New("not in effect: " + tidyAdvice(behind))
+	}
 	p, err := r.patch(ctx)
 	if err != nil {
 		return err
@@ -157,6 +164,10 @@ func (r replaceRoute) check(ctx context.Context) error {
 		return errors.New("not in effect: vendor/ is out of date; run everyshard patch")
 	}
 	return staleIf(p.changes)
+}
+
+func tidyAdvice(behind []string) string {
+	return fmt.Sprintf("%s now requires newer versions of %s. Run `go mod tidy`, and `go mod vendor` if you vendor.", knative.Module, graft.List(behind))
 }
 
 func (r replaceRoute) names(manifests []*gomod.Manifest) []string {

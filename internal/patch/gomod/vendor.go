@@ -45,8 +45,9 @@ type Entry struct {
 }
 
 // Entry returns the entry of a module, and false if it is not vendored.
+// A workspace lists each version that a member requires; the last is the one in use.
 func (l VendorList) Entry(path string) (Entry, bool) {
-	for i, line := range l {
+	for i, line := range slices.Backward(l) {
 		old, replacement, ok := heading(line)
 		if !ok || old.Path != path || old.Version == "" {
 			continue
