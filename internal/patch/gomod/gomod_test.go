@@ -99,7 +99,7 @@ func FuzzVendorList(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		list := ParseVendorList([]byte(text))
-		if entry, ok := list.Entry(pkg); !ok || entry.Version != "v0.1.0" {
+		if entry, ok := list.Entry(pkg); !ok || entry.Version != "v0.1.0" || entry.start == entry.end {
 			t.Skip()
 		}
 		list = list.WithPackages(pkg, pkg+"/internal", []string{pkg + "/internal/a"}).WithReplacements(Build{m}, pkg)

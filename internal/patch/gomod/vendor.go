@@ -49,7 +49,8 @@ type Entry struct {
 func (l VendorList) Entry(path string) (Entry, bool) {
 	for i, line := range slices.Backward(l) {
 		old, replacement, ok := heading(line)
-		if !ok || old.Path != path || old.Version == "" {
+		bare := i+1 == len(l) || strings.HasPrefix(l[i+1], "# ") // It only records a replace that is not in use.
+		if !ok || old.Path != path || old.Version == "" || bare {
 			continue
 		}
 		entry := Entry{Version: old.Version, Replacement: replacement, Go: "1.16", start: i + 1}
