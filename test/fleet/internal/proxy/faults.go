@@ -1,0 +1,74 @@
+package proxy
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// IsLease matches every request about Leases.
+func IsLease(r *http.Request) bool { return strings.Contains(r.URL.Path, "/leases") }
+
+// IsLeaseWrite matches the requests that change a Lease.
+func IsLeaseWrite(r *http.Request) bool { return IsLease(r) && r.Method != http.MethodGet }
+
+// IsShardingWatch matches the watches of Leases and StatefulSets.
+func IsShardingWatch(r *http.Request) bool {
+	return r.URL.Query().Get("watch") == "true" && (IsLease(r) || strings.Contains(r.URL.Path, "/statefulsets"))
+}
+
+// When applies a fault to the requests that match.
+func When(match func(*http.Request) bool, fault Fault) Fault {
+	return func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if match(r) {
+			fault(w, r, server)
+		} else {
+			server.ServeHTTP(w, r)
+		}
+	}
+}
+
+// BlackHole never answers, like a network that drops packets.
+func BlackHole(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
+	<-r.Context().Done()
+	panic(http.ErrAbortHandler)
+}
+
+// Unavailable answers 503.
+func Unavailable(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	reply(w, http.StatusServiceUnavailable, failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable))
+}
+
+// Throttle answers 429, as API priority and fairness does.
+func Throttle(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	w.Header().Set("Retry-After", "1")
+	reply(w, http.StatusTooManyRequests, failure(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests))
+}
+
+// LoseReply lets the API server carry the request out, and then reports a timeout.
+func LoseReply(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	server.ServeHTTP(httptest.NewRecorder(), r)
+	reply(w, http.StatusGatewayTimeout, failure(http.StatusGatewayTimeout, metav1.StatusReasonTimeout))
+}
+
+// ExpireWatch answers a watch as the API server does when its resource version is too old.
+func ExpireWatch(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	reply(w, http.StatusOK, &metav1.WatchEvent{Type: "ERROR", Object: runtime.RawExtension{Object: failure(http.StatusGone, metav1.StatusReasonExpired)}})
+}
+
+func failure(code int32, reason metav1.StatusReason) *metav1.Status {
+	return &metav1.Status{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
+		Status:   metav1.StatusFailure, Code: code, Reason: reason, Message: "injected by the test's proxy: " + string(reason),
+	}
+}
+
+func reply(w http.ResponseWriter, code int, body runtime.Object) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // The pod may have hung up.
+}
