@@ -10,5 +10,6 @@ const Version = "0.1.0"
 
 // Sources holds the injected packages, each under its path in this module.
 //
-//go:embed internal/bucket/*.go
+//go:embed compat/*.go sharding/*.go
+//go:embed internal/bucket/*.go internal/protocol/*.go
 var Sources embed.FS
