@@ -65,24 +65,30 @@ func TestKnativeSeries(t *testing.T) {
 		t.Fatalf("generate() = %q, %v", patches, err)
 	}
 
-	c := newCheckout(t, os.DirFS(pinned))
 	for i, patch := range patches {
-		c.am(patch)
-		if message := c.run("git", "log", "-1", "--format=%b"); !strings.Contains(message, "```release-note\n") {
-			t.Errorf("%s has no release note:\n%s", patch, message)
-		}
-		for _, name := range strings.Fields(c.run("git", "diff", "--name-only", "HEAD^", "--", "*.go")) {
-			if !strings.Contains(c.run("head", "-2", name), "The Knative Authors") {
-				t.Errorf("%s lacks the licence header", name)
+		t.Run(filepath.Base(patch), func(t *testing.T) {
+			t.Parallel() // Upstream's tests mostly wait.
+			c := newCheckout(t, os.DirFS(pinned))
+			for _, patch := range patches[:i+1] {
+				c.am(patch)
 			}
-		}
-		if i == 0 {
-			lines := strings.Count(c.run("git", "diff", "--unified=0", "HEAD^", "--", ":!*_test.go"), "\n")
-			if lines > 170 {
+			if message := c.run("git", "log", "-1", "--format=%b"); !strings.Contains(message, "```release-note\n") {
+				t.Errorf("no release note in:\n%s", message)
+			}
+			for _, name := range strings.Fields(c.run("git", "diff", "--name-only", "HEAD^", "--", "*.go")) {
+				if !strings.Contains(c.run("head", "-2", name), "The Knative Authors") {
+					t.Errorf("%s lacks the licence header", name)
+				}
+			}
+
+			packages := []string{"./leaderelection", "./controller", "./hash", "./injection/sharedmain"}
+			if i > 0 {
+				packages = append(packages, "./internal/...")
+			} else if lines := strings.Count(c.run("git", "diff", "--unified=0", "HEAD^", "--", ":!*_test.go"), "\n"); lines > 170 {
 				t.Errorf("the first patch has %d lines without its tests, too many to review alone", lines)
 			}
-		}
-		t.Log(c.run("go", "test", "-trimpath", "-count=1", "./leaderelection", "./controller", "./hash", "./injection/sharedmain", "./internal/..."))
+			t.Log(c.run(append([]string{"go", "test", "-trimpath", "-count=1"}, packages...)...))
+		})
 	}
 }
 

@@ -63,7 +63,7 @@ func (b Build) Download(ctx context.Context, m module.Version, known []byte) (di
 		return "", nil, err
 	}
 
-	out, err := goCommand(ctx, scratch, []string{"GOWORK=off", "GOFLAGS=-mod=mod"}, "mod", "download", "-json", m.String())
+	out, err := goCommand(ctx, scratch, []string{"GOWORK=off"}, "mod", "download", "-json", m.String())
 	var result struct{ Dir, Sum, GoModSum, Error string }
 	if undecodable := json.Unmarshal(out, &result); result.Error != "" {
 		err = errors.New(result.Error)

@@ -1,6 +1,7 @@
 package graft
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -80,7 +81,7 @@ func ReadStamp(tree fs.FS) (*Stamp, error) {
 
 func parseStamp(data []byte) (*Stamp, error) {
 	var stamp Stamp
-	err := json.Unmarshal(data, &stamp)
+	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &stamp)
 	if stamp.Format > stampFormat {
 		return nil, fmt.Errorf("%s has format %d, and this everyshard reads format %d; install a newer one", StampFile, stamp.Format, stampFormat)
 	}
