@@ -1,0 +1,48 @@
+package kube
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+
+	"sigs.k8s.io/yaml"
+)
+
+// Manifests are objects to print for kubectl apply, each as a YAML document.
+type Manifests [][]byte
+
+// NewManifests encodes API objects or apply configurations, which share no interface.
+func NewManifests(objects ...any) (Manifests, error) {
+	manifests := make(Manifests, len(objects))
+	for i, object := range objects {
+		var err error
+		if manifests[i], err = yaml.Marshal(object); err != nil {
+			return nil, err
+		}
+	}
+	return manifests, nil
+}
+
+// WriteYAML prints the documents with separators.
+func (m Manifests) WriteYAML(w io.Writer) error {
+	_, err := w.Write(bytes.Join(m, []byte("---\n")))
+	return err
+}
+
+// WriteJSON prints the objects as one List.
+func (m Manifests) WriteJSON(w io.Writer) error {
+	list := struct {
+		APIVersion string            `json:"apiVersion"`
+		Kind       string            `json:"kind"`
+		Items      []json.RawMessage `json:"items"`
+	}{APIVersion: "v1", Kind: "List", Items: make([]json.RawMessage, len(m))}
+	for i, document := range m {
+		var err error
+		if list.Items[i], err = yaml.YAMLToJSON(document); err != nil {
+			return err
+		}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(list)
+}

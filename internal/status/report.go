@@ -1,0 +1,163 @@
+// Package status finds out who owns each bucket or shard of a StatefulSet, patched or stock.
+//
+// It sees pods and the record, not reconciles. A running pod that is no member
+// is taken to be stock, and a member that froze moments ago still counts until
+// its peers find it silent.
+package status
+
+import "fmt"
+
+// Report is the status of some StatefulSets. Its JSON form is a compatibility promise.
+type Report struct {
+	Verdict Verdict  `json:"verdict"`
+	Fleets  []*Fleet `json:"fleets"`
+}
+
+// Verdict sums up a fleet or a report.
+type Verdict string
+
+// The verdicts. A report has Faulty if any fleet does, or else Unknown if any does.
+const (
+	Covered Verdict = "covered"
+	Faulty  Verdict = "problem"
+	Unknown Verdict = "unknown"
+)
+
+// Fleet is one controller: a container of a StatefulSet, across its pods.
+type Fleet struct {
+	Namespace   string `json:"namespace"`
+	StatefulSet string `json:"statefulSet"`
+	Container   string `json:"container,omitempty"`
+	// Component is known only for a patched fleet.
+	Component string  `json:"component,omitempty"`
+	Mode      Mode    `json:"mode,omitempty"`
+	Verdict   Verdict `json:"verdict"`
+	// Error is why the verdict is Unknown.
+	Error    string `json:"error,omitempty"`
+	Replicas int    `json:"replicas"`
+	// Count is the replica count that the pods act on. Stock Knative pods have none.
+	Count *Count `json:"count,omitempty"`
+	// Buckets are shards in mode ArgoCD.
+	Buckets  []Bucket  `json:"buckets"`
+	Pods     []Pod     `json:"pods"`
+	Key      *Key      `json:"key,omitempty"`
+	Problems []Problem `json:"problems"`
+	Notes    []string  `json:"notes,omitempty"`
+}
+
+// Mode is how a fleet divides its work.
+type Mode string
+
+// The modes.
+const (
+	Stock   Mode = "stock"
+	Mixed   Mode = "mixed"
+	Patched Mode = "patched"
+	// Lease is Knative's leader election, where ordinal mode was meant.
+	Lease  Mode = "lease"
+	ArgoCD Mode = "argocd"
+)
+
+// Count is a replica count and where the pods got it.
+type Count struct {
+	Value  int    `json:"value"`
+	Source string `json:"source"`
+}
+
+// Bucket is one bucket and who has it.
+type Bucket struct {
+	Index int    `json:"index"`
+	Name  string `json:"name,omitempty"`
+	State State  `json:"state"`
+	// Owners has one pod unless the state is Unowned or Contested.
+	Owners []string `json:"owners"`
+}
+
+// State is how a bucket is held.
+type State string
+
+// The states of a bucket.
+const (
+	Home      State = "home"
+	Loan      State = "loan"
+	Draining  State = "draining"
+	Unowned   State = "unowned"
+	Contested State = "contested"
+)
+
+// Pod is a pod that exists or should.
+type Pod struct {
+	Name    string `json:"name"`
+	Ordinal int    `json:"ordinal"`
+	// Status is Running, Terminating, Missing, or why the container does not run.
+	Status string `json:"status"`
+	// Role is member, leaving, left or silent by the record; else stock or lease-mode. It is empty if unknown.
+	Role    string `json:"role,omitempty"`
+	Buckets []int  `json:"buckets"`
+}
+
+// Key is the bucket that has a key.
+type Key struct {
+	Key    string   `json:"key"`
+	Bucket int      `json:"bucket"`
+	State  State    `json:"state"`
+	Owners []string `json:"owners"`
+}
+
+// Problem is something wrong, and what to do about it.
+type Problem struct {
+	// Code is stable; the texts are not.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Fix     string `json:"fix"`
+}
+
+func (f *Fleet) problem(code, message, fix string) {
+	f.Problems = append(f.Problems, Problem{Code: code, Message: message, Fix: fix})
+}
+
+func (f *Fleet) notef(format string, args ...any) {
+	f.Notes = append(f.Notes, fmt.Sprintf(format, args...))
+}
+
+// own records that pod number p reconciles bucket b.
+func (f *Fleet) own(b, p int, state State) {
+	bucket := &f.Buckets[b]
+	if bucket.State != Unowned {
+		state = Contested
+	}
+	bucket.State, bucket.Owners = state, append(bucket.Owners, f.Pods[p].Name)
+	f.Pods[p].Buckets = append(f.Pods[p].Buckets, b)
+}
+
+func (f *Fleet) addBucket(name string) {
+	f.Buckets = append(f.Buckets, Bucket{Index: len(f.Buckets), Name: name, State: Unowned, Owners: []string{}})
+}
+
+func (f *Fleet) bucketsIn(state State) []int {
+	var found []int
+	for _, b := range f.Buckets {
+		if b.State == state {
+			found = append(found, b.Index)
+		}
+	}
+	return found
+}
+
+func newReport(fleets []*Fleet) *Report {
+	report := &Report{Verdict: Covered, Fleets: fleets}
+	for _, f := range fleets {
+		switch {
+		case len(f.Problems) > 0:
+			f.Verdict, report.Verdict = Faulty, Faulty
+		case f.Error != "":
+			f.Verdict = Unknown
+			if report.Verdict == Covered {
+				report.Verdict = Unknown
+			}
+		default:
+			f.Verdict = Covered
+		}
+	}
+	return report
+}
