@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/everyshard/everyshard/internal/protocol"
+)
+
+// leaseObject is a Lease and what it was found to hold. Its zero value is a missing one.
+type leaseObject struct {
+	object   *coordinationv1.Lease
+	snapshot protocol.Snapshot
+	// defect is why the content is corrupt or of an unknown version.
+	defect error
+}
+
+func inspect(lease *coordinationv1.Lease) leaseObject {
+	record, err := protocol.Decode(lease.Annotations[protocol.RecordAnnotation])
+	content := protocol.Valid
+	if errors.Is(err, protocol.ErrUnknownVersion) {
+		content = protocol.UnknownVersion
+	} else if err != nil {
+		content = protocol.Corrupt
+	}
+	return leaseObject{lease, protocol.Snapshot{Content: content, Revision: lease.ResourceVersion, Record: record}, err}
+}
+
+// answer is the end of a request.
+type answer struct {
+	outcome protocol.Outcome
+	// lease is set if the outcome is OK, and err if it is not.
+	lease leaseObject
+	err   error
+}
+
+// leaseStore keeps the record in a Lease.
+type leaseStore struct {
+	client coordinationclient.LeaseInterface
+	fleet  protocol.Fleet
+	name   string
+	period time.Duration
+}
+
+func newLeaseStore(e *Engine) *leaseStore {
+	client := e.client.CoordinationV1()
+	if restClient, ok := client.RESTClient().(*rest.RESTClient); ok && restClient != nil {
+		client = coordinationclient.New(unthrottled{restClient})
+	}
+	return &leaseStore{
+		client: client.Leases(e.namespace), fleet: e.fleet, name: e.fleet.LeaseName(),
+		period: time.Duration(e.config.Timings.RetryPeriod),
+	}
+}
+
+// unthrottled bypasses the client-side rate limiter, which the reconcilers share:
+// a heartbeat or a handoff must not queue behind their backlog. The protocol paces
+// its own requests.
+type unthrottled struct{ rest.Interface }
+
+func (u unthrottled) Get() *rest.Request  { return u.Interface.Get().Throttle(nil) }
+func (u unthrottled) Put() *rest.Request  { return u.Interface.Put().Throttle(nil) }
+func (u unthrottled) Post() *rest.Request { return u.Interface.Post().Throttle(nil) }
+
+// do sends a request. base is the Lease of the request's base.
+func (s *leaseStore) do(ctx context.Context, request *protocol.Request, base leaseObject) answer {
+	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
+	defer cancel()
+
+	var lease *coordinationv1.Lease
+	var err error
+	if request.Write == nil {
+		if lease, err = s.client.Get(ctx, s.name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return answer{outcome: protocol.OK}
+		}
+	} else {
+		lease, err = s.write(ctx, request.Write, base.object)
+	}
+
+	switch {
+	case err == nil:
+		return answer{outcome: protocol.OK, lease: inspect(lease)}
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && base.object != nil:
+		return answer{outcome: protocol.Conflict, err: err}
+	case apierrors.IsForbidden(err):
+		return answer{outcome: protocol.Forbidden, err: err}
+	}
+	return answer{outcome: protocol.Failed, err: err}
+}
+
+func (s *leaseStore) write(ctx context.Context, record *protocol.Record, base *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+	text, err := record.Encode()
+	if err != nil {
+		return nil, fmt.Errorf("encoding the record: %w", err)
+	}
+	// The copy keeps the UID as well as the resource version. Without the UID, an
+	// update of a deleted Lease would create it again, stale claims and all.
+	lease := base.DeepCopy()
+	if lease == nil {
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: s.name}}
+	}
+	metav1.SetMetaDataLabel(&lease.ObjectMeta, protocol.ManagedByLabel, protocol.ManagedBy)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, protocol.RecordAnnotation, text)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, protocol.StatefulSetAnnotation, s.fleet.StatefulSet)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, protocol.ComponentAnnotation, s.fleet.Component)
+	if s.fleet.Group != "" {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, protocol.GroupAnnotation, s.fleet.Group)
+	}
+	// For people: no member reads it.
+	lease.Spec.RenewTime = &metav1.MicroTime{Time: time.Now()}
+
+	if base == nil {
+		return s.client.Create(ctx, lease, metav1.CreateOptions{FieldManager: protocol.ManagedBy})
+	}
+	return s.client.Update(ctx, lease, metav1.UpdateOptions{FieldManager: protocol.ManagedBy})
+}
+
+// follow sends every change of the Lease until the context ends. Without it the
+// protocol is as safe, and a handoff takes up to two retry periods.
+func (s *leaseStore) follow(ctx context.Context, changes chan<- leaseObject) {
+	keepWatching(ctx, s.period, func(ctx context.Context) error {
+		w, err := s.client.Watch(ctx, watchOptions(s.name))
+		if err != nil {
+			return err
+		}
+		return consume(ctx, w, func(event watch.Event) {
+			lease, ok := event.Object.(*coordinationv1.Lease)
+			switch {
+			case !ok || lease.Name != s.name:
+			case event.Type == watch.Deleted:
+				send(ctx, changes, leaseObject{})
+			default:
+				send(ctx, changes, inspect(lease))
+			}
+		})
+	})
+}
