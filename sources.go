@@ -12,4 +12,5 @@ const Version = "0.1.0"
 //
 //go:embed compat/*.go sharding/*.go
 //go:embed internal/bucket/*.go internal/protocol/*.go
+//go:embed internal/engine/*.go internal/telemetry/*.go
 var Sources embed.FS
