@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/workload"
@@ -52,7 +51,7 @@ func Disable(ctx context.Context, client kubernetes.Interface, name types.Namesp
 
 	result := &Result{}
 	var restored *appsv1.StatefulSet
-	err := retry.RetryOnConflict(conflictBackoff, func() error {
+	err := untilNoConflict(func() error {
 		set, err := client.AppsV1().StatefulSets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) && have != (grant{}) {
 			return nil

@@ -17,7 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/output"
@@ -72,28 +71,42 @@ type plan struct {
 	have, want  grant
 	set, edited *appsv1.StatefulSet
 	variables   []corev1.EnvVar // those that edited is to have
-	result      Result
+	// patched is the generation of the StatefulSet whose pods were seen to be patched members, or 0.
+	patched int64
+	result  Result
 }
 
 // Enable brings the StatefulSet and its grant to the state that options ask
 // for. If a write fails, the earlier ones are undone.
 func Enable(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options Options) (*Result, error) {
-	var result *Result
-	err := retry.RetryOnConflict(conflictBackoff, func() error {
-		p, err := newPlan(ctx, client, name, options)
+	p, err := newPlan(ctx, client, name, options)
+	if err != nil {
+		return nil, err
+	}
+	patch := patchStep(client, p.set, p.edited)
+	if patch.do != nil {
+		patch.do = func(ctx context.Context) error { return p.writeVariables(ctx, client, options) }
+		p.result.Notes = append(p.result.Notes, rolloutNote(p.set))
+	}
+	// The grant comes first, so that the pods of the rollout start with it.
+	steps := append(grantSteps(client, p.have, p.want), patch)
+	p.result.Changes = changes(steps)
+	return &p.result, perform(ctx, steps)
+}
+
+// writeVariables patches the StatefulSet as it is by now.
+func (p *plan) writeVariables(ctx context.Context, client kubernetes.Interface, options Options) error {
+	return untilNoConflict(func() error {
+		set, err := client.AppsV1().StatefulSets(p.set.Namespace).Get(ctx, p.set.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		// The grant comes first, so that the pods of the rollout start with it.
-		steps := append(grantSteps(client, p.have, p.want), patchStep(client, p.set, p.edited))
-		result = &p.result
-		result.Changes = changes(steps)
-		if steps[len(steps)-1].Action == configured {
-			result.Notes = append(result.Notes, rolloutNote(p.set))
+		p.set = set
+		if err := p.chooseVariables(ctx, client, options); err != nil {
+			return err
 		}
-		return perform(ctx, steps)
+		return perform(ctx, []step{patchStep(client, p.set, p.edited)})
 	})
-	return result, err
 }
 
 func newPlan(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options Options) (*plan, error) {
@@ -142,10 +155,12 @@ func (p *plan) chooseVariables(ctx context.Context, client kubernetes.Interface,
 	p.variables = settings.Variables()
 
 	// Once failover is on, a second run must succeed even in the rollout that the first began.
-	if options.Failover && !slices.Equal(withFailover(&p.set.Spec.Template.Spec), withFailover(&p.edited.Spec.Template.Spec)) {
+	turnsOn := options.Failover && !slices.Equal(withFailover(&p.set.Spec.Template.Spec), withFailover(&p.edited.Spec.Template.Spec))
+	if turnsOn && p.patched != p.set.Generation {
 		if err := status.RequirePatched(ctx, client, p.set); err != nil {
 			return fmt.Errorf("not turning failover on: %w", err)
 		}
+		p.patched = p.set.Generation
 	}
 	if owner := metav1.GetControllerOf(p.set); owner != nil {
 		if len(p.variables) > 0 {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	appsapply "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
+	metaapply "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/everyshard/everyshard/internal/kube"
@@ -26,12 +27,13 @@ func Manifests(ctx context.Context, client kubernetes.Interface, name types.Name
 		manifests, err := kube.NewManifests(p.want.role, p.want.binding)
 		return manifests, &p.result, err
 	}
-	p.result.Notes = append(p.result.Notes, "the StatefulSet holds only everyshard's fields: use it as a kustomize patch, or with kubectl apply --server-side")
+	p.result.Notes = append(p.result.Notes, "the StatefulSet is a patch, not a whole manifest: give it to kustomize, or merge it into the manifest in git")
 	manifests, err := kube.NewManifests(p.want.role, p.want.binding, ownFields(p.edited, p.variables))
 	return manifests, &p.result, err
 }
 
-// ownFields returns set with nothing but the given variables and the journal.
+// ownFields returns set with nothing but the given variables, the journal, and the
+// selector, which validation requires and nobody can change.
 func ownFields(set *appsv1.StatefulSet, variables []corev1.EnvVar) *appsapply.StatefulSetApplyConfiguration {
 	pod := coreapply.PodSpec()
 	for _, container := range set.Spec.Template.Spec.Containers {
@@ -45,8 +47,12 @@ func ownFields(set *appsv1.StatefulSet, variables []corev1.EnvVar) *appsapply.St
 			pod.WithContainers(ours)
 		}
 	}
+	selector := metaapply.LabelSelector().WithMatchLabels(set.Spec.Selector.MatchLabels)
+	for _, e := range set.Spec.Selector.MatchExpressions {
+		selector.WithMatchExpressions(metaapply.LabelSelectorRequirement().WithKey(e.Key).WithOperator(e.Operator).WithValues(e.Values...))
+	}
 	partial := appsapply.StatefulSet(set.Name, set.Namespace).
-		WithSpec(appsapply.StatefulSetSpec().WithTemplate(coreapply.PodTemplateSpec().WithSpec(pod)))
+		WithSpec(appsapply.StatefulSetSpec().WithSelector(selector).WithTemplate(coreapply.PodTemplateSpec().WithSpec(pod)))
 	if journal, ok := set.Annotations[journalAnnotation]; ok {
 		partial.WithAnnotations(map[string]string{journalAnnotation: journal})
 	}

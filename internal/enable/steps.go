@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
 )
 
 // Change is what happens to one object.
@@ -158,5 +159,13 @@ func patchStep(client kubernetes.Interface, before, after *appsv1.StatefulSet) s
 	return s
 }
 
-// conflictBackoff outlasts the burst of status updates that a rollout makes.
-var conflictBackoff = wait.Backoff{Steps: 8, Duration: 20 * time.Millisecond, Factor: 2, Jitter: 0.5}
+// untilNoConflict repeats attempt for longer than the burst of status updates that a rollout makes.
+func untilNoConflict(attempt func() error) error {
+	var last error
+	// RetryOnConflict returns nil for an error that wraps a timeout or a cancellation.
+	_ = retry.RetryOnConflict(wait.Backoff{Steps: 8, Duration: 20 * time.Millisecond, Factor: 2, Jitter: 0.5}, func() error {
+		last = attempt()
+		return last
+	})
+	return last
+}

@@ -8,6 +8,8 @@ spec:
   # A fault in this policy must not stop the scaling of StatefulSets that never opted in.
   failurePolicy: Ignore
   # A Scale has neither labels nor a pod template, so the labelled StatefulSets are the params.
+  # Update this policy in place: once it or its binding is deleted, kube-apiserver 1.34
+  # stops refreshing such params until it restarts.
   paramKind:
     apiVersion: apps/v1
     kind: StatefulSet

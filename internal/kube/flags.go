@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/kubernetes"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs with an auth-provider, as kubectl accepts
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
@@ -70,6 +72,7 @@ func (f *Flags) Connect() (*Connection, error) {
 		config.Timeout = requestTimeout
 	}
 	config.QPS, config.Burst = 50, 300 // kubectl's
+	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
 	config.UserAgent = "everyshard"
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
