@@ -3,8 +3,6 @@ package main
 import (
 	"fmt"
 	"go/ast"
-	"go/parser"
-	"go/token"
 	"path"
 	"slices"
 	"strings"
@@ -12,7 +10,6 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/everyshard/everyshard"
-	"github.com/everyshard/everyshard/internal/patch/change"
 )
 
 var argocdSeries = series{"argo-cd", []commit{{"legacy-url", addLegacyURL}}}
@@ -40,9 +37,7 @@ distributionFunction = LegacyDistributionByURLFunction(replicasCount)`)
 	for _, name := range []string{"legacy_url.go", "legacy_url_test.go"} {
 		t.add("controller/sharding/"+name, strings.ReplaceAll(file(name), "ARGOCD", module))
 	}
-	canonical, err := extract("sharding/server.go", "CanonicalServer")
-	t.check(err)
-	t.add("controller/sharding/canonical_server.go", canonical)
+	t.add("controller/sharding/canonical_server.go", extract(t, "sharding/server.go", "CanonicalServer"))
 
 	for _, name := range methodLists {
 		t.replace(name, "consistent-hashing]", "consistent-hashing, legacy-url]")
@@ -53,16 +48,10 @@ distributionFunction = LegacyDistributionByURLFunction(replicasCount)`)
 }
 
 // extract returns one of our files with only a function and the declarations that it needs.
-func extract(name, function string) (string, error) {
+func extract(t *tree, name, function string) string {
 	source, err := everyshard.Sources.ReadFile(name)
-	if err != nil {
-		return "", err
-	}
-	source = change.LF(source)
-	syntax, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments)
-	if err != nil {
-		return "", err
-	}
+	t.check(err)
+	file := t.parse(name, source)
 
 	var kept []ast.Decl
 	needed := func(identifier string) bool {
@@ -70,36 +59,14 @@ func extract(name, function string) (string, error) {
 	}
 	for size := -1; size != len(kept); {
 		size = len(kept)
-		kept = slices.DeleteFunc(slices.Clone(syntax.Decls), func(decl ast.Decl) bool { return !needed(declared(decl)) })
+		kept = slices.DeleteFunc(slices.Clone(file.Decls), func(decl ast.Decl) bool { return !needed(declared(decl)) })
 	}
 
-	text := fmt.Sprintf("package %s\n\nimport (\n", syntax.Name)
-	for _, spec := range syntax.Imports {
-		if needed(path.Base(strings.Trim(spec.Path.Value, `"`))) {
-			text += spec.Path.Value + "\n"
+	var imports strings.Builder
+	for _, pkg := range file.imports() {
+		if needed(path.Base(pkg)) {
+			fmt.Fprintf(&imports, "%q\n", pkg)
 		}
 	}
-	text += ")"
-	for i, decl := range syntax.Decls {
-		if i > 0 && slices.Contains(kept, decl) {
-			// What lies between two declarations is the comment of the second.
-			text += string(source[syntax.Decls[i-1].End()-syntax.FileStart : decl.End()-syntax.FileStart])
-		}
-	}
-	return text + "\n", nil
-}
-
-// declared returns the first name that a declaration gives, or "".
-func declared(decl ast.Decl) string {
-	for node := range ast.Preorder(decl) {
-		switch node := node.(type) {
-		case *ast.FuncDecl:
-			return node.Name.Name
-		case *ast.TypeSpec:
-			return node.Name.Name
-		case *ast.ValueSpec:
-			return node.Names[0].Name
-		}
-	}
-	return ""
+	return fmt.Sprintf("package %s\n\nimport (\n%s)%s\n", file.Name, &imports, file.declarations(func(decl ast.Decl) bool { return slices.Contains(kept, decl) }))
 }

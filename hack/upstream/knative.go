@@ -2,13 +2,18 @@ package main
 
 import (
 	"go/ast"
+	"io/fs"
 	"regexp"
 	"strings"
 )
 
-var knativeSeries = series{"knative-pkg", []commit{
-	{"replica-count", addReplicaCount},
-}}
+// knativeSeries takes the engine's tests from ours, this project's checkout.
+func knativeSeries(ours fs.FS) series {
+	return series{"knative-pkg", []commit{
+		{"replica-count", addReplicaCount},
+		{"multi-bucket", func(t *tree) { addEngine(t, ours) }},
+	}}
+}
 
 const electorFile = "leaderelection/context.go"
 

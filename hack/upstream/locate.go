@@ -5,20 +5,6 @@ import (
 	"go/token"
 )
 
-// first returns the first node of type N under root that mentions an
-// identifier. If there is none, or root is nil, it reports false.
-func first[N ast.Node](root ast.Node, identifier string) (found N, ok bool) {
-	if root == nil {
-		return found, false
-	}
-	for node := range ast.Preorder(root) {
-		if found, ok = node.(N); ok && mentions(node, identifier) {
-			return found, true
-		}
-	}
-	return found, false
-}
-
 func mentions(root ast.Node, identifier string) bool {
 	for node := range ast.Preorder(root) {
 		if ident, ok := node.(*ast.Ident); ok && ident.Name == identifier {
@@ -28,29 +14,32 @@ func mentions(root ast.Node, identifier string) bool {
 	return false
 }
 
-// body returns the body of the function or method of that name, or nil.
-func body(file *ast.File, function string) ast.Node {
+// function returns the function or method of that name, or nil.
+func function(file *ast.File, name string) *ast.FuncDecl {
 	for _, decl := range file.Decls {
-		if fn, ok := decl.(*ast.FuncDecl); ok && fn.Name.Name == function && fn.Body != nil {
-			return fn.Body
+		if fn, ok := decl.(*ast.FuncDecl); ok && fn.Name.Name == name && fn.Body != nil {
+			return fn
 		}
 	}
 	return nil
 }
 
-// within locates the first node of type N in a function that mentions an identifier.
-// With no function it searches the file.
-func within[N ast.Node](function, identifier string) locator {
+// within locates the first node of type N that mentions an identifier, in the
+// body of the named function or, with no name, in the file.
+func within[N ast.Node](name, identifier string) locator {
 	return func(file *ast.File) (token.Pos, token.Pos) {
 		root := ast.Node(file)
-		if function != "" {
-			root = body(file, function)
-		}
-		node, ok := first[N](root, identifier)
-		if !ok {
+		if fn := function(file, name); fn != nil {
+			root = fn.Body
+		} else if name != "" {
 			return token.NoPos, token.NoPos
 		}
-		return node.Pos(), node.End()
+		for node := range ast.Preorder(root) {
+			if _, ok := node.(N); ok && mentions(node, identifier) {
+				return node.Pos(), node.End()
+			}
+		}
+		return token.NoPos, token.NoPos
 	}
 }
 
@@ -62,4 +51,37 @@ func (l locator) before(file *ast.File) (token.Pos, token.Pos) {
 func (l locator) after(file *ast.File) (token.Pos, token.Pos) {
 	_, end := l(file)
 	return end, end
+}
+
+// declared returns the first name that a declaration gives, or "".
+func declared(decl ast.Decl) string {
+	for node := range ast.Preorder(decl) {
+		switch node := node.(type) {
+		case *ast.FuncDecl:
+			return node.Name.Name
+		case *ast.TypeSpec:
+			return node.Name.Name
+		case *ast.ValueSpec:
+			return node.Names[0].Name
+		}
+	}
+	return ""
+}
+
+// commentOf locates a function's comment and its name, with the keyword and the receiver between them.
+func commentOf(name string) locator {
+	return func(file *ast.File) (token.Pos, token.Pos) {
+		if fn := function(file, name); fn != nil && fn.Doc != nil {
+			return fn.Doc.Pos(), fn.Name.End()
+		}
+		return token.NoPos, token.NoPos
+	}
+}
+
+func lastImport(file *ast.File) (token.Pos, token.Pos) {
+	if len(file.Imports) == 0 {
+		return token.NoPos, token.NoPos
+	}
+	last := file.Imports[len(file.Imports)-1]
+	return last.Pos(), last.End()
 }

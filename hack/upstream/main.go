@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/everyshard/everyshard/internal/patch/graft"
 	"github.com/everyshard/everyshard/internal/patch/knative"
 )
 
@@ -49,11 +50,15 @@ func generate(ctx context.Context, o options) ([]string, error) {
 		return nil, fmt.Errorf("-author %q: %w; write it as 'Name <address>'", o.author, err)
 	}
 	if o.knative == "" {
-		if o.knative, err = pinnedKnative(ctx); err != nil {
+		if o.knative, err = moduleDir(ctx, knative.Module+"/hash"); err != nil {
 			return nil, err
 		}
 	}
-	patches, err := knativeSeries.mail(o.knative, author)
+	ours, err := moduleDir(ctx, graft.OurModule)
+	if err != nil {
+		return nil, err
+	}
+	patches, err := knativeSeries(os.DirFS(ours)).mail(o.knative, author)
 	if err != nil {
 		return nil, err
 	}
@@ -79,12 +84,13 @@ func generate(ctx context.Context, o options) ([]string, error) {
 	return written, nil
 }
 
-func pinnedKnative(ctx context.Context) (string, error) {
-	list := exec.CommandContext(ctx, "go", "list", "-f", "{{.Module.Dir}}", knative.Module+"/hash")
+// moduleDir returns the directory of the module that a package of this build comes from.
+func moduleDir(ctx context.Context, pkg string) (string, error) {
+	list := exec.CommandContext(ctx, "go", "list", "-f", "{{.Module.Dir}}", pkg)
 	list.Stderr = os.Stderr
 	dir, err := list.Output()
 	if err != nil {
-		return "", fmt.Errorf("cannot find the pinned %s: %w; run this inside the everyshard checkout", knative.Module, err)
+		return "", fmt.Errorf("cannot find %s: %w; run this inside the everyshard checkout", pkg, err)
 	}
 	return strings.TrimSpace(string(dir)), nil
 }

@@ -88,17 +88,49 @@ type locator func(*ast.File) (start, end token.Pos)
 
 // splice puts text in the place that locate picks in a Go file. What is for the error.
 func (t *tree) splice(name, what string, locate locator, text string) {
-	data := t.read(name)
-	syntax, err := parser.ParseFile(token.NewFileSet(), name, data, parser.ParseComments)
-	if !t.check(err) {
-		return
-	}
-	start, end := locate(syntax)
+	file := t.parse(name, t.read(name))
+	start, end := locate(file.File)
 	if !start.IsValid() {
 		t.check(fmt.Errorf("%s lacks %s", name, what))
 		return
 	}
-	t.write(name, slices.Concat(data[:start-syntax.FileStart], []byte(text), data[end-syntax.FileStart:]))
+	t.write(name, []byte(file.text(file.FileStart, start)+text+file.text(end, file.FileEnd)))
+}
+
+// A goFile is a parsed file with its source.
+type goFile struct {
+	*ast.File
+	source []byte
+}
+
+func (t *tree) parse(name string, source []byte) goFile {
+	source = change.LF(source)
+	syntax, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments)
+	t.check(err)
+	return goFile{syntax, source}
+}
+
+func (f goFile) text(start, end token.Pos) string {
+	return string(f.source[start-f.FileStart : end-f.FileStart])
+}
+
+// declarations returns the source of the declarations that keep chooses, each with the comment and the space before it.
+func (f goFile) declarations(keep func(ast.Decl) bool) string {
+	var text strings.Builder
+	for i, decl := range f.Decls {
+		if i > 0 && keep(decl) { // The first holds the imports.
+			text.WriteString(f.text(f.Decls[i-1].End(), decl.End()))
+		}
+	}
+	return text.String()
+}
+
+func (f goFile) imports() []string {
+	var paths []string
+	for _, spec := range f.Imports {
+		paths = append(paths, strings.Trim(spec.Path.Value, `"`))
+	}
+	return paths
 }
 
 // commit returns the changes since the last commit.

@@ -56,12 +56,12 @@ func TestKnativeSeries(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds other modules")
 	}
-	pinned, err := pinnedKnative(t.Context())
+	pinned, err := moduleDir(t.Context(), "knative.dev/pkg/hash")
 	if err != nil {
 		t.Fatal(err)
 	}
 	patches, err := generate(t.Context(), options{out: t.TempDir(), author: author})
-	if err != nil || len(patches) != len(knativeSeries.commits) {
+	if err != nil || len(patches) != 2 {
 		t.Fatalf("generate() = %q, %v", patches, err)
 	}
 
@@ -81,13 +81,13 @@ func TestKnativeSeries(t *testing.T) {
 				}
 			}
 
-			packages := []string{"./leaderelection", "./controller", "./hash", "./injection/sharedmain"}
+			t.Log(c.run("go", "test", "-trimpath", "-count=1", "./leaderelection", "./controller", "./hash", "./injection/sharedmain"))
 			if i > 0 {
-				packages = append(packages, "./internal/...")
+				// These are our own tests in a new place, and have run at full length in the old one.
+				t.Log(c.run("go", "test", "-trimpath", "-count=1", "-short", "./internal/..."))
 			} else if lines := strings.Count(c.run("git", "diff", "--unified=0", "HEAD^", "--", ":!*_test.go"), "\n"); lines > 170 {
 				t.Errorf("the first patch has %d lines without its tests, too many to review alone", lines)
 			}
-			t.Log(c.run(append([]string{"go", "test", "-trimpath", "-count=1"}, packages...)...))
 		})
 	}
 }

@@ -15,7 +15,7 @@ const (
 )
 
 func parse(text string) (*Manifest, error) {
-	return (&Manifest{Path: "/repo/go.mod"}).with([]byte(text))
+	return ParseMod("/repo/go.mod", []byte(text))
 }
 
 var redirections = map[string]string{

@@ -38,6 +38,9 @@ func ReadMod(dir string) (*Manifest, error) {
 	return (&Manifest{Path: filepath.Join(dir, "go.mod")}).read()
 }
 
+// ParseMod parses the content of the go.mod at path.
+func ParseMod(path string, data []byte) (*Manifest, error) { return (&Manifest{Path: path}).with(data) }
+
 // ReadWork reads a go.work file.
 func ReadWork(path string) (*Manifest, error) { return (&Manifest{Path: path, workspace: true}).read() }
 
