@@ -33,16 +33,20 @@ type existingCopy struct {
 	stamp *graft.Stamp
 	// files lists every file there, ours or not.
 	files []string
+	// leftovers are the temporary files of a run that was killed. They are not among files.
+	leftovers []string
 }
 
 var errNotOurs = errors.New("everyshard did not write it")
 
 func (p *project) openCopy() (existingCopy, error) {
 	c := existingCopy{tree: os.DirFS(p.copyDir())}
-	var err error
-	if c.files, err = listFiles(c.tree, nil); err != nil {
+	all, err := listFiles(c.tree, nil)
+	if err != nil {
 		return c, fmt.Errorf("cannot read %s: %w", copyPath, err)
 	}
+	c.files = slices.DeleteFunc(slices.Clone(all), change.IsScratch)
+	c.leftovers = without(all, c.files)
 	if c.stamp, err = graft.ReadStamp(c.tree); err != nil {
 		return c, fmt.Errorf("%s: %w", copyPath, err)
 	}
@@ -81,7 +85,7 @@ func without(paths, others []string) []string {
 // The stamp comes first and goes last, so that a copy left by a killed process is known as ours.
 func (c existingCopy) changesTo(want map[string]change.Content) (change.Set, error) {
 	all := map[string]change.Content{}
-	for _, name := range c.ours() {
+	for _, name := range slices.Concat(c.ours(), c.leftovers) {
 		all[name] = change.Content{}
 	}
 	maps.Copy(all, want)
@@ -197,7 +201,7 @@ func listFiles(tree fs.FS, skip func(name string) bool) ([]string, error) {
 			return nil
 		case err != nil || name == ".":
 			return err
-		case change.IsScratch(entry.Name()) || skip != nil && skip(name):
+		case skip != nil && skip(name):
 			if entry.IsDir() {
 				return filepath.SkipDir
 			}

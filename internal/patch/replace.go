@@ -44,7 +44,7 @@ func (r replaceRoute) patch(ctx context.Context) (plan, error) {
 	}
 
 	p := plan{root: r.dir, changes: append(changes, r.manifestChanges(redirect.edited)...)}
-	p.Summary = fmt.Sprintf("Patched %s into %s. Commit it with %s, and build as usual.",
+	p.Summary = fmt.Sprintf("Patched %s into %s, with a replace in %s.\nCommit the changes, and build as usual.",
 		next.stamp.Copy.Source, copyPath, strings.Join(r.names(redirect.edited), " and "))
 	p.Notes = redirect.notes
 	if isIgnored(ctx, r.dir, copyPath) {

@@ -180,8 +180,11 @@ func TestCheckAndRepair(t *testing.T) {
 		damage func(place)
 		says   string
 	}{
-		"file missing":    {remove(inCopy + "hash"), `lacks "hash/dropped.go", "hash/hash.go"`},
-		"copy missing":    {remove("third_party"), "not patched"},
+		"file missing": {remove(inCopy + "hash"), `lacks "hash/dropped.go", "hash/hash.go"`},
+		"copy missing": {remove("third_party"), "not patched"},
+		"killed halfway": {func(p place) {
+			p.must(os.Rename(p.at(inCopy+"hash/hash.go").dir, p.at(inCopy+"hash/.everyshard-TEMPORARY").dir))
+		}, `lacks "hash/hash.go"`},
 		"replace dropped": {func(p place) { p.run("go", "mod", "edit", "-dropreplace=knative.dev/pkg") }, `not in effect: "go.mod"`},
 		"replace of one version only": {func(p place) {
 			p.edit("go.mod", "replace knative.dev/pkg", "replace knative.dev/pkg v0.1.0")

@@ -131,7 +131,7 @@ func freshVendor(ctx context.Context, build gomod.Build) (change.Set, error) {
 	old, fresh := os.DirFS(filepath.Join(build.Dir(), "vendor")), os.DirFS(scratch)
 	want := map[string]change.Content{}
 	for _, tree := range []fs.FS{old, fresh} {
-		names, err := listFiles(tree, nil)
+		names, err := listFiles(tree, change.IsScratch)
 		if err != nil {
 			return nil, err
 		}

@@ -1,9 +1,12 @@
 package adoption
 
 import (
+	"encoding/json"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -82,4 +85,25 @@ func TestPatchImportsOnlyWhatStockReaches(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A go:build line lowers a file's Go version, and vet then reports what that version lacks.
+func TestInjectedCodeNeedsOnlyGo123(t *testing.T) {
+	scratch := t.TempDir()
+	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	var packages []string
+	for _, pkg := range append([]string{"sharding"}, knative.Packages...) {
+		packages = append(packages, "./"+pkg)
+		for _, name := range strings.Fields(run(t, root, "go", "list", "-f", `{{join .GoFiles " "}}`, "./"+pkg)) {
+			source, err := os.ReadFile(filepath.Join(root, pkg, name))
+			must(t, err)
+			lowered := filepath.Join(scratch, strconv.Itoa(len(overlay.Replace)))
+			must(t, os.WriteFile(lowered, append([]byte("//go:build go1.23\n\n"), source...), 0o600))
+			overlay.Replace[filepath.Join(pkg, name)] = lowered
+		}
+	}
+	data, err := json.Marshal(overlay)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(scratch, "overlay.json"), data, 0o600))
+	run(t, root, "go", append([]string{"vet", "-trimpath", "-stdversion", "-overlay", filepath.Join(scratch, "overlay.json")}, packages...)...)
 }

@@ -190,5 +190,5 @@ func beside(path string) string {
 
 const scratchPrefix = ".everyshard-"
 
-// IsScratch reports whether a file of this name is one that [Set.Apply] keeps while it works.
-func IsScratch(name string) bool { return strings.HasPrefix(name, scratchPrefix) }
+// IsScratch reports whether a path is that of a file that [Set.Apply] keeps while it works.
+func IsScratch(path string) bool { return strings.HasPrefix(filepath.Base(path), scratchPrefix) }

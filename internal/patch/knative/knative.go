@@ -30,8 +30,8 @@ var Wrappers fs.FS = wrappers.Files
 // Packages are the packages of ours that may be injected.
 var Packages = []string{"compat", "internal/bucket", "internal/protocol", "internal/engine", "internal/telemetry"}
 
-// Renames maps each wrapped declaration to the signature that its wrapper expects.
-var Renames = []struct {
+// renames lists each wrapped declaration with the signature that its wrapper expects.
+var renames = []struct {
 	graft.Func
 	Signature string
 }{
@@ -56,7 +56,7 @@ func (t Tree) edit(d *graft.Draft) error {
 	if err != nil || len(files) == 0 {
 		return err
 	}
-	for _, rename := range Renames {
+	for _, rename := range renames {
 		if !slices.Contains(files, rename.Dir+"/everyshard.go") {
 			continue
 		}
@@ -68,7 +68,7 @@ func (t Tree) edit(d *graft.Draft) error {
 		return err
 	}
 	if version.Compare("go"+t.Go, oldestGo) < 0 {
-		return fmt.Errorf("it is written for Go %s, so it is older than release-1.18; run `go get %s@release-1.18`, or a later release", t.Go, Module)
+		return fmt.Errorf("it is written for Go %s, so it is older than release-1.18; move to that release or a later one, as with `go get %s@release-1.18`", t.Go, Module)
 	}
 
 	for _, name := range files {
