@@ -127,8 +127,6 @@ func (p *project) makeCopy(ctx context.Context, source gomod.Source, old existin
 	}
 	if dir == p.copyDir() {
 		names = old.ours()
-	} else if slices.Contains(names, graft.StampFile) {
-		return patchedCopy{}, fmt.Errorf("%s comes from %s, which everyshard has patched already; run everyshard patch where that was done", knative.Module, origin.Source)
 	}
 
 	d, err := graft.Unpatched(tree)

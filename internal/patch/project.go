@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/everyshard/everyshard/internal/patch/gomod"
+	"github.com/everyshard/everyshard/internal/patch/graft"
 	"github.com/everyshard/everyshard/internal/patch/knative"
 )
 
@@ -119,6 +120,10 @@ func (p *project) redirect() (redirection, error) {
 	source, required := stock.Source(knative.Module)
 	if !required {
 		return redirection{}, notRequired(stock)
+	}
+
+	if _, err := os.Stat(filepath.Join(source.Dir, graft.StampFile)); source.Dir != "" && err == nil {
+		return redirection{}, fmt.Errorf("%s comes from %s, which everyshard has patched already; run this where that was done", knative.Module, p.describe(source))
 	}
 
 	r := redirection{source: source}

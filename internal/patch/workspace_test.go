@@ -64,6 +64,7 @@ func TestWorkspaceRefusals(t *testing.T) {
 	p.write(files{"go.work": "go 1.23\nuse ./a\nuse ./b\n"})
 	a.patch()
 	b.wantRefusal(Apply, "which everyshard has patched already")
+	b.wantRefusal(Check, "which everyshard has patched already")
 
 	p.write(files{"go.work": "go 1.23\nuse ./a\nreplace knative.dev/pkg => ./pkg\n"})
 	a.wantRefusal(Check, "one copy cannot serve both")

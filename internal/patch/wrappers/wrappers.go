@@ -6,5 +6,5 @@ import "embed"
 
 // Files has each wrapper at knative/<its path in knative.dev/pkg>.txt.
 //
-//go:embed *
+//go:embed knative
 var Files embed.FS
