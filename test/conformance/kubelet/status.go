@@ -27,7 +27,7 @@ func (w *worker) persist(ctx context.Context, write func(*corev1.Pod) error) {
 		if err != nil {
 			return apierrors.IsNotFound(err), nil
 		}
-		return ctx.Err() != nil || pod.UID != w.pod.UID || write(pod) == nil, nil
+		return pod.UID != w.pod.UID || write(pod) == nil, nil
 	})
 }
 

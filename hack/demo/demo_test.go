@@ -1,0 +1,25 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/everyshard/everyshard/test/conformance/controlplane"
+)
+
+func TestDemo(t *testing.T) {
+	// Only to skip or fail as the other real-server tests do: the demo starts its own.
+	if err := controlplane.ForTest(t, controlplane.Options{}).Stop(); err != nil {
+		t.Fatal(err)
+	}
+	var table strings.Builder
+	if err := demo(t.Context(), &table, t.Output()); err != nil {
+		t.Fatal(err, table.String())
+	}
+	for _, row := range []string{`keys lost +(\d\d|1\d\d) +0\n`, `keys on two pods +0 +0\n`, `keys on checksum-3 +[1-9]\d* +[1-9]\d*\n`} {
+		if !regexp.MustCompile(row).MatchString(table.String()) {
+			t.Errorf("no row matches %q:%s", row, table.String())
+		}
+	}
+}
