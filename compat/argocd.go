@@ -116,3 +116,16 @@ func argoShardOfHost(hostname string, replicas int) (int, error) {
 		return ordinal, nil
 	}
 }
+
+// ArgoDisabled reports whether EVERYSHARD_DISABLE asks for Argo CD's own
+// sharding. A malformed value does not, and comes with an error.
+func ArgoDisabled(getenv func(string) string) (bool, error) {
+	const variable = "EVERYSHARD_DISABLE"
+	value := getenv(variable)
+	text := strings.ToLower(strings.TrimSpace(value))
+	disabled := slices.Contains([]string{"true", "t", "1", "yes", "on"}, text)
+	if !disabled && !slices.Contains([]string{"", "false", "f", "0", "no", "off"}, text) {
+		return false, fmt.Errorf("%s is %q, so it is ignored: set it to true or false, or remove it", variable, value)
+	}
+	return disabled, nil
+}

@@ -47,6 +47,11 @@ func (a *Assignment) Shard(server string) (shard int, known bool) {
 	return p.shard, known
 }
 
+// Registered reports whether a cluster has exactly this Server.
+func (a *Assignment) Registered(server string) bool {
+	return a.places[server].registered
+}
+
 // Skipped reports whether a cluster with exactly this Server has SkipReconcile.
 func (a *Assignment) Skipped(server string) bool {
 	return a.places[server].skipped

@@ -153,7 +153,7 @@ func (c *Cache) countApp(server string, change int) {
 	if c.appCounts[server] += change; c.appCounts[server] == 0 {
 		delete(c.appCounts, server)
 	}
-	if a := c.current.Load(); a != nil && c.planner.algorithm.UsesApps() && a.places[server].registered {
+	if a := c.current.Load(); a != nil && c.planner.algorithm.UsesApps() && a.Registered(server) {
 		c.current.Store(nil)
 	}
 }

@@ -1,0 +1,104 @@
+// Package argocd wires everyshard's cluster sharding into a checkout of Argo CD.
+package argocd
+
+import (
+	_ "embed" // For the wrappers.
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/everyshard/everyshard"
+	"github.com/everyshard/everyshard/internal/patch/graft"
+)
+
+const (
+	project = "github.com/argoproj/argo-cd"
+	module  = project + "/v3"
+
+	controllerDir = "controller"
+	shardingDir   = "controller/sharding"
+	wrapperFile   = "everyshard.go"
+)
+
+// The wrappers compile only inside Argo CD, so here they are text.
+var (
+	//go:embed wrappers/sharding.go.txt
+	shardingWrapper []byte
+	//go:embed wrappers/sharding_test.go.txt
+	shardingTestSetup []byte
+	//go:embed wrappers/controller.go.txt
+	controllerWrapper []byte
+	//go:embed wrappers/secret.go.txt
+	secretWrapper string
+)
+
+var relocation = graft.Relocation{Sources: everyshard.Sources, Module: module, Dir: "internal/everyshard"}
+
+// Recognize returns the target for a module path, if that is Argo CD's. The
+// target of any major version but 3 refuses, by name.
+func Recognize(modulePath string) (graft.Target, bool) {
+	major, versioned := strings.CutPrefix(modulePath, project+"/v")
+	if modulePath != project && (!versioned || strings.Trim(major, "0123456789") != "") {
+		return graft.Target{}, false
+	}
+	return graft.Target{Name: modulePath, Edit: func(d *graft.Draft) error {
+		if modulePath != module {
+			return fmt.Errorf("only Argo CD 3 can be patched: %w", graft.ErrUnsupported)
+		}
+		for _, step := range []func(*graft.Draft) error{checkShape, addPackages, wrapSharding, wrapController, wrapSecretReaders} {
+			if err := step(d); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}, true
+}
+
+func addPackages(d *graft.Draft) error {
+	return errors.Join(
+		relocation.AddPackage(d, "sharding", nil),
+		relocation.AddPackage(d, "compat", func(name string) bool { return strings.HasPrefix(name, "argocd") }),
+		relocation.AddPackage(d, "internal/argoreplica", nil),
+	)
+}
+
+func wrapSharding(d *graft.Draft) error {
+	return errors.Join(
+		d.Rename(graft.Func{Dir: shardingDir, Name: "NewClusterSharding"},
+			"func(db.ArgoDB, int, int, string) ClusterShardingCache"),
+		d.Rename(getClusterSharding,
+			"func(kubernetes.Interface, *settings.SettingsManager, string, bool) (ClusterShardingCache, error)"),
+		relocation.AddFile(d, path.Join(shardingDir, wrapperFile), shardingWrapper),
+		relocation.AddFile(d, path.Join(shardingDir, "everyshard_test.go"), shardingTestSetup),
+	)
+}
+
+func wrapController(d *graft.Draft) error {
+	return errors.Join(
+		d.Rename(startHook, "func(context.Context)"),
+		relocation.AddFile(d, path.Join(controllerDir, wrapperFile), controllerWrapper),
+	)
+}
+
+// wrapSecretReaders wraps each function that reads a cluster's Secret. Later
+// releases have a second one, for the informer in util/settings.
+func wrapSecretReaders(d *graft.Draft) error {
+	readers := []graft.Func{{Dir: "util/db", Name: "SecretToCluster"}}
+	second := graft.Func{Dir: "util/settings", Name: "secretToCluster"}
+	if _, err := d.Signature(second); err == nil {
+		readers = append(readers, second)
+	} else if !errors.Is(err, graft.ErrUnsupported) {
+		return err
+	}
+	for _, reader := range readers {
+		wrapper := strings.NewReplacer("package db", "package "+path.Base(reader.Dir), " SecretToCluster", " "+reader.Name).Replace(secretWrapper)
+		if err := errors.Join(
+			d.Rename(reader, "func(*corev1.Secret) (*appv1.Cluster, error)"),
+			relocation.AddFile(d, path.Join(reader.Dir, wrapperFile), []byte(wrapper)),
+		); err != nil {
+			return err
+		}
+	}
+	return nil
+}
