@@ -90,14 +90,24 @@ func (r *Replica) Init(clusters []sharding.Cluster, apps []sharding.App) {
 	r.announce()
 }
 
-// ClusterChanged takes an added or modified cluster. It applies at once, since
-// Argo CD asks straight afterwards whether to start or stop watching the cluster.
-func (r *Replica) ClusterChanged(cluster sharding.Cluster) {
+// ClusterAdded takes a new cluster. It applies at once, since Argo CD asks
+// straight afterwards whether to start watching the cluster.
+func (r *Replica) ClusterAdded(cluster sharding.Cluster) {
 	// An entry without a Secret exists only while no Secret has its server, which only a list can tell.
 	if cluster.ID != "" {
 		r.cache.Add(cluster)
 	}
 	r.Relist()
+}
+
+// ClusterUpdated takes a modified cluster. An unknown server waits for the list:
+// Argo CD sends updates of the in-cluster Secret even while that is disabled.
+func (r *Replica) ClusterUpdated(cluster sharding.Cluster) {
+	if _, known := r.cache.IsManagedClusterByServer(cluster.Server); known {
+		r.ClusterAdded(cluster)
+	} else {
+		r.Relist()
+	}
 }
 
 // AppsChanged notes that an app appeared, went or changed its destination.

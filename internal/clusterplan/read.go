@@ -1,0 +1,131 @@
+package clusterplan
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxListDepth bounds Lists inside Lists.
+const maxListDepth = 8
+
+// Read adds the cluster Secrets and Applications in a YAML or JSON file, and
+// passes over other objects. An error names the file and the document, and quotes no value.
+func (f *Fleet) Read(name string, r io.Reader) error {
+	text, err := readText(r, MaxInput)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	number, empty := 0, true
+	for root, err := range documents(text) {
+		number++
+		if err == nil {
+			empty = empty && isAbsent(root)
+			err = f.readManifest(root, "", 0)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: document %d: %w", name, number, err)
+		}
+	}
+	if empty {
+		return fmt.Errorf("%s is empty: give it what `kubectl get secrets,applications -o yaml` prints", name)
+	}
+	return nil
+}
+
+// readManifest reads one object or list. The items of a list such as a SecretList have an implied kind.
+func (f *Fleet) readManifest(node *yaml.Node, impliedKind string, depth int) error {
+	switch node = resolve(node); {
+	case isAbsent(node):
+		return nil
+	case node.Kind == yaml.SequenceNode:
+		return f.readItems(node.Content, "", depth)
+	case node.Kind != yaml.MappingNode:
+		return errors.New("not a Kubernetes object: give manifests, or what kubectl prints with -o yaml or -o json")
+	}
+
+	var problem error
+	manifest := newObject(node, "", &problem)
+	kind, apiVersion := manifest.text("kind"), manifest.text("apiVersion")
+	if kind == "" {
+		kind = impliedKind
+	}
+	_, hasItems := manifest.fields["items"]
+	itemKind, isList := strings.CutSuffix(kind, "List")
+	switch {
+	case problem != nil:
+	case kind == "":
+		return errors.New(`not a Kubernetes object: it has no "kind"`)
+	case isList && hasItems:
+		if items := manifest.list("items"); problem == nil {
+			return f.readItems(items, itemKind, depth)
+		}
+	case kind == "Secret" && (apiVersion == "" || apiVersion == "v1"):
+		f.readSecret(manifest)
+	case kind == "Application" && (apiVersion == "" || strings.HasPrefix(apiVersion, "argoproj.io/")):
+		f.readApplication(manifest)
+	}
+	return problem
+}
+
+func (f *Fleet) readItems(items []*yaml.Node, kind string, depth int) error {
+	if depth == maxListDepth {
+		return fmt.Errorf("lists are nested more than %d deep: flatten them", maxListDepth)
+	}
+	for i, item := range items {
+		if err := f.readManifest(item, kind, depth+1); err != nil {
+			return fmt.Errorf("item %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (f *Fleet) readSecret(manifest object) {
+	metadata := manifest.object("metadata")
+	if secretTypeLabel+"="+metadata.object("labels").text(secretTypeLabel) != SecretSelector {
+		return
+	}
+	secret := Secret{
+		Namespace:   metadata.text("namespace"),
+		Name:        objectName(metadata, len(f.secrets)),
+		UID:         metadata.text("uid"),
+		Annotations: map[string]string{skipAnnotation: metadata.object("annotations").text(skipAnnotation)},
+		Data:        make(map[string][]byte),
+	}
+	data := manifest.object("data")
+	for _, key := range data.keys() {
+		value, err := base64.StdEncoding.DecodeString(data.text(key))
+		if err != nil {
+			data.fail(fmt.Errorf("%.60q of Secret %q is not base64: encode it, or move it to stringData", "data."+key, secret.Name))
+		}
+		secret.Data[key] = value
+	}
+	// As on the API server, stringData wins.
+	stringData := manifest.object("stringData")
+	for _, key := range stringData.keys() {
+		secret.Data[key] = []byte(stringData.text(key))
+	}
+	f.AddSecret(secret)
+}
+
+func (f *Fleet) readApplication(manifest object) {
+	metadata, destination := manifest.object("metadata"), manifest.object("spec").object("destination")
+	f.AddApplication(Application{
+		Namespace:   metadata.text("namespace"),
+		Name:        objectName(metadata, len(f.applications)),
+		Server:      destination.text("server"),
+		ClusterName: destination.text("name"),
+	})
+}
+
+// objectName keeps apart the objects that the API server has yet to name.
+func objectName(metadata object, earlier int) string {
+	if name := metadata.text("name"); name != "" {
+		return name
+	}
+	return fmt.Sprintf("%s#%d", metadata.text("generateName"), earlier+1)
+}
