@@ -32,6 +32,8 @@ type Machine struct {
 	config Config
 	// count follows the StatefulSet; its range never shrinks on an unsettled answer.
 	count Count
+	// settled: the StatefulSet's last answer was a settled one.
+	settled bool
 
 	view  view
 	pacer pacer
@@ -132,6 +134,7 @@ func (e Drained) apply(m *Machine, _ Time) {
 }
 
 func (e Scaled) apply(m *Machine, _ Time) {
+	m.settled = e.Settled && !e.Unavailable
 	switch {
 	case e.Unavailable && m.config.Declared > 0:
 		m.count.Source, m.count.Range = Declared, Range{}

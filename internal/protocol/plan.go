@@ -49,8 +49,9 @@ func (pl *planner) plan(r *Record) *Plan {
 	reserved, borrowers := pl.reserved[:0], pl.borrowers[:0]
 	for i := range r.Members {
 		m := &r.Members[i]
-		// A member without failover may be running its home unfenced, or be stock by now.
-		if m.Live() || !m.Failover && p.Range.Has(m.Ordinal) {
+		// Without failover, a silent member may be running its home still, and one
+		// that has left may be stock by now.
+		if m.Live() || !m.Failover && (m.State == Silent || p.Range.Has(m.Ordinal)) {
 			reserved = append(reserved, m.Ordinal)
 		}
 		if m.State == Running && !m.Misconfigured && (m.Count.Source != Pending || p.Source == Failover) {

@@ -31,9 +31,10 @@ func (m *Machine) propose(now Time) proposal {
 		m.carryOver()
 	}
 	draft.put(m.entry(draft))
+	m.dismissScaledAway()
+	m.evict()
 
 	plan := m.drafted.plan(draft)
-	m.evict(plan)
 	if plan.Agreed != nil && m.idle() && !heldByOthers(draft, m.config.Ordinal) {
 		draft.rename(*plan.Agreed)
 		plan = m.drafted.plan(draft)
@@ -150,15 +151,34 @@ func (m *Machine) judge(now Time) (next Time) {
 	return next
 }
 
-// evict frees the claims of members that are not live. The exception is a home
-// that fails open: it stays claimed for as long as it is reserved.
-func (m *Machine) evict(plan *Plan) {
+// dismissScaledAway marks as left the silent members whose pods are gone. The
+// StatefulSet gives only a number of pods, and a surplus pod can stand in for a
+// missing one, so that number is proof only when live members make up all of it.
+func (m *Machine) dismissScaledAway() {
+	present := 0
+	for i := range m.draft.Members {
+		if member := &m.draft.Members[i]; member.State == Running && m.count.Range.Has(member.Ordinal) {
+			present++
+		}
+	}
+	if !m.settled || present < m.count.Range.Len() || !m.count.Range.Has(m.config.Ordinal) {
+		return
+	}
+	for i := range m.draft.Members {
+		if member := &m.draft.Members[i]; member.State == Silent {
+			member.State = Left
+		}
+	}
+}
+
+// evict frees the claims of members that are not live, but for a home that fails open.
+func (m *Machine) evict() {
 	for b, ordinal := range m.draft.Holders {
 		if ordinal == bucket.Nobody {
 			continue
 		}
 		holder := m.draft.Member(ordinal)
-		if holder != nil && (holder.Live() || holder.State == Silent && b == ordinal && !holder.Failover && plan.Reserved(b)) {
+		if holder != nil && (holder.Live() || holder.State == Silent && b == ordinal && !holder.Failover) {
 			continue
 		}
 		m.draft.Holders[b] = bucket.Nobody

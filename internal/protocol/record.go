@@ -78,7 +78,8 @@ type Member struct {
 // Presence is where a member stands in the fleet.
 type Presence string
 
-// A member writes the first three about itself; another writes Silent about it.
+// A member writes the first three about itself. Another writes Silent about it,
+// and Left once the StatefulSet shows that its pod is gone.
 const (
 	Running Presence = "running"
 	// Leaving members are shutting down: they renew their claims and make no more.
