@@ -33,7 +33,7 @@ variables are printed instead of set.`,
 	}
 	flags := addKubectlFlags(cmd)
 	cmd.ValidArgsFunction = flags.completeStatefulSet
-	var options enable.Options
+	options := enable.Options{Progress: func(message string) { cmd.PrintErrln(message) }}
 	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "set STATEFUL_REPLICA_COUNT to the number of replicas")
 	cmd.Flags().BoolVar(&options.Failover, "failover", false, "set EVERYSHARD_FAILOVER; refused unless every pod is a patched member")
 	cmd.Flags().StringVarP(&options.Container, "container", "c", "", "container to set variables in (default: those in ordinal mode)")

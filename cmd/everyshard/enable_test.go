@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -210,6 +212,33 @@ func TestEnableDryRunPrintsWhatEnableDoes(t *testing.T) {
 			s.expectAsBefore(before)
 		})
 	}
+}
+
+func TestEnableDryRunIsAKustomizePatch(t *testing.T) {
+	s := launch(t, testbed.Workload{Buckets: 8, Replicas: 4})
+	documents := strings.Split(s.everyshard("enable ctl --declare-count --dry-run").expect(t, 0).stdout, "---\n")
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"kustomization.yaml": "{resources: [base.yaml], patches: [{path: patch.yaml}]}",
+		"base.yaml":          s.kubectl("", "get statefulset ctl -o yaml").stdout,
+		"patch.yaml":         documents[len(documents)-1],
+	} {
+		s.must(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	s.kubectl("", "kustomize", dir).expect(t, 0, `name: STATEFUL_REPLICA_COUNT value: "4"`, "name: STATEFUL_SERVICE_NAME", "image: stock")
+}
+
+func TestANamespaceAdminCanEnableAndDisable(t *testing.T) {
+	s := launch(t, testbed.Workload{Buckets: 2, Replicas: 2, NoLeases: true})
+	s.plane.RequireControllerManager(t)
+	before, admin := s.statefulSet(), s.as("owner", nil)
+	s.kubectl("", "create rolebinding admin --clusterrole admin --serviceaccount "+s.Namespace+":owner").expect(t, 0)
+	admin.awaitAccess("coordination.k8s.io", "leases", "", true)
+	admin.awaitAccess("rbac.authorization.k8s.io", "roles", "", true)
+	admin.awaitAccess("apps", "statefulsets", "", true)
+	admin.everyshard("enable ctl --declare-count").expect(t, 0)
+	admin.everyshard("disable ctl").expect(t, 0)
+	s.expectAsBefore(before)
 }
 
 func TestEnableRefusals(t *testing.T) {

@@ -31,6 +31,8 @@ type Options struct {
 	Failover     bool
 	// Container is as in podtemplate.Settings.
 	Container string
+	// Progress is told when the wait for the pods' writes begins.
+	Progress func(message string)
 }
 
 // Result is what Enable or Disable did.
@@ -157,7 +159,7 @@ func (p *plan) chooseVariables(ctx context.Context, client kubernetes.Interface,
 	// Once failover is on, a second run must succeed even in the rollout that the first began.
 	turnsOn := options.Failover && !slices.Equal(withFailover(&p.set.Spec.Template.Spec), withFailover(&p.edited.Spec.Template.Spec))
 	if turnsOn && p.patched != p.set.Generation {
-		if err := status.RequirePatched(ctx, client, p.set); err != nil {
+		if err := status.RequirePatched(ctx, client, p.set, options.Progress); err != nil {
 			return fmt.Errorf("not turning failover on: %w", err)
 		}
 		p.patched = p.set.Generation

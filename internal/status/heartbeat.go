@@ -78,7 +78,7 @@ func (o *Observer) isStalled(ctx context.Context, k *knative) (bool, error) {
 // RequirePatched returns an error unless every pod of set is a patched member.
 // An entry may outlive its process, so it waits to see each member write, which
 // takes up to a retry period.
-func RequirePatched(ctx context.Context, client kubernetes.Interface, set *appsv1.StatefulSet) error {
+func RequirePatched(ctx context.Context, client kubernetes.Interface, set *appsv1.StatefulSet, progress func(message string)) error {
 	pods, err := workload.Pods(ctx, client, set)
 	if err != nil {
 		return err
@@ -95,6 +95,7 @@ func RequirePatched(ctx context.Context, client kubernetes.Interface, set *appsv
 			return err
 		}
 	}
+	progress("Waiting to see every pod write the record.")
 	for _, k := range fleets {
 		var quiet []string
 		_, renew := periods(k.record)

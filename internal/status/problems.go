@@ -66,7 +66,8 @@ func (a *assessment) checkUnowned() {
 
 	switch {
 	case a.stalled:
-		report("stalled-record", take(all), fmt.Sprintf("pods run, but none is writing Lease %s, so they are frozen, cut off or stock again", a.lease.Name),
+		take(all)
+		f.problem("stalled-record", fmt.Sprintf("no bucket has a known owner: pods run, but none is writing Lease %s, so they are frozen, cut off or stock again", a.lease.Name),
 			fmt.Sprintf("read the pods' logs, and check that they may use Leases (%s); after a rollback to stock, delete the Lease", f.everyshard("enable")))
 	case replicas == 0:
 		report("no-replicas", take(all), "the StatefulSet has 0 replicas", "scale it up")
@@ -105,6 +106,11 @@ func (a *assessment) checkUnowned() {
 		return
 	}
 	for _, finding := range a.seen.Survey(plan) {
+		if finding.Cause == protocol.NoMember || finding.Cause == protocol.Departed {
+			gone := take(func(b int) bool { return slices.Contains(finding.Buckets, b) && (b < start || b >= start+replicas) })
+			report("reserved-without-pod", gone, fmt.Sprintf("the pods' count (source: %s) reserves homes for ordinals that the StatefulSet does not have", plan.Source),
+				"let the pods watch their StatefulSet: "+f.everyshard("enable"))
+		}
 		reported := slices.ContainsFunc(f.Problems, func(p Problem) bool { return p.Code == string(finding.Cause) })
 		if len(finding.Buckets) == 0 && !reported {
 			f.problem(string(finding.Cause), finding.Problem, finding.Fix)

@@ -1,0 +1,21 @@
+package status
+
+import (
+	"strings"
+	"testing"
+)
+
+func FuzzParseKey(f *testing.F) {
+	for text, valid := range map[string]bool{"ci/run": true, "node": true, "/node": true, "": false, "ci/": false, "a/b/c": false, "ci/run ": false} {
+		if _, err := ParseKey(text); (err == nil) != valid {
+			f.Errorf("ParseKey(%q) = %v, want valid %t", text, err, valid)
+		}
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		key, err := ParseKey(text)
+		if err == nil && strings.TrimPrefix(key.String(), "/") != strings.TrimPrefix(text, "/") {
+			t.Errorf("ParseKey(%q) = %q", text, key)
+		}
+	})
+}
