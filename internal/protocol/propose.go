@@ -195,8 +195,9 @@ func (m *Machine) claim(plan *Plan) (gains []int) {
 		switch {
 		case holder != self && holder != bucket.Nobody:
 		case sameNames && m.phases[b] != Idle:
-			// Only a record that never knew of this claim has it reasserted.
-			if !m.joined {
+			// A claim is reasserted only to a record that never knew of it, and only
+			// if it still stands: a lapsed one may be another's by now.
+			if !m.joined && m.phases[b] != Lapsed {
 				m.draft.Holders[b] = self
 			}
 		case mayGain && plan.Targets[b] == self && (holder == self || m.settledFor(b)):
