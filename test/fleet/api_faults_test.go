@@ -96,9 +96,11 @@ func TestScalingAndRolloutUnderAPIFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := deploy(t, spec{buckets: 8, replicas: 3, source: statefulSet, proxied: true})
 			f.reach(balanced(3))
-			var matched atomic.Int32
-			everyOther := func(r *http.Request) bool { return tc.match(r) && matched.Add(1)%2 == 1 }
-			f.proxy.Set(proxy.When(everyOther, tc.fault(f)), f.pods(0, 1, 2, 3, 4)...)
+			var matched [5]atomic.Int32
+			for ordinal := range matched {
+				everyOther := func(r *http.Request) bool { return tc.match(r) && matched[ordinal].Add(1)%2 == 1 }
+				f.proxy.Set(proxy.When(everyOther, tc.fault(f)), f.pods(ordinal)...)
+			}
 			for _, replicas := range []int{5, 2} {
 				f.scale(replicas)
 				f.awaitRollout()
@@ -106,8 +108,10 @@ func TestScalingAndRolloutUnderAPIFaults(t *testing.T) {
 			}
 			f.rollOut(restarted)
 			f.reach(balanced(2))
-			if matched.Load() < 6 {
-				t.Errorf("only %d requests met the fault", matched.Load()/2)
+			for ordinal := range matched {
+				if matched[ordinal].Load() == 0 {
+					t.Errorf("pod %d never met the fault", ordinal)
+				}
 			}
 		})
 	}

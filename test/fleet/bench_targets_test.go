@@ -71,7 +71,7 @@ func (f *fleet) allWork() sets.Set[journal.Work] {
 // currentOwners goes by keys, since Lease mode has other buckets than ordinal mode.
 func (f *fleet) currentOwners() map[journal.Work]*kubelet.Process {
 	owners := map[journal.Work]*kubelet.Process{}
-	for _, r := range f.journal.Reconciles(time.Now().Add(-f.probe.Duration - 750*time.Millisecond)) {
+	for _, r := range f.recent() {
 		owners[r.Work] = r.Process
 	}
 	return owners

@@ -167,7 +167,7 @@ func (f *fleet) events(kinds ...probe.Kind) (events []journal.Event) {
 	return events
 }
 
-var boilerplate = regexp.MustCompile(`maxprocs|Registering \d|vcs.revision|(Starting|Started) (controller and )?workers|Starting (informers|configmap)`)
+var boilerplate = regexp.MustCompile(`^$|Error while running server|maxprocs|Registering \d|vcs.revision|(Starting|Started) (controller and )?workers|Starting (informers|configmap)`)
 
 // story is the latest of what happened, for reading after a failure.
 func (f *fleet) story() string {

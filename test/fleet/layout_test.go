@@ -43,9 +43,22 @@ func (l layout) heldBy(ordinal int) (buckets []int) {
 }
 
 // layoutSince goes by the reconciles that started after since.
-func (f *fleet) layoutSince(since time.Time) layout {
+func (f *fleet) layoutSince(since time.Time) layout { return f.layoutOf(f.journal.Reconciles(since)) }
+
+// layout is the present one.
+func (f *fleet) layout() layout { return f.layoutOf(f.recent()) }
+
+// recent returns the latest reconciles of the running processes. A pod restarts each of its keys well within the window.
+func (f *fleet) recent() []journal.Reconcile {
+	return slices.DeleteFunc(f.journal.Reconciles(time.Now().Add(-f.probe.Duration-750*time.Millisecond)), func(r journal.Reconcile) bool {
+		_, exited := r.Process.Exit()
+		return exited
+	})
+}
+
+func (f *fleet) layoutOf(reconciles []journal.Reconcile) layout {
 	owners := map[journal.Work]int{}
-	for _, r := range f.journal.Reconciles(since) {
+	for _, r := range reconciles {
 		if owner, seen := owners[r.Work]; seen && owner != ordinalOf(r.Process) {
 			owners[r.Work] = mixed
 		} else {
@@ -66,11 +79,6 @@ func (f *fleet) layoutSince(since time.Time) layout {
 		}
 	}
 	return l
-}
-
-// layout is the present one: a pod restarts each of its keys well within the window.
-func (f *fleet) layout() layout {
-	return f.layoutSince(time.Now().Add(-f.probe.Duration - 750*time.Millisecond))
 }
 
 // shape is a kind of layout.

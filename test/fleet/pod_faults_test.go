@@ -17,7 +17,7 @@ func TestSIGTERMHandsLoansOn(t *testing.T) {
 		f.keep(balanced(3), 2*retryPeriod)
 		since := time.Now()
 		f.evict(1)
-		f.reach(like("0 - 2 ? ? ? ? ?"))
+		f.reach(like("0 - 2 ? ? ? ? ?").withoutLoansOn(1))
 		handoffs := f.handoffs(since)
 		if len(handoffs) == 0 {
 			t.Fatal("no bucket changed hands")
@@ -127,7 +127,7 @@ func TestFrozenPodStartsNothingOnOthersKeys(t *testing.T) {
 		spec   spec
 		frozen shape
 	}{
-		"inferred": {spec{}, like("0 - 2 ? ? ? ? ?")},
+		"inferred": {spec{}, like("0 - 2 ? ? ? ? ?").withoutLoansOn(1)},
 		"failover": {spec{source: failover}, spreadOver(0, 2)},
 		"library":  {spec{source: failover, image: library}, spreadOver(0, 2)},
 	} {
@@ -137,6 +137,9 @@ func TestFrozenPodStartsNothingOnOthersKeys(t *testing.T) {
 			f.reach(balanced(3))
 			f.freeze(1)
 			f.reach(tc.frozen)
+			if frozenFor := time.Since(f.frozenAt[f.process(1)]); frozenFor < renewDeadline {
+				t.Fatalf("its buckets were taken after only %v", frozenFor)
+			}
 			f.thaw(1)
 			f.reach(balanced(3))
 		})

@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/everyshard/everyshard/test/fleet/internal/journal"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
 )
 
@@ -65,13 +64,14 @@ func TestScalingMovesOnlyWhatItMust(t *testing.T) {
 	f.keep(balanced(3), 2*retryPeriod)
 	since := time.Now()
 	f.scale(4)
-	f.reach(balanced(4))
-	gained := slices.DeleteFunc(f.journal.Events(probe.Promoted, since), func(e journal.Event) bool { return ordinalOf(e.Process) != 3 })
+	gained := f.reach(balanced(4)).heldBy(3)
 	if len(gained) != 2 {
-		t.Errorf("pod 3 was promoted %d times, want twice", len(gained))
+		t.Errorf("pod 3 has buckets %v, want two", gained)
 	}
-	if demoted := f.journal.Events(probe.Demoted, since); len(demoted) != 2 {
-		t.Errorf("there were %d demotions, want 2", len(demoted))
+	for _, e := range f.journal.Events(probe.Demoted, since) {
+		if !slices.Contains(gained, f.bucket(e)) {
+			t.Errorf("%s demoted bucket %d, which the new pod does not get", e.Process.Pod, f.bucket(e))
+		}
 	}
 }
 
