@@ -76,6 +76,8 @@ func BenchmarkPlacement(b *testing.B) {
 			var worstLoad, worstScale, totalScale, totalAdd int
 			for seed := range uint64(fleets) {
 				clusters, apps := inventFleet(seed, size+1, 10*size)
+				// The cluster that is added later is one with a typical number of apps.
+				clusters[size/3], clusters[size] = clusters[size], clusters[size/3]
 				base := mustAssign(b, algorithm, shards, clusters[:size], apps)
 				scale := moved(base, mustAssign(b, algorithm, shards+1, clusters[:size], apps))
 				worstLoad, worstScale, totalScale = max(worstLoad, fullest(base)), max(worstScale, scale), totalScale+scale

@@ -2,6 +2,7 @@ package sharding
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"strings"
 )
@@ -78,11 +79,26 @@ func (g *group) apps(appCounts map[string]int) int64 {
 	return total
 }
 
+// sortByID compares the first bytes of each ID as a number. That settles nearly
+// every pair of UIDs without following a pointer, which dominates in large fleets.
 func sortByID(groups []*group) {
-	slices.SortFunc(groups, func(a, b *group) int {
-		if order := strings.Compare(a.id(), b.id()); order != 0 {
-			return order
+	type entry struct {
+		prefix uint64
+		*group
+	}
+	entries := make([]entry, len(groups))
+	for i, g := range groups {
+		var prefix [8]byte
+		copy(prefix[:], g.id())
+		entries[i] = entry{binary.BigEndian.Uint64(prefix[:]), g}
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
 		}
-		return strings.Compare(a.server, b.server)
+		return cmp.Or(strings.Compare(a.id(), b.id()), strings.Compare(a.server, b.server))
 	})
+	for i, e := range entries {
+		groups[i] = e.group
+	}
 }
