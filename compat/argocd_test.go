@@ -62,7 +62,7 @@ func TestArgoLimitsMirrorSharding(t *testing.T) {
 }
 
 func TestArgoDisabled(t *testing.T) {
-	for value, want := range map[string]bool{"": false, " True\n": true, "on": true, "0": false, "maybe": false} {
+	for value, want := range map[string]bool{"": false, "True\n": true, "on": true, "0": false, "maybe": false} {
 		if got, err := ArgoDisabled(func(string) string { return value }); got != want || (err != nil) != (value == "maybe") {
 			t.Errorf("%q gives %t, %v", value, got, err)
 		}

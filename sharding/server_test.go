@@ -70,7 +70,7 @@ func TestRedactServer(t *testing.T) {
 		"https://c1.example.com/a@b?tenant=a":   "https://c1.example.com/a@b?tenant=a",
 		"admin@prod":                            "admin@prod",
 		"https://admin:hunter2@c1:6443/x":       "https://xxxxx@c1:6443/x",
-		" https://hunter2@c1":                   "https://xxxxx@c1",
+		"\thttps://hunter2@c1":                  "https://xxxxx@c1",
 		"admin:hunter2@c1":                      "xxxxx@c1",
 		"https://admin:hun/ter2@c1":             "https://xxxxx@c1",
 		"https://c1?t=a&Access_Token=hunter2&b": "https://c1?t=a&Access_Token=xxxxx&b",

@@ -19,8 +19,8 @@ import (
 
 const c1 = "https://c1.example.com"
 
-func cluster(id, server string, pin int64) sharding.Cluster {
-	return sharding.Cluster{ID: id, Server: server, Shard: &pin}
+func cluster(id string, pin int64) sharding.Cluster {
+	return sharding.Cluster{ID: id, Server: c1, Shard: &pin}
 }
 
 // pod is a replica with the controller round it, and its log.
@@ -108,7 +108,7 @@ func start(t *testing.T, algorithm string, shard, replicas int, clusters ...shar
 
 func TestAMovedClusterIsRequeuedOnceByItsNewOwner(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		before, after := cluster("red", c1, 0), cluster("red", c1, 1)
+		before, after := cluster("red", 0), cluster("red", 1)
 		loser, gainer := start(t, "legacy", 0, 2, before), start(t, "legacy", 1, 2, before)
 		for _, p := range []*pod{loser, gainer} {
 			p.with(func() { p.clusters = []sharding.Cluster{after} })
@@ -125,7 +125,7 @@ func TestAMovedClusterIsRequeuedOnceByItsNewOwner(t *testing.T) {
 
 func TestATimerHealsAListThatLagged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		red, blue := cluster("1-red", c1, 0), cluster("2-blue", c1, 1)
+		red, blue := cluster("1-red", 0), cluster("2-blue", 1)
 		p := start(t, "legacy", 1, 2, red, blue)
 		p.Relist()
 		p.wantRequeues(t, time.Second)
@@ -139,7 +139,7 @@ func TestATimerHealsAListThatLagged(t *testing.T) {
 
 func TestShardZeroRequeuesTheAppsOfADeletedCluster(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := start(t, "legacy", 0, 2, cluster("red", c1, 1))
+		p := start(t, "legacy", 0, 2, cluster("red", 1))
 		p.with(func() { p.clusters = nil })
 		p.Relist()
 		p.wantRequeues(t, time.Second, nil)
@@ -148,7 +148,7 @@ func TestShardZeroRequeuesTheAppsOfADeletedCluster(t *testing.T) {
 
 func TestAFailedStartOwnsNothingUntilAListSucceeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &pod{clusters: []sharding.Cluster{cluster("red", c1, 0)}, unsynced: true}
+		p := &pod{clusters: []sharding.Cluster{cluster("red", 0)}, unsynced: true}
 		p.Replica = New(p, "legacy", 0, 2)
 		go p.Follow(t.Context(), p)
 		p.wantRequeues(t, time.Minute)
@@ -183,7 +183,7 @@ func TestABurstOfAppsIsListedTogether(t *testing.T) {
 
 func TestDynamicDistributionChangesShardAndCount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := start(t, "legacy", 0, 1, cluster("red", c1, 2))
+		p := start(t, "legacy", 0, 1, cluster("red", 2))
 		p.with(func() { p.count = 3 })
 		p.wantRequeues(t, relistPeriod)
 		if p.manages(c1) || p.manages("https://unknown") {
@@ -204,7 +204,7 @@ func TestDynamicDistributionChangesShardAndCount(t *testing.T) {
 func TestEventsThatOnlyAListCanConfirm(t *testing.T) {
 	p := &pod{}
 	p.Replica = New(p, "round-robin", 0, 2)
-	p.Init([]sharding.Cluster{cluster("red", c1, 0)}, nil)
+	p.Init([]sharding.Cluster{cluster("red", 0)}, nil)
 	p.ClusterAdded(sharding.Cluster{Server: "https://kubernetes.default.svc"})
 	p.ClusterUpdated(sharding.Cluster{ID: "disabled", Server: "https://kubernetes.default.svc"})
 	if diff := cmp.Diff(map[string]int{c1: 0}, p.GetDistribution()); diff != "" {

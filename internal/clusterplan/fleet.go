@@ -70,6 +70,7 @@ type Application struct {
 type Fleet struct {
 	secrets      map[string]registration // By namespace and name.
 	applications map[string]Application  // By namespace and name.
+	generators   []string                // Objects that stand for a cluster's Secret, and cannot be read as one.
 	inCluster    bool
 }
 

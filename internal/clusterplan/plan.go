@@ -190,6 +190,10 @@ func (f *Fleet) warnings(clusters []registration, layout Layout, assignment *sha
 	if len(f.secrets) == 0 {
 		warnings = append(warnings, "no Secret has the label "+SecretSelector)
 	}
+	if len(f.generators) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s and its like (%d in all) count only through the Secrets made from them: if those are not here, read the live ones with kubectl",
+			slices.Min(f.generators), len(f.generators)))
+	}
 	if len(namespaces) > 1 {
 		warnings = append(warnings, fmt.Sprintf("the Secrets are in the namespaces %q, but one Argo CD reads only its own: plan one namespace at a time",
 			slices.Sorted(maps.Keys(namespaces))))

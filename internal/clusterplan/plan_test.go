@@ -16,8 +16,11 @@ func TestWarnings(t *testing.T) {
 		return strings.Replace(secret("a", a+"}"), "{name", "{namespace: "+namespace+", name", 1)
 	}
 	for says, text := range map[string]string{
-		"no Secret has the label":          "kind: List\nitems: []",
-		`pin "one" is no shard number`:     secret("a", a+", shard: one}"),
+		"no Secret has the label":      "kind: List\nitems: []",
+		`pin "one" is no shard number`: secret("a", a+", shard: one}"),
+		`SealedSecret "a" and its like (2 in all)`: "kind: SealedSecret\nmetadata: {name: a, labels: {" + secretTypeLabel + ": cluster}}\n---\n" +
+			"kind: SealedSecret\nmetadata: {name: b}\nspec: {template: {metadata: {labels: {" + secretTypeLabel + ": cluster}}}}",
+		`ExternalSecret "a"`:               "kind: ExternalSecret\nmetadata: {name: a}\nspec: {target: {template: {metadata: {labels: {" + secretTypeLabel + ": cluster}}}}}",
 		"it has no server":                 secret("a", ""),
 		`"config" is not JSON`:             secret("a", a+", config: hunter2}"),
 		"given more than once":             secret("a", a+"}") + secret("a", a+"}"),

@@ -50,12 +50,13 @@ func (f *Fleet) readManifest(node *yaml.Node, impliedKind string, depth int) err
 
 	var problem error
 	manifest := newObject(node, "", &problem)
-	kind, apiVersion := manifest.text("kind"), manifest.text("apiVersion")
+	// A kind in the wrong case is better read than passed over in silence.
+	kind, apiVersion := strings.ToLower(manifest.text("kind")), manifest.text("apiVersion")
 	if kind == "" {
 		kind = impliedKind
 	}
 	_, hasItems := manifest.fields["items"]
-	itemKind, isList := strings.CutSuffix(kind, "List")
+	itemKind, _, isList := strings.Cut(kind, "list")
 	switch {
 	case problem != nil:
 	case kind == "":
@@ -64,10 +65,14 @@ func (f *Fleet) readManifest(node *yaml.Node, impliedKind string, depth int) err
 		if items := manifest.list("items"); problem == nil {
 			return f.readItems(items, itemKind, depth)
 		}
-	case kind == "Secret" && (apiVersion == "" || apiVersion == "v1"):
+	case kind == "secret" && (apiVersion == "" || apiVersion == "v1"):
 		f.readSecret(manifest)
-	case kind == "Application" && (apiVersion == "" || strings.HasPrefix(apiVersion, "argoproj.io/")):
+	case kind == "application" && (apiVersion == "" || strings.HasPrefix(apiVersion, "argoproj.io/")):
 		f.readApplication(manifest)
+	case kind == "sealedsecret":
+		f.noteGenerator(manifest, manifest.object("spec").object("template"))
+	case kind == "externalsecret":
+		f.noteGenerator(manifest, manifest.object("spec").object("target").object("template"))
 	}
 	return problem
 }
@@ -84,9 +89,20 @@ func (f *Fleet) readItems(items []*yaml.Node, kind string, depth int) error {
 	return nil
 }
 
+func registersCluster(metadata object) bool {
+	return secretTypeLabel+"="+metadata.object("labels").text(secretTypeLabel) == SecretSelector
+}
+
+// noteGenerator records an object from which an operator will make a cluster's Secret.
+func (f *Fleet) noteGenerator(manifest, template object) {
+	if metadata := manifest.object("metadata"); registersCluster(metadata) || registersCluster(template.object("metadata")) {
+		f.generators = append(f.generators, fmt.Sprintf("%s %q", manifest.text("kind"), metadata.text("name")))
+	}
+}
+
 func (f *Fleet) readSecret(manifest object) {
 	metadata := manifest.object("metadata")
-	if secretTypeLabel+"="+metadata.object("labels").text(secretTypeLabel) != SecretSelector {
+	if !registersCluster(metadata) {
 		return
 	}
 	secret := Secret{

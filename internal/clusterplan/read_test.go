@@ -50,6 +50,7 @@ func TestEveryFormGivesTheSamePlan(t *testing.T) {
 		"UTF-16LE":        must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)),
 		"UTF-16BE":        must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)),
 		"empty documents": "# comment\n---\n---\n" + text + "---\n",
+		"kinds miscased":  strings.NewReplacer("kind: List", "kind: LIST", "kind: Secret", "kind: secret").Replace(text),
 		"unquoted pin":    strings.Replace(text, `"7"`, "7", 1),
 		"aliases":         strings.Replace(strings.ReplaceAll(text, "namespace: argocd", "<<: *ns"), "items:", "x: &ns {namespace: argocd}\nitems:", 1),
 		"other kinds":     text + "---\nkind: AllowList\nmetadata: 1\n---\nkind: Application\napiVersion: app.k8s.io/v1beta1\n",
