@@ -43,6 +43,11 @@ type answer struct {
 	err   error
 }
 
+func (a answer) event() protocol.Answered {
+	seconds, _ := apierrors.SuggestsClientDelay(a.err)
+	return protocol.Answered{Outcome: a.outcome, Lease: a.lease.snapshot, RetryAfter: time.Duration(seconds) * time.Second}
+}
+
 // leaseStore keeps the record in a Lease.
 type leaseStore struct {
 	client coordinationclient.LeaseInterface
@@ -54,7 +59,7 @@ type leaseStore struct {
 func newLeaseStore(e *Engine) *leaseStore {
 	client := e.client.CoordinationV1()
 	if restClient, ok := client.RESTClient().(*rest.RESTClient); ok && restClient != nil {
-		client = coordinationclient.New(unthrottled{restClient})
+		client = coordinationclient.New(selfPaced{restClient})
 	}
 	return &leaseStore{
 		client: client.Leases(e.namespace), fleet: e.fleet, name: e.fleet.LeaseName(),
@@ -62,14 +67,14 @@ func newLeaseStore(e *Engine) *leaseStore {
 	}
 }
 
-// unthrottled bypasses the client-side rate limiter, which the reconcilers share:
-// a heartbeat or a handoff must not queue behind their backlog. The protocol paces
-// its own requests.
-type unthrottled struct{ rest.Interface }
+// selfPaced leaves the pacing of requests to the protocol. It bypasses the rate
+// limiter, or a heartbeat would queue behind the reconcilers' backlog. And it turns
+// off retries, because a write that is sent again after a wait is stale by then.
+type selfPaced struct{ rest.Interface }
 
-func (u unthrottled) Get() *rest.Request  { return u.Interface.Get().Throttle(nil) }
-func (u unthrottled) Put() *rest.Request  { return u.Interface.Put().Throttle(nil) }
-func (u unthrottled) Post() *rest.Request { return u.Interface.Post().Throttle(nil) }
+func (c selfPaced) Get() *rest.Request  { return c.Interface.Get().Throttle(nil).MaxRetries(0) }
+func (c selfPaced) Put() *rest.Request  { return c.Interface.Put().Throttle(nil).MaxRetries(0) }
+func (c selfPaced) Post() *rest.Request { return c.Interface.Post().Throttle(nil).MaxRetries(0) }
 
 // do sends a request. base is the Lease of the request's base.
 func (s *leaseStore) do(ctx context.Context, request *protocol.Request, base leaseObject) answer {
@@ -91,6 +96,8 @@ func (s *leaseStore) do(ctx context.Context, request *protocol.Request, base lea
 		return answer{outcome: protocol.OK, lease: inspect(lease)}
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && base.object != nil:
 		return answer{outcome: protocol.Conflict, err: err}
+	case apierrors.IsTooManyRequests(err):
+		return answer{outcome: protocol.Throttled, err: err}
 	case apierrors.IsForbidden(err):
 		return answer{outcome: protocol.Forbidden, err: err}
 	}

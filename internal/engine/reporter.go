@@ -73,7 +73,7 @@ func (r *reporter) answered(now protocol.Time, a answer) {
 	case apierrors.IsInvalid(a.err) || apierrors.IsRequestEntityTooLargeError(a.err):
 		topic = "refused"
 		line = fmt.Sprintf("the API server refuses Lease %s, which may have grown too large; remove what was added to it, or delete it; %s: %v", r.lease, meanwhile, a.err)
-	case a.outcome == protocol.Failed:
+	case a.outcome == protocol.Failed || a.outcome == protocol.Throttled:
 		topic = "failed"
 		line = fmt.Sprintf("cannot reach Lease %s, and keeps trying; check the connection to the API server; %s: %v", r.lease, meanwhile, a.err)
 	case a.lease.snapshot.Content == protocol.UnknownVersion:

@@ -163,7 +163,7 @@ func (s *session) run() {
 		select {
 		case a := <-l.answers:
 			l.reporter.answered(s.clock.now(), a)
-			step(protocol.Answered{Outcome: a.outcome, Lease: a.lease.snapshot}, &a.lease)
+			step(a.event(), &a.lease)
 		case lease := <-leases:
 			step(protocol.Watched{Lease: lease.snapshot}, &lease)
 		case count := <-counts:

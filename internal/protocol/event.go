@@ -24,6 +24,8 @@ type Answered struct {
 	Outcome Outcome
 	// Lease is what was read or written, if the outcome is OK.
 	Lease Snapshot
+	// RetryAfter is the wait that the server asked for, if the outcome is Throttled.
+	RetryAfter time.Duration
 }
 
 // Watched passes on a watch event. It may be late, repeated or out of order.
@@ -56,6 +58,8 @@ const (
 	// Conflict means that a write was refused because the Lease had changed.
 	Conflict
 	Forbidden
+	// Throttled means that the server turned the request away unread.
+	Throttled
 	// Failed is any other end. A write may have been applied, or may yet be.
 	Failed
 )

@@ -185,6 +185,9 @@ func (e Answered) apply(m *Machine, now Time) {
 	case Forbidden:
 		m.failed(now, sent, true)
 		m.runHomeUnclaimed()
+	case Throttled:
+		m.tried(sent)
+		m.pacer.throttled(now, sent, Duration(e.RetryAfter))
 	case Failed:
 		m.failed(now, sent, false)
 	}
@@ -248,9 +251,13 @@ func (m *Machine) committed(now Time, sent attempt) {
 	}
 }
 
-// failed follows an attempt that taught nothing. The home fails open on it.
-func (m *Machine) failed(now Time, sent attempt, lasting bool) {
+// tried follows an attempt that taught nothing. The home fails open on it.
+func (m *Machine) tried(sent attempt) {
 	m.triedUntil = max(m.triedUntil, sent.at.add(m.config.Timings.RenewDeadline))
+}
+
+func (m *Machine) failed(now Time, sent attempt, lasting bool) {
+	m.tried(sent)
 	m.pacer.failed(now, lasting)
 	if lasting && m.exitBy != Never {
 		m.exitBy = now

@@ -72,13 +72,27 @@ func (p *pacer) conflicted(now Time, stale bool) {
 // failed backs off, for a whole retry period if trying sooner is no use. A failed
 // write may have been applied, so the next request is a read.
 func (p *pacer) failed(now Time, lasting bool) {
-	wait := min(p.timings.RetryPeriod, p.timings.RenewDeadline/3)
-	if !lasting {
-		wait >>= max(0, 5-p.failures)
+	var atLeast Duration
+	if lasting {
+		atLeast = p.timings.RetryPeriod
 	}
+	p.backOff(now, atLeast)
+	p.mustRead = true
+}
+
+// throttled backs off and repeats the same kind of request. A read between two
+// writes would only use up what the server lets through.
+func (p *pacer) throttled(now Time, a attempt, retryAfter Duration) {
+	p.backOff(now, retryAfter)
+	p.mustRead = p.mustRead || a.write == nil
+}
+
+func (p *pacer) backOff(now Time, atLeast Duration) {
+	longest := min(p.timings.RetryPeriod, p.timings.RenewDeadline/3)
+	wait := max(longest>>max(0, 5-p.failures), atLeast)
 	p.failures++
-	p.mustRead, p.dueAt = true, 0
-	p.notBefore = now.add(wait - p.upTo(wait/5))
+	p.dueAt = 0
+	p.notBefore = now.add(min(wait+p.upTo(wait/5), longest))
 }
 
 // doubt asks for a read if the Lease has changed in a way that only a read can

@@ -37,7 +37,7 @@ func (p *process) remember(request *protocol.Request, sentAt time.Duration, answ
 	switch {
 	case answer.Outcome == protocol.OK && request.Write != nil:
 		p.renewedAt = sentAt
-	case answer.Outcome == protocol.Failed, answer.Outcome == protocol.Forbidden, answer.Lease.Content == protocol.UnknownVersion:
+	case answer.Outcome != protocol.OK && answer.Outcome != protocol.Conflict, answer.Lease.Content == protocol.UnknownVersion:
 		p.failedAt = sentAt
 	}
 }

@@ -183,7 +183,11 @@ func (w *world) when(condition func() bool, patience time.Duration, otherwise, t
 	}
 }
 
+// homesAtHome reports whether every pod runs its home, and the record has no older names.
 func (w *world) homesAtHome() bool {
+	if record := w.server.lease.Record; record != nil && record.Names != w.set.updated.names() {
+		return false
+	}
 	return !slices.ContainsFunc(w.processes, func(p *process) bool {
 		return p.names != w.set.updated.names() || !p.busy[p.pod.ordinal]
 	})

@@ -53,6 +53,8 @@ func (p *process) send(request *protocol.Request) {
 			w.after(w.between(0, 2*request.Timeout), func() { p.serve(request, sentAt) })
 		}
 		reply(w.between(time.Millisecond, request.Timeout), failed)
+	case w.now < p.throttledUntil && w.chance(0.5):
+		reply(w.latency(), protocol.Answered{Outcome: protocol.Throttled, RetryAfter: time.Second})
 	default:
 		there, back := w.latency(), w.latency()
 		if w.now < p.throttledUntil {
