@@ -74,6 +74,11 @@ var (
 		}
 		return table
 	}()
+	// wide holds what the compiler would otherwise load again for every byte.
+	wide = struct {
+		mask, prime uint64
+		spread      *[256]uint64
+	}{pointMask * everyLane, fnvPrime, &spread}
 )
 
 func newRing(names []string) ring {
@@ -139,23 +144,31 @@ func (r *ring) owner(key *keyParts) int {
 // advance stores each lane's point after key in the low bits of lanes, and
 // returns the whole state after key.
 func (b *block) advance(key *keyParts, lanes *[lanesPerBlock]uint64) uint64 {
-	const prime, mask = fnvPrime & pointMask, pointMask * everyLane
 	w0, w1, w2, w3, whole := b.lanes[0], b.lanes[1], b.lanes[2], b.lanes[3], b.whole
-	for p := range key {
-		for _, c := range []byte(key[p]) {
-			cs := spread[c]
-			w0 = (w0 ^ cs) * prime & mask
-			w1 = (w1 ^ cs) * prime & mask
-			w2 = (w2 ^ cs) * prime & mask
-			w3 = (w3 ^ cs) * prime & mask
-			whole = (whole ^ uint64(c)) * fnvPrime
-		}
-	}
+	w0, w1, w2, w3, whole = advanceWords(w0, w1, w2, w3, whole, key[0])
+	w0, w1, w2, w3, whole = advanceWords(w0, w1, w2, w3, whole, key[1])
+	w0, w1, w2, w3, whole = advanceWords(w0, w1, w2, w3, whole, key[2])
 	lanes[0], lanes[1], lanes[2] = w0, w0>>laneBits, w0>>(2*laneBits)
 	lanes[3], lanes[4], lanes[5] = w1, w1>>laneBits, w1>>(2*laneBits)
 	lanes[6], lanes[7], lanes[8] = w2, w2>>laneBits, w2>>(2*laneBits)
 	lanes[9], lanes[10], lanes[11] = w3, w3>>laneBits, w3>>(2*laneBits)
 	return whole
+}
+
+// advanceWords is the inner loop. As a function of its own, it has just enough registers.
+func advanceWords(w0, w1, w2, w3, whole uint64, s string) (_, _, _, _, _ uint64) {
+	const prime = fnvPrime & pointMask
+	mask, wholePrime, spread := wide.mask, wide.prime, wide.spread
+	_ = spread[0] // one nil check, outside the loop
+	for _, c := range []byte(s) {
+		cs := spread[c]
+		w0 = (w0 ^ cs) * prime & mask
+		w1 = (w1 ^ cs) * prime & mask
+		w2 = (w2 ^ cs) * prime & mask
+		w3 = (w3 ^ cs) * prime & mask
+		whole = (whole ^ uint64(c)) * wholePrime
+	}
+	return w0, w1, w2, w3, whole
 }
 
 // advance returns the whole FNV-1a state after s.

@@ -208,3 +208,10 @@ func BenchmarkHas(b *testing.B) {
 		}
 	}
 }
+
+// Up to ten buckets, pod names differ in one byte only, so they never take the slower path.
+func TestTenPodNamesDoNotCollide(t *testing.T) {
+	if mustSet(t, podNames(10)).ring.collides {
+		t.Error("two of the names share a point")
+	}
+}
