@@ -138,18 +138,19 @@ func (s *site) kubectl(stdin, line string, more ...string) outcome {
 }
 
 // eventually retries until the command ends as given.
-func (s *site) eventually(command func() outcome, status int, texts ...string) outcome {
+func (s *site) eventually(command func() outcome, status int, texts ...string) {
 	s.Helper()
 	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		if o := command(); o.matches(status, texts...) || time.Now().After(deadline) {
-			return o.expect(s.T, status, texts...)
+			o.expect(s.T, status, texts...)
+			return
 		}
 	}
 }
 
-func (s *site) awaitStatus(status int, texts ...string) outcome {
+func (s *site) awaitStatus(status int, texts ...string) {
 	s.Helper()
-	return s.eventually(func() outcome { return s.everyshard("status ctl") }, status, texts...)
+	s.eventually(func() outcome { return s.everyshard("status ctl") }, status, texts...)
 }
 
 func (s *site) await(what string, done func() bool) {
@@ -224,7 +225,7 @@ func (s *site) as(name string, verbs map[string]string) *site {
 	}, metav1.CreateOptions{})
 	s.must(err)
 	limited := *s
-	limited.Workload.Name = name
+	limited.Name = name
 	limited.awaitAccess("", "markers", "", true)
 	limited.kubeconfig, err = s.plane.ServiceAccountKubeconfig(s.Context(), s.Namespace, name)
 	s.must(err)
@@ -240,7 +241,7 @@ func (s *site) awaitAccess(group, resource, name string, want bool) {
 }
 
 // intercept sends the site's commands through a proxy, which shows each request to see first.
-func (s *site) intercept(see func(*http.Request)) *httptest.Server {
+func (s *site) intercept(see func(*http.Request)) {
 	s.Helper()
 	config := s.plane.Config()
 	target, err := url.Parse(config.Host)
@@ -254,7 +255,6 @@ func (s *site) intercept(see func(*http.Request)) *httptest.Server {
 	}))
 	s.Cleanup(server.Close)
 	s.kubeconfig = kubeconfigFor(s.T, server.URL)
-	return server
 }
 
 // recordWrites returns a function that lists the write requests since its last call.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/clusterplan"
 	"github.com/everyshard/everyshard/internal/workload"
 	"github.com/everyshard/everyshard/sharding"
 )
@@ -59,7 +60,7 @@ func (o *Observer) observeArgoCD(ctx context.Context, t target, container string
 		return nil, err
 	}
 
-	secrets, err := o.Connection.Client.CoreV1().Secrets(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: "argocd.argoproj.io/secret-type=cluster"})
+	secrets, err := o.Connection.Client.CoreV1().Secrets(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: clusterplan.SecretSelector})
 	if err != nil {
 		// What is known already is worth reporting.
 		f.Error = "duplicate servers and pins were not checked: " + o.Connection.Explain(err).Error()
@@ -150,19 +151,23 @@ func (f *Fleet) seatArgoPods(ctx context.Context, t target, countIsRight bool) e
 	return nil
 }
 
-// checkClusters reports duplicate servers and bad pins. It reads no credential.
+// checkClusters reports duplicate servers and bad pins, and never a credential.
 func (f *Fleet) checkClusters(secrets []corev1.Secret, algorithm sharding.Algorithm) error {
 	var clusters []sharding.Cluster
 	// Both are by the server of a warning. Only where a Secret is unpinned does stock's choice of duplicate matter.
 	names, unpinned := map[string][]string{}, map[string]bool{}
 	for _, secret := range secrets {
-		cluster := sharding.Cluster{ID: string(secret.UID), Name: secret.Name, Server: string(secret.Data["server"])}
+		cluster, faults := clusterplan.Secret{Name: secret.Name, UID: string(secret.UID), Annotations: secret.Annotations, Data: secret.Data}.Cluster()
+		// The name to show is the one that kubectl takes.
+		cluster.Name = secret.Name
 		pin := string(secret.Data["shard"])
 		spaced := pin != strings.TrimSpace(pin)
-		var err error
-		if cluster.Shard, err = sharding.ParsePin(pin); err != nil {
+		if _, err := sharding.ParsePin(pin); err != nil {
 			f.problem(string(sharding.IgnoredPin), fmt.Sprintf("the pin %.24q of Secret %s is no number, so it is ignored", pin, secret.Name), "write a whole number, such as 1, or remove the pin")
-		} else if cluster.Shard != nil && spaced {
+		} else {
+			f.Notes = append(f.Notes, faults...)
+		}
+		if cluster.Shard != nil && spaced {
 			f.notef("stock ignores the pin %.24q of Secret %s because of its whitespace; a patched controller follows it", pin, secret.Name)
 		}
 		server := sharding.RedactServer(sharding.CanonicalServer(cluster.Server))
@@ -178,8 +183,11 @@ func (f *Fleet) checkClusters(secrets []corev1.Secret, algorithm sharding.Algori
 	duplicatesAreSafe := f.Count.Value == 1 || !algorithm.UsesIDs()
 	for _, warning := range assignment.Warnings() {
 		if warning.Kind != sharding.DuplicateServer {
-			i := strings.LastIndex(warning.Message, ": ")
-			f.problem(string(warning.Kind), warning.Message[:i], warning.Message[i+len(": "):])
+			message, fix := warning.Message, "edit the Secrets"
+			if i := strings.LastIndex(message, ": "); i >= 0 {
+				message, fix = message[:i], message[i+len(": "):]
+			}
+			f.problem(string(warning.Kind), message, fix)
 			continue
 		}
 		message := fmt.Sprintf("%s are duplicates of the server %q", listed("Secret", names[warning.Server]), warning.Server)

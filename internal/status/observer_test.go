@@ -6,7 +6,7 @@ import (
 )
 
 func FuzzParseKey(f *testing.F) {
-	for text, valid := range map[string]bool{"ci/run": true, "node": true, "/node": true, "": false, "ci/": false, "a/b/c": false, "ci/run ": false} {
+	for text, valid := range map[string]bool{"ci/run": true, "node": true, "/node": true, "": false, "ci/": false, "a/b/c": false, "ci/my run": false} {
 		if _, err := ParseKey(text); (err == nil) != valid {
 			f.Errorf("ParseKey(%q) = %v, want valid %t", text, err, valid)
 		}

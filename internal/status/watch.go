@@ -27,7 +27,7 @@ func (o *Observer) Watch(ctx context.Context, interval time.Duration, changed fu
 		report, err := o.Observe(ctx)
 		switch {
 		case ctx.Err() != nil:
-			return last.Verdict, nil
+			return last.Verdict, nil //nolint:nilerr // An interrupt is how a watch ends.
 		case err != nil:
 			if err.Error() != lastFailure {
 				failed(err)
