@@ -169,9 +169,13 @@ func measureSteadyLoad(f *fleet) figures {
 	f.settle()
 	time.Sleep(15 * time.Second)
 	const period = 2 * time.Minute
-	before := f.proxy.Requests()
+	requests, writes := f.proxy.Requests(), f.proxy.LeaseWrites()
 	time.Sleep(period)
-	return figures{"requests/min": float64(f.proxy.Requests()-before) / period.Minutes(), "leases": float64(len(f.listLeases()))}
+	return figures{
+		"requests/min": float64(f.proxy.Requests()-requests) / period.Minutes(),
+		"writes/min":   float64(f.proxy.LeaseWrites()-writes) / period.Minutes(),
+		"leases":       float64(len(f.listLeases())),
+	}
 }
 
 func measureExit(f *fleet) figures {

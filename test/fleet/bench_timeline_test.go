@@ -17,7 +17,7 @@ func BenchmarkTimeline(b *testing.B) {
 	const scaleAt, rollOutAt = 6 * time.Second, 14 * time.Second
 	chart := timeline.Chart{
 		Title:  "Which pod reconciled each of 8 buckets",
-		Length: 36 * time.Second,
+		Length: 45 * time.Second,
 		Marks:  []timeline.Mark{{At: 0, Label: "3 replicas"}, {At: scaleAt, Label: "scale to 5"}, {At: rollOutAt, Label: "rolling update"}},
 		Panels: []timeline.Panel{{Title: "Stock knative.dev/pkg"}, {Title: "Patched by everyshard, no configuration"}},
 	}

@@ -24,7 +24,8 @@ type Fault func(w http.ResponseWriter, r *http.Request, server http.Handler)
 type Proxy struct {
 	server   *httptest.Server
 	upstream http.Handler
-	requests atomic.Int64
+
+	requests, leaseWrites atomic.Int64
 
 	mu   sync.Mutex
 	pods map[string]*link
@@ -77,6 +78,9 @@ func (p *Proxy) Route(pod string, direct *rest.Config) (*rest.Config, error) {
 // Requests is the number of requests so far, of all pods and of every kind.
 func (p *Proxy) Requests() int64 { return p.requests.Load() }
 
+// LeaseWrites is how many of those were writes to a Lease, refused ones included.
+func (p *Proxy) LeaseWrites() int64 { return p.leaseWrites.Load() }
+
 // Set puts a fault, or none, on the pods' connections, and breaks their requests in flight.
 func (p *Proxy) Set(fault Fault, pods ...string) {
 	p.mu.Lock()
@@ -105,6 +109,9 @@ func (p *Proxy) linkOf(pod string) *link {
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	p.requests.Add(1)
+	if IsLeaseWrite(r) {
+		p.leaseWrites.Add(1)
+	}
 	pod := r.PathValue("pod")
 	link := p.linkOf(pod)
 	ctx, cancel := context.WithCancel(r.Context())

@@ -54,8 +54,7 @@ func (chart Chart) SVG() []byte {
 <rect width="%[1]d" height="%[2]d" rx="6" fill="#fff"/>
 `, width, height, html.EscapeString(chart.Title))
 	c.text(16, 28, `font-size="16" font-weight="bold"`, chart.Title)
-	c.bar(right-90, right-62, 15, "url(#unowned)")
-	c.text(right, 28, `text-anchor="end"`, "no owner")
+	c.legend()
 	for _, mark := range chart.Marks {
 		c.rule(c.x(mark.At), headerHeight-18, headerHeight+2, "")
 		c.text(c.x(mark.At)+6, headerHeight-4, `font-size="13"`, mark.Label)
@@ -71,6 +70,20 @@ func (chart Chart) SVG() []byte {
 	}
 	c.WriteString("</svg>\n")
 	return c.Bytes()
+}
+
+func (c *canvas) legend() {
+	const swatch, step = 18, 66
+	x := float64(right - 76 - step*len(podColours))
+	entry := func(fill, label string) {
+		c.bar(x, x+swatch, 15, fill)
+		c.text(x+swatch+5, 28, "", label)
+		x += step
+	}
+	for ordinal, colour := range podColours {
+		entry(colour, fmt.Sprint("pod ", ordinal))
+	}
+	entry("url(#unowned)", "no owner")
 }
 
 // panel draws the rows from top down, with the title above, and returns where they end.
