@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/everyshard/everyshard/internal/testbed"
+	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
-	"github.com/everyshard/everyshard/test/fleet/internal/journal"
 )
 
 // What an operator, or bad luck, does to a fleet.
@@ -208,7 +208,7 @@ func (f *fleet) freeze(ordinal int) {
 	f.Helper()
 	p := f.process(ordinal)
 	f.await("every reconcile of "+p.Pod+" to be far from its end", func() bool {
-		latest := map[journal.Work]journal.Reconcile{}
+		latest := map[judge.Work]judge.Reconcile{}
 		for _, r := range f.reconcilesOf(p, time.Now().Add(-2*f.probe.Duration)) {
 			latest[r.Work] = r
 		}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/everyshard/everyshard/internal/protocol"
+	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
-	"github.com/everyshard/everyshard/test/fleet/internal/journal"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
 )
 
@@ -58,19 +58,19 @@ func (f *fleet) settle() {
 	}
 }
 
-func (f *fleet) allWork() sets.Set[journal.Work] {
-	all := sets.New[journal.Work]()
+func (f *fleet) allWork() sets.Set[judge.Work] {
+	all := sets.New[judge.Work]()
 	for key := range f.bucketOf {
 		for _, controller := range f.controllers {
-			all.Insert(journal.Work{Controller: controller, Key: key})
+			all.Insert(judge.Work{Controller: controller, Key: key})
 		}
 	}
 	return all
 }
 
 // currentOwners goes by keys, since Lease mode has other buckets than ordinal mode.
-func (f *fleet) currentOwners() map[journal.Work]*kubelet.Process {
-	owners := map[journal.Work]*kubelet.Process{}
+func (f *fleet) currentOwners() map[judge.Work]*kubelet.Process {
+	owners := map[judge.Work]*kubelet.Process{}
 	for _, r := range f.recent() {
 		owners[r.Work] = r.Process
 	}
@@ -78,8 +78,8 @@ func (f *fleet) currentOwners() map[journal.Work]*kubelet.Process {
 }
 
 // busiest returns the process with the most keys, and those.
-func (f *fleet) busiest() (busiest *kubelet.Process, _ sets.Set[journal.Work]) {
-	held := map[*kubelet.Process][]journal.Work{}
+func (f *fleet) busiest() (busiest *kubelet.Process, _ sets.Set[judge.Work]) {
+	held := map[*kubelet.Process][]judge.Work{}
 	for work, p := range f.currentOwners() {
 		held[p] = append(held[p], work)
 		if len(held[p]) > len(held[busiest]) {
@@ -93,7 +93,7 @@ func (f *fleet) busiest() (busiest *kubelet.Process, _ sets.Set[journal.Work]) {
 }
 
 // timeToCover reports how long after since the last of the work was first reconciled, and the share that never was.
-func (f *fleet) timeToCover(work sets.Set[journal.Work], since time.Time, patience time.Duration) figures {
+func (f *fleet) timeToCover(work sets.Set[judge.Work], since time.Time, patience time.Duration) figures {
 	for ; ; time.Sleep(time.Second) {
 		missing, result := work.Clone(), figures{}
 		for _, r := range f.journal.Reconciles(since) {
@@ -153,9 +153,9 @@ func measureFreeze(f *fleet) figures {
 	thawed := time.Now()
 	f.thaw(ordinalOf(p))
 	time.Sleep(time.Minute)
-	trespasses := sets.New[journal.Reconcile]()
+	trespasses := sets.New[judge.Reconcile]()
 	for _, o := range f.overlaps() {
-		for _, r := range []journal.Reconcile{o.First, o.Second} {
+		for _, r := range []judge.Reconcile{o.First, o.Second} {
 			if r.Process == p && r.Start.After(thawed) {
 				trespasses.Insert(r)
 			}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/everyshard/everyshard/internal/testbed"
+	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/fleet/internal/journal"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
@@ -97,23 +98,23 @@ func (f *fleet) wantLeases(want int) {
 
 func (f *fleet) bucket(e journal.Event) int { return slices.Index(f.names, e.Bucket) }
 
-func (f *fleet) reconcilesOf(p *kubelet.Process, since time.Time) []journal.Reconcile {
-	return slices.DeleteFunc(f.journal.Reconciles(since), func(r journal.Reconcile) bool { return r.Process != p })
+func (f *fleet) reconcilesOf(p *kubelet.Process, since time.Time) []judge.Reconcile {
+	return slices.DeleteFunc(f.journal.Reconciles(since), func(r judge.Reconcile) bool { return r.Process != p })
 }
 
-func lastEnd(reconciles []journal.Reconcile) time.Time {
-	return slices.MaxFunc(reconciles, func(a, b journal.Reconcile) int { return a.End.Compare(b.End) }).End
+func lastEnd(reconciles []judge.Reconcile) time.Time {
+	return slices.MaxFunc(reconciles, func(a, b judge.Reconcile) int { return a.End.Compare(b.End) }).End
 }
 
 // overlaps leaves out only the reconciles that were already running when their process was frozen.
-func (f *fleet) overlaps() []journal.Overlap {
+func (f *fleet) overlaps() []judge.Overlap {
 	reconciles := f.journal.Reconciles(ever)
 	for i, r := range reconciles {
 		if at, frozen := f.frozenAt[r.Process]; frozen && r.Start.Before(at) && r.End.After(at) {
 			reconciles[i].End = at
 		}
 	}
-	return journal.Overlaps(reconciles)
+	return judge.Overlaps(reconciles)
 }
 
 // finish stops the fleet and checks what must hold in every test.

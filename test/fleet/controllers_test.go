@@ -11,7 +11,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/everyshard/everyshard/test/fleet/internal/journal"
+	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
 )
 
@@ -52,9 +52,9 @@ func TestAdmissionWebhook(t *testing.T) {
 	// The webhook's cluster-scoped key has an owner, before and after that owner goes.
 	since := time.Now()
 	for range 2 {
-		var owned []journal.Reconcile
+		var owned []judge.Reconcile
 		f.await("the webhook's key to be reconciled", func() bool {
-			owned = slices.DeleteFunc(f.journal.Reconciles(since), func(r journal.Reconcile) bool { return r.Key != probe.WebhookKey.String() })
+			owned = slices.DeleteFunc(f.journal.Reconciles(since), func(r judge.Reconcile) bool { return r.Key != probe.WebhookKey.String() })
 			return len(owned) > 0
 		})
 		since = f.awaitExit(f.evict(ordinalOf(owned[0].Process))).Time

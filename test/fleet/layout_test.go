@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/everyshard/everyshard/test/fleet/internal/journal"
+	"github.com/everyshard/everyshard/internal/testbed/judge"
 )
 
 // layout has, per bucket, the ordinal of the one pod that reconciled all of its keys in all controllers.
@@ -49,15 +49,15 @@ func (f *fleet) layoutSince(since time.Time) layout { return f.layoutOf(f.journa
 func (f *fleet) layout() layout { return f.layoutOf(f.recent()) }
 
 // recent returns the latest reconciles of the running processes. A pod restarts each of its keys well within the window.
-func (f *fleet) recent() []journal.Reconcile {
-	return slices.DeleteFunc(f.journal.Reconciles(time.Now().Add(-f.probe.Duration-750*time.Millisecond)), func(r journal.Reconcile) bool {
+func (f *fleet) recent() []judge.Reconcile {
+	return slices.DeleteFunc(f.journal.Reconciles(time.Now().Add(-f.probe.Duration-750*time.Millisecond)), func(r judge.Reconcile) bool {
 		_, exited := r.Process.Exit()
 		return exited
 	})
 }
 
-func (f *fleet) layoutOf(reconciles []journal.Reconcile) layout {
-	owners := map[journal.Work]int{}
+func (f *fleet) layoutOf(reconciles []judge.Reconcile) layout {
+	owners := map[judge.Work]int{}
 	for _, r := range reconciles {
 		if owner, seen := owners[r.Work]; seen && owner != ordinalOf(r.Process) {
 			owners[r.Work] = mixed
@@ -68,7 +68,7 @@ func (f *fleet) layoutOf(reconciles []journal.Reconcile) layout {
 	l, filled := make(layout, len(f.names)), make([]bool, len(f.names))
 	for key, bucket := range f.bucketOf {
 		for _, controller := range f.controllers {
-			owner, seen := owners[journal.Work{Controller: controller, Key: key}]
+			owner, seen := owners[judge.Work{Controller: controller, Key: key}]
 			if !seen {
 				owner = nobody
 			}

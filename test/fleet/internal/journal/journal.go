@@ -1,5 +1,4 @@
-// Package journal collects what a fleet of probes reports, and judges it by the start and end
-// times of the reconciles alone. It knows nothing of the Lease or of the protocol.
+// Package journal collects what a fleet of probes reports. It knows nothing of the Lease or of the protocol.
 package journal
 
 import (
@@ -7,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
 )
@@ -24,21 +24,8 @@ type Event struct {
 	Process *kubelet.Process
 }
 
-// Work is one controller's key: the unit that must have exactly one owner.
-type Work struct{ Controller, Key string }
-
-// Reconcile is one call of a reconciler on a key that it believed its own.
-type Reconcile struct {
-	Work
-	Process    *kubelet.Process
-	Start, End time.Time
-	// Running is set if the process has not reported the end. End is then now, or the process's own.
-	Running   bool
-	Cancelled bool
-}
-
 type openKey struct {
-	Work
+	judge.Work
 	process *kubelet.Process
 }
 
@@ -47,7 +34,7 @@ type Journal struct {
 	mu       sync.Mutex
 	lines    []Line
 	events   []Event
-	finished []Reconcile
+	finished []judge.Reconcile
 	open     map[openKey]time.Time
 }
 
@@ -56,7 +43,7 @@ func (j *Journal) Read(p *kubelet.Process, line string) {
 	event, isEvent := probe.ParseEvent(line)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	key := openKey{Work{event.Controller, event.Key}, p}
+	key := openKey{judge.Work{Controller: event.Controller, Key: event.Key}, p}
 	switch {
 	case !isEvent:
 		j.lines = append(j.lines, Line{p, time.Now(), line})
@@ -66,7 +53,7 @@ func (j *Journal) Read(p *kubelet.Process, line string) {
 		}
 		j.open[key] = event.Time
 	case event.Kind == probe.Ended || event.Kind == probe.Cancelled:
-		j.finished = append(j.finished, Reconcile{Work: key.Work, Process: p, Start: j.open[key], End: event.Time, Cancelled: event.Kind == probe.Cancelled})
+		j.finished = append(j.finished, judge.Reconcile{Work: key.Work, Process: p, Start: j.open[key], End: event.Time, Cancelled: event.Kind == probe.Cancelled})
 		delete(j.open, key)
 	default:
 		j.events = append(j.events, Event{event, p})
@@ -88,9 +75,9 @@ func (j *Journal) Events(kind probe.Kind, since time.Time) []Event {
 }
 
 // Reconciles returns those that started after since, in order of start.
-func (j *Journal) Reconciles(since time.Time) []Reconcile {
+func (j *Journal) Reconciles(since time.Time) []judge.Reconcile {
 	j.mu.Lock()
-	var all []Reconcile
+	var all []judge.Reconcile
 	for _, r := range j.finished {
 		if !r.Start.Before(since) {
 			all = append(all, r)
@@ -98,7 +85,7 @@ func (j *Journal) Reconciles(since time.Time) []Reconcile {
 	}
 	now := time.Now()
 	for key, start := range j.open {
-		r := Reconcile{Work: key.Work, Process: key.process, Start: start, End: now, Running: true}
+		r := judge.Reconcile{Work: key.Work, Process: key.process, Start: start, End: now, Running: true}
 		if exit, exited := key.process.Exit(); exited {
 			r.End = exit.Time
 		}
@@ -107,6 +94,6 @@ func (j *Journal) Reconciles(since time.Time) []Reconcile {
 		}
 	}
 	j.mu.Unlock()
-	slices.SortFunc(all, func(a, b Reconcile) int { return a.Start.Compare(b.Start) })
+	slices.SortFunc(all, func(a, b judge.Reconcile) int { return a.Start.Compare(b.Start) })
 	return all
 }

@@ -1,10 +1,26 @@
-package journal
+// Package judge finds keys with two owners, from the start and end times of reconciles alone.
+package judge
 
 import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/everyshard/everyshard/test/conformance/kubelet"
 )
+
+// Work is one controller's key: the unit that must have exactly one owner.
+type Work struct{ Controller, Key string }
+
+// Reconcile is one call of a reconciler on a key that it believed its own.
+type Reconcile struct {
+	Work
+	Process    *kubelet.Process
+	Start, End time.Time
+	// Running is set if the process has not reported the end. End is then now, or the process's own.
+	Running   bool
+	Cancelled bool
+}
 
 // Overlap is two processes in a reconcile of the same work at once. Second started later.
 type Overlap struct{ First, Second Reconcile }
@@ -29,32 +45,4 @@ func Overlaps(reconciles []Reconcile) []Overlap {
 		running[r.Work] = append(others, r)
 	}
 	return overlaps
-}
-
-// Handoff is a bucket passing from one pod to another.
-type Handoff struct {
-	// Promote is the new owner's.
-	Promote Event
-	// Last is the old owner's last reconcile of one of the bucket's keys.
-	Last Reconcile
-}
-
-// Gap is the time from the end of the old owner's last reconcile to the new owner's Promote.
-func (h Handoff) Gap() time.Duration { return h.Promote.Time.Sub(h.Last.End) }
-
-// Handoffs finds the promotions whose keys were last reconciled by another pod.
-func Handoffs(promotions []Event, reconciles []Reconcile) []Handoff {
-	var handoffs []Handoff
-	for _, promote := range promotions {
-		var last Reconcile
-		for _, r := range reconciles {
-			if r.Start.Before(promote.Time) && r.End.After(last.End) && r.Controller == promote.Controller && slices.Contains(promote.Keys, r.Key) {
-				last = r
-			}
-		}
-		if last.Process != nil && last.Process.Pod != promote.Process.Pod {
-			handoffs = append(handoffs, Handoff{promote, last})
-		}
-	}
-	return handoffs
 }

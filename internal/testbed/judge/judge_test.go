@@ -1,11 +1,10 @@
-package journal
+package judge
 
 import (
 	"testing"
 	"time"
 
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
-	"github.com/everyshard/everyshard/test/fleet/internal/probe"
 )
 
 var a, b = &kubelet.Process{Pod: "a"}, &kubelet.Process{Pod: "b"}
@@ -28,18 +27,5 @@ func TestOverlaps(t *testing.T) {
 		if got := Overlaps(tc.reconciles); len(got) != tc.want {
 			t.Errorf("%s: got %v, want %d", name, got, tc.want)
 		}
-	}
-}
-
-func TestHandoffs(t *testing.T) {
-	promote := func(p *kubelet.Process, at int64) Event {
-		return Event{probe.Event{Time: time.Unix(at, 0), Keys: []string{"k", "l"}}, p}
-	}
-	got := Handoffs(
-		[]Event{promote(a, 0), promote(b, 7), promote(b, 20)},
-		[]Reconcile{span(a, "k", 1, 4), span(a, "l", 2, 3), span(a, "other", 5, 6), span(b, "k", 8, 9)},
-	)
-	if len(got) != 1 || got[0].Gap() != 3*time.Second {
-		t.Errorf("got %v, want one handoff of 3s", got)
 	}
 }

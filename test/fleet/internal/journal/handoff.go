@@ -1,0 +1,36 @@
+package journal
+
+import (
+	"slices"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/testbed/judge"
+)
+
+// Handoff is a bucket passing from one pod to another.
+type Handoff struct {
+	// Promote is the new owner's.
+	Promote Event
+	// Last is the old owner's last reconcile of one of the bucket's keys.
+	Last judge.Reconcile
+}
+
+// Gap is the time from the end of the old owner's last reconcile to the new owner's Promote.
+func (h Handoff) Gap() time.Duration { return h.Promote.Time.Sub(h.Last.End) }
+
+// Handoffs finds the promotions whose keys were last reconciled by another pod.
+func Handoffs(promotions []Event, reconciles []judge.Reconcile) []Handoff {
+	var handoffs []Handoff
+	for _, promote := range promotions {
+		var last judge.Reconcile
+		for _, r := range reconciles {
+			if r.Start.Before(promote.Time) && r.End.After(last.End) && r.Controller == promote.Controller && slices.Contains(promote.Keys, r.Key) {
+				last = r
+			}
+		}
+		if last.Process != nil && last.Process.Pod != promote.Process.Pod {
+			handoffs = append(handoffs, Handoff{promote, last})
+		}
+	}
+	return handoffs
+}
