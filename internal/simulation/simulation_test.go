@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,8 @@ var (
 const traceTail = 120
 
 func TestSchedules(t *testing.T) {
+	// The live heap is tiny, so by default the collector would hardly ever stop.
+	defer debug.SetGCPercent(debug.SetGCPercent(2000))
 	count := *schedules
 	if testing.Short() {
 		count = max(1, count/20)

@@ -1,0 +1,42 @@
+# Prometheus rules for a patched controller. With the Prometheus operator, put
+# "groups" under the spec of a PrometheusRule.
+groups:
+  - name: everyshard
+    rules:
+      # The minimum, because one pod that is cut off knows no owners.
+      - alert: EveryshardBucketsUnowned
+        expr: min by (namespace, everyshard_statefulset, everyshard_component, everyshard_group) (everyshard_buckets_unowned) > 0
+        # Longer than the default absence grace.
+        for: 7m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} buckets of {{ $labels.everyshard_statefulset }} have no known owner"
+          description: Their keys are not reconciled, unless a stock pod has them. Run "everyshard status" for the cause and the fix.
+
+      - alert: EveryshardRenewalsFailing
+        expr: increase(everyshard_renewal_failures_total[2m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A pod of {{ $labels.everyshard_statefulset }} cannot write its Lease"
+          description: It gives up its loans. Its log names the error.
+
+      - alert: EveryshardHandoffsSlow
+        expr: histogram_quantile(0.9, sum by (le, namespace, everyshard_statefulset) (rate(everyshard_handoff_duration_seconds_bucket[15m]))) > 30
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Buckets of {{ $labels.everyshard_statefulset }} take over 30 s to change hands"
+          description: A bucket has no owner while it drains. Look for long reconciles.
+
+      - alert: EveryshardHandoffsFrequent
+        expr: increase(everyshard_handoffs_total[10m]) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "A pod of {{ $labels.everyshard_statefulset }} has been giving up buckets for an hour"
+          description: Each handoff lists the bucket's objects again. Look for a restarting pod or a flapping autoscaler.
