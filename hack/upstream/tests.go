@@ -79,9 +79,10 @@ func canImport(mod *gomod.Manifest, pkg string) bool {
 	return false
 }
 
-// uses reports whether a file refers to something that another declares.
+// uses reports whether a file refers to something that another declares. It goes
+// by names, because types would need a build.
 func uses(file, other goFile) bool {
-	return slices.ContainsFunc(file.Unresolved, func(ident *ast.Ident) bool { //nolint:staticcheck // Names are enough, and types would need a build.
-		return other.Scope.Lookup(ident.Name) != nil //nolint:staticcheck // As above.
+	return slices.ContainsFunc(file.Unresolved, func(ident *ast.Ident) bool {
+		return other.Scope.Lookup(ident.Name) != nil
 	})
 }
