@@ -1,0 +1,38 @@
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/everyshard/everyshard/internal/testbed"
+)
+
+// WriteConfigMaps returns a [Controller.Write] for a controller of the ConfigMaps that have the given labels.
+// Each call changes an annotation.
+func WriteConfigMaps(labels map[string]string) func(ctx context.Context, site Site, name string) error {
+	return func(ctx context.Context, site Site, name string) error {
+		configMap := applycorev1.ConfigMap(name, site.Namespace).WithLabels(labels).
+			WithAnnotations(map[string]string{"conformance-written": time.Now().Format(time.RFC3339Nano)})
+		_, err := site.Client.CoreV1().ConfigMaps(site.Namespace).Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: "conformance", Force: true})
+		return err
+	}
+}
+
+// ParseKnativeLog returns a [Controller.Parse] for a reconciler that logs these two messages, first and
+// last, with the logger of its context.
+func ParseKnativeLog(started, ended string) func(line string) (Event, bool) {
+	return func(line string) (Event, bool) {
+		var entry struct {
+			testbed.LogEntry
+			Time time.Time `json:"timestamp"`
+		}
+		if json.Unmarshal([]byte(line), &entry) != nil || entry.Message != started && entry.Message != ended {
+			return Event{}, false
+		}
+		return Event{Key: entry.Key, Ended: entry.Message == ended, Time: entry.Time}, true
+	}
+}

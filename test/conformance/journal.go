@@ -1,0 +1,150 @@
+package conformance
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/everyshard/everyshard/test/conformance/kubelet"
+)
+
+const linesKept = 10
+
+// journal is what a fleet's processes have said. It is safe for concurrent use.
+type journal struct {
+	parse func(string) (Event, bool)
+
+	mu      sync.Mutex
+	objects []object
+	index   map[string]int // of objects, by name
+	latest  []string       // the last lines that were no events
+	started bool           // whether any reconcile of an object has started
+	ended   bool           // and whether any has ended
+	misread error
+}
+
+type object struct {
+	key        types.NamespacedName // its namespace is known only once it has been reconciled
+	reconciles []reconcile
+}
+
+type reconcile struct {
+	process    *kubelet.Process
+	start, end time.Time // end is zero until it is reported
+}
+
+func newJournal(parse func(string) (Event, bool), names []string) *journal {
+	j := &journal{parse: parse, index: map[string]int{}}
+	for i, name := range names {
+		j.objects = append(j.objects, object{key: types.NamespacedName{Name: name}})
+		j.index[name] = i
+	}
+	return j
+}
+
+func (j *journal) read(p *kubelet.Process, line string) {
+	event, isEvent := j.parse(line)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !isEvent {
+		j.latest = append(j.latest[max(0, len(j.latest)+1-linesKept):], fmt.Sprintf("  %s: %.500q", p.Pod, line))
+		return
+	}
+	key, err := cache.ParseObjectName(event.Key)
+	if err != nil || key.Name == "" || event.Time.IsZero() {
+		j.misread = fmt.Errorf("the Controller's Parse gave the key %q and the time %v for the line %.500q: give a key like namespace/name, and the time in the line", event.Key, event.Time, line)
+		return
+	}
+	i, ours := j.index[key.Name]
+	if !ours {
+		return
+	}
+	o := &j.objects[i]
+	o.key = key.AsNamespacedName()
+	if !event.Ended {
+		j.started, o.reconciles = true, append(o.reconciles, reconcile{process: p, start: event.Time})
+	} else if open := slices.IndexFunc(o.reconciles, func(r reconcile) bool { return r.process == p && r.end.IsZero() }); open >= 0 {
+		j.ended, o.reconciles[open].end = true, event.Time
+	}
+}
+
+// usable tells a check that was set up wrongly from a controller that shards wrongly.
+func (j *journal) usable() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case j.misread != nil:
+		return j.misread
+	case !j.started:
+		return errors.New("no pod reconciled any object: see that the Controller's Write makes objects that the program watches, and that Parse knows its output")
+	case !j.ended:
+		return errors.New("no reconcile ever ended: see that the Controller's Parse reports the ends too")
+	}
+	return nil
+}
+
+func (j *journal) latestOutput() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return "The latest output:\n" + strings.Join(j.latest, "\n")
+}
+
+// ownership goes by the reconciles that started after since. An object that has had none ever is taken to be in namespace.
+func (j *journal) ownership(namespace string, since time.Time) (keys []types.NamespacedName, all ownership) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, o := range j.objects {
+		if len(o.reconciles) == 0 {
+			o.key.Namespace = namespace
+		}
+		var owners []int
+		for _, r := range o.reconciles {
+			if r.start.After(since) {
+				ordinal, _ := strconv.Atoi(strings.TrimPrefix(r.process.Pod, setName+"-")) // The StatefulSet controller names them.
+				owners = append(owners, ordinal)
+			}
+		}
+		slices.Sort(owners)
+		keys, all = append(keys, o.key), append(all, owned{o.key.String(), slices.Compact(owners)})
+	}
+	return keys, all
+}
+
+// overlap returns, as a counter-example, a reconcile of one of the objects that started after
+// since while another process was in one.
+func (j *journal) overlap(objects []int, since time.Time) string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, i := range objects {
+		o := j.objects[i]
+		for _, second := range o.reconciles {
+			for _, first := range o.reconciles {
+				if first.process != second.process && second.start.After(since) && !second.start.Before(first.start) && second.start.Before(first.until()) {
+					ends, starts := first.process.Pod+" ends", second.process.Pod+" starts"
+					return fmt.Sprintf("two processes were reconciling %s at once, for %v (-want +got):\n%s", o.key,
+						min(first.until().Sub(second.start), second.until().Sub(second.start)), cmp.Diff([]string{ends, starts}, []string{starts, ends}))
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// until is the end of a reconcile, or of its process, or else now.
+func (r reconcile) until() time.Time {
+	if !r.end.IsZero() {
+		return r.end
+	}
+	if exit, exited := r.process.Exit(); exited {
+		return exit.Time
+	}
+	return time.Now()
+}

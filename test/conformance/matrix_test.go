@@ -1,0 +1,193 @@
+package conformance_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	knative "knative.dev/pkg/leaderelection"
+
+	"github.com/everyshard/everyshard/internal/testbed"
+	"github.com/everyshard/everyshard/leaderelection"
+	"github.com/everyshard/everyshard/sharding"
+	"github.com/everyshard/everyshard/test/conformance"
+)
+
+const probeDir = "./test/fleet/internal/probe"
+
+// column is one implementation's report.
+type column struct {
+	name   string
+	report conformance.Report
+}
+
+// TestMatrix is what `make conformance` runs.
+func TestMatrix(t *testing.T) {
+	t.Parallel()
+	plane, root, bin := planeForScaling(t), checkout(t), t.TempDir()
+	build := func(name string, args ...string) string {
+		binary := filepath.Join(bin, name)
+		run(t, root, "go", append([]string{"build", "-trimpath", "-buildvcs=false", "-o", binary}, args...)...)
+		return binary
+	}
+
+	// Each route runs while the next is built. Stock is the slowest to judge, so it goes first.
+	blackBox := []column{{name: "patch"}, {name: "library"}, {name: "stock"}}
+	var running sync.WaitGroup
+	defer running.Wait()
+	start := func(c *column, binary string) {
+		running.Go(func() { c.report = conformance.CheckController(t.Context(), plane, probe(binary)) })
+	}
+	start(&blackBox[2], build("stock", probeDir+"/sharedmain"))
+	start(&blackBox[1], build("library", probeDir+"/library"))
+	patched := "-modfile=" + patchedModFile(t, root)
+	start(&blackBox[0], build("patch", patched, probeDir+"/sharedmain"))
+
+	inProcess := []column{
+		{name: "patch"},
+		{"library", conformance.CheckBuckets(conformance.FromEnv(leaderelection.NewStatefulSetBucketAndSet))},
+		{"stock", conformance.CheckBuckets(conformance.FromEnv(knative.NewStatefulSetBucketAndSet))},
+	}
+	must(t, json.Unmarshal([]byte(run(t, root, build("buckets", patched, "./test/conformance/testdata/buckets"))), &inProcess[0].report.Results))
+	clusters := clusterColumns()
+	running.Wait()
+
+	printMatrix(t, "Buckets, in process", inProcess)
+	printMatrix(t, "Buckets, black box", blackBox)
+	printMatrix(t, "Clusters, in process", clusters)
+	assertRoutes(t, "in process", inProcess)
+	assertRoutes(t, "black box", blackBox)
+	assertClusters(t, clusters)
+}
+
+func assertRoutes(t *testing.T, level string, columns []column) {
+	for _, c := range columns {
+		t.Run(c.name+", "+level, func(t *testing.T) {
+			if c.name != "stock" {
+				c.report.Assert(t)
+				return
+			}
+			mustFail(t, c, level, conformance.Coverage, "8 buckets, 4 replicas")
+			mustFail(t, c, level, conformance.Exclusivity, "2 buckets, 4 replicas")
+			// Stock's balance depends on how the pods that drop to Lease mode happen to share the Leases.
+			c.report.Results = slices.DeleteFunc(c.report.Results, func(r conformance.Result) bool { return r.Requirement == conformance.Balance })
+			c.report.Assert(t, conformance.Coverage, conformance.Exclusivity)
+		})
+	}
+}
+
+// mustFail prints the counter-example.
+func mustFail(t *testing.T, c column, level string, requirement conformance.Requirement, casePrefix string) {
+	t.Helper()
+	for _, r := range c.report.Results {
+		if r.Requirement == requirement && strings.HasPrefix(r.Case, casePrefix) && r.CounterExample != "" {
+			fmt.Printf("\nAs expected of %s, %s: %v", c.name, level, r)
+			return
+		}
+	}
+	t.Errorf("%s must fail with %s, and did not", requirement, casePrefix)
+}
+
+const secretID = "hashing the secret ID"
+
+func clusterColumns() []column {
+	var columns []column
+	for _, algorithm := range sharding.Algorithms() {
+		columns = append(columns, column{string(algorithm), conformance.CheckClusterCache(func(shard, replicas int) (conformance.ClusterCache, error) {
+			return sharding.NewCache(algorithm, shard, replicas)
+		})})
+	}
+	return append(columns, column{secretID, conformance.CheckDistribution(bySecretID)})
+}
+
+func assertClusters(t *testing.T, columns []column) {
+	// The algorithms that go modulo the replica count do so because Argo CD's do.
+	known := map[string][]conformance.Requirement{
+		string(sharding.Legacy):     {conformance.Movement},
+		string(sharding.RoundRobin): {conformance.Movement},
+		string(sharding.LegacyURL):  {conformance.Movement},
+		secretID:                    {conformance.Movement, conformance.OneShardPerServer},
+	}
+	for _, c := range columns {
+		t.Run(c.name, func(t *testing.T) {
+			c.report.Assert(t, known[c.name]...)
+			if c.name == secretID {
+				mustFail(t, c, "in process", conformance.OneShardPerServer, "2 clusters, 2 replicas")
+			}
+		})
+	}
+}
+
+// patchedModFile returns a go.mod with which this module builds against a patched knative.dev/pkg.
+func patchedModFile(t *testing.T, root string) string {
+	module := t.TempDir()
+	for _, name := range []string{"go.mod", "go.sum"} {
+		data, err := os.ReadFile(filepath.Join(root, name))
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(module, name), data, 0o600))
+	}
+	must(t, testbed.Patch(t.Context(), root, module))
+	// The go command reads a relative path from the module's root, wherever the file is.
+	run(t, module, "go", "mod", "edit", "-replace", "knative.dev/pkg="+filepath.Join(module, "third_party", "knative.dev", "pkg"))
+	return filepath.Join(module, "go.mod")
+}
+
+// probe is the controller of the fleet tests. It keeps each key it owns in a reconcile almost all
+// the time, so that a handoff without a drain cannot be missed.
+func probe(binary string) conformance.Controller {
+	return conformance.Controller{
+		Binary:           binary,
+		Env:              map[string]string{"PROBE_SETTINGS": fmt.Sprintf(`{"Controllers":1,"Duration":%d}`, time.Second)},
+		ReadsStatefulSet: true,
+		Write:            createOnce("probe-key"),
+		Parse: func(line string) (conformance.Event, bool) {
+			var event struct {
+				Kind, Key string
+				Time      time.Time
+			}
+			text, found := strings.CutPrefix(line, "probe-event ")
+			if !found || json.Unmarshal([]byte(text), &event) != nil || event.Key == "" {
+				return conformance.Event{}, false
+			}
+			return conformance.Event{Key: event.Key, Ended: event.Kind != "started", Time: event.Time}, true
+		},
+	}
+}
+
+func printMatrix(t *testing.T, title string, columns []column) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	row := []string{"\n" + title}
+	for _, c := range columns {
+		row = append(row, c.name)
+	}
+	fmt.Fprintln(table, strings.Join(row, "\t"))
+	for _, requirement := range conformance.Requirements() {
+		row, applies := []string{"  " + string(requirement)}, false
+		for _, c := range columns {
+			verdict := "pass"
+			for _, result := range c.report.Results {
+				if result.Requirement == requirement {
+					applies = true
+					if result.CounterExample != "" {
+						verdict = "fails"
+					}
+				}
+			}
+			if c.report.Err != nil {
+				verdict = "incomplete"
+			}
+			row = append(row, verdict)
+		}
+		if applies {
+			fmt.Fprintln(table, strings.Join(row, "\t"))
+		}
+	}
+	must(t, table.Flush())
+}
