@@ -48,6 +48,9 @@ type Machine struct {
 	renewedUntil Time
 	// triedUntil is the same for the last attempt that did not end in a conflict.
 	triedUntil Time
+	// judgeFrom is when this member may next find another silent or absent. After
+	// an outage of its own it waits, since the others may have shared that outage.
+	judgeFrom Time
 
 	// beat is the highest counter that this process has sent.
 	beat uint64
@@ -186,7 +189,7 @@ func (e Answered) apply(m *Machine, now Time) {
 		m.failed(now, sent, true)
 		m.runHomeUnclaimed()
 	case Throttled:
-		m.tried(sent)
+		m.tried(now, sent)
 		m.pacer.throttled(now, sent, Duration(e.RetryAfter))
 	case Failed:
 		m.failed(now, sent, false)
@@ -252,12 +255,15 @@ func (m *Machine) committed(now Time, sent attempt) {
 }
 
 // tried follows an attempt that taught nothing. The home fails open on it.
-func (m *Machine) tried(sent attempt) {
+func (m *Machine) tried(now Time, sent attempt) {
 	m.triedUntil = max(m.triedUntil, sent.at.add(m.config.Timings.RenewDeadline))
+	if now >= m.renewedUntil {
+		m.judgeFrom = now.add(m.config.Timings.RenewDeadline)
+	}
 }
 
 func (m *Machine) failed(now Time, sent attempt, lasting bool) {
-	m.tried(sent)
+	m.tried(now, sent)
 	m.pacer.failed(now, lasting)
 	if lasting && m.exitBy != Never {
 		m.exitBy = now

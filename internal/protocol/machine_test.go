@@ -162,6 +162,24 @@ func TestCutOffLoansFailClosedAndHomesFailOpen(t *testing.T) {
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
 }
 
+func TestFirstPodBackFromAnOutageWaitsForTheOthers(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	for _, p := range f.processes {
+		p.outcome = Failed
+	}
+	f.wait(time.Hour)
+	f.want([]int{0}, []int{1}, []int{2}, []int{3})
+
+	f.processes[0].outcome = OK
+	f.wait(15 * time.Second)
+	f.want([]int{0, 7}, []int{1}, []int{2}, []int{3})
+	for _, p := range f.processes {
+		p.outcome = OK
+	}
+	f.wait(11 * time.Second)
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
+}
+
 func TestStartingPodRunsUnclaimedOnlyIfForbidden(t *testing.T) {
 	f := newFleet(t)
 	for ordinal, outcome := range []Outcome{Forbidden, Failed, Forbidden} {

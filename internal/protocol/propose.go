@@ -136,7 +136,7 @@ func (m *Machine) judge(now Time) (next Time) {
 	kept := draft.Members[:0]
 	for i := range draft.Members {
 		member := &draft.Members[i]
-		if member.Ordinal != m.config.Ordinal {
+		if member.Ordinal != m.config.Ordinal && reached(m.judgeFrom) {
 			if member.Live() && reached(m.view.silentAt(member)) {
 				member.State, member.Draining = Silent, nil
 			}

@@ -28,7 +28,7 @@ func (w *world) excuse(a, b tenure) string {
 
 func (w *world) excuseFor(t, other tenure) string {
 	switch {
-	case t.failsOpen() && t.failedAt > t.renewedAt && w.now-t.renewedAt >= absenceGrace:
+	case t.failsOpen() && (t.pastGrace() || t.overstayed && t.phases[t.bucket] == protocol.Lapsed):
 		return "a home fails open after the absence grace"
 	case t.failsOpen() && t.gains[t.bucket].unclaimed && (t.wroteAfterLoss < 0 || t.phases[t.bucket] != protocol.Active):
 		return "a pod starts while Leases are forbidden to it"

@@ -12,6 +12,8 @@ type history struct {
 	renewedAt time.Duration
 	// failedAt is the send time of its last request that failed.
 	failedAt time.Duration
+	// overstayed: it has at some time been unable to write for the absence grace.
+	overstayed bool
 	// forbidden: it has been refused the use of Leases.
 	forbidden bool
 	// wroteAfterLoss is the number of lost records as of its last write, or -1.
@@ -36,6 +38,7 @@ func (p *process) remember(request *protocol.Request, sentAt time.Duration, answ
 	p.forbidden = p.forbidden || answer.Outcome == protocol.Forbidden
 	switch {
 	case answer.Outcome == protocol.OK && request.Write != nil:
+		p.overstayed = p.overstayed || p.pastGrace()
 		p.renewedAt = sentAt
 	case answer.Outcome != protocol.OK && answer.Outcome != protocol.Conflict, answer.Lease.Content == protocol.UnknownVersion:
 		p.failedAt = sentAt
@@ -47,6 +50,11 @@ func (p *process) rememberGain(b int) {
 		p.gains = map[int]gain{}
 	}
 	p.gains[b] = gain{p.world.now, p.renewedAt, p.forbidden && p.wroteAfterLoss < 0}
+}
+
+// pastGrace reports whether it has been trying in vain to write for the absence grace.
+func (p *process) pastGrace() bool {
+	return p.failedAt > p.renewedAt && p.world.now-p.renewedAt >= absenceGrace
 }
 
 // troubledUntil is the last time at which it could not count on the API server.
