@@ -213,7 +213,7 @@ func (f *fleet) freeze(ordinal int) {
 			latest[r.Work] = r
 		}
 		for _, r := range latest {
-			if !r.Running || time.Since(r.Start) > f.probe.Duration*9/10 {
+			if !r.Running || f.probe.Duration-time.Since(r.Start) < 100*time.Millisecond {
 				return false
 			}
 		}

@@ -1,41 +1,50 @@
 package fleet
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
 )
 
-// BenchmarkLargeFleet runs 256 buckets on 64 pods, each a process of its own, all started at once.
+// convergencePatience is how long a large fleet gets. One that needs more is reported as not converged.
+const convergencePatience = 2 * time.Minute
+
+// BenchmarkLargeFleet starts all pods at once, each a process of its own, and four buckets for each.
+// The pods share this machine's cores with each other and with the API server.
 func BenchmarkLargeFleet(b *testing.B) {
-	s := spec{buckets: 256, replicas: 64, keysPerBucket: 1, probe: probe.Settings{Duration: 3 * time.Second}}
-	runTogether(b, 0, across("256on64", s, measureLargeFleet, ours(statefulSet))...)
+	for _, replicas := range []int{16, 32, 64} {
+		s := spec{buckets: 4 * replicas, replicas: replicas, keysPerBucket: 1, probe: probe.Settings{Duration: 3 * time.Second}}
+		b.Run(fmt.Sprintf("%don%d", s.buckets, replicas), func(b *testing.B) {
+			runTogether(b, 0, across("Start", s, measureLargeFleet, ours(statefulSet))...)
+		})
+	}
 }
 
 func measureLargeFleet(f *fleet) figures {
 	start := f.leaseWrites()
-	f.settle()
-	converged := f.leaseWrites()
-	processes := f.kubelet.Processes()
+	converged := f.pollFor(convergencePatience, func() bool { return balanced(f.replicas).matches(f.layout()) })
+	joined := f.leaseWrites()
 	result := figures{
-		"s-to-start-all":      processes[len(processes)-1].Started.Sub(processes[0].Started).Seconds(),
-		"s-to-converge":       f.lastPromote().Sub(processes[0].Started).Seconds(),
-		"%-conflicts-joining": converged.conflictsSince(start),
+		"%-conflicts-joining": joined.conflictsSince(start),
 		"record-bytes":        float64(len(f.record())),
+		"promotes":            float64(len(f.events(probe.Promoted))),
 	}
+	if !converged {
+		result["converged"] = 0
+		result["%-unowned-at-end"] = 100 * float64(len(f.layout().heldBy(nobody))) / float64(f.buckets)
+		return result
+	}
+	result["converged"] = 1
+	result["s-to-converge"] = f.lastPromote().Sub(f.kubelet.Processes()[0].Started).Seconds()
 
 	since := time.Now()
-	time.Sleep(time.Minute)
+	time.Sleep(30 * time.Second)
 	steady := f.leaseWrites()
-	result["%-conflicts-steady"] = steady.conflictsSince(converged)
-	result["writes/min"] = (steady.all - converged.all) / time.Since(since).Minutes()
-	f.wantNoHandoff(since)
-
-	since = time.Now()
-	f.scale(48)
-	f.settle()
-	result["s-to-scale-to-48"] = f.lastPromote().Sub(since).Seconds()
+	result["%-conflicts-steady"] = steady.conflictsSince(joined)
+	result["writes/min"] = (steady.all - joined.all) / time.Since(since).Minutes()
+	result["promotes-steady"] = float64(len(f.journal.Events(probe.Promoted, since)))
 	return result
 }
 

@@ -29,10 +29,13 @@ const (
 )
 
 func (f *fleet) poll(done func() bool) bool {
-	timeout := 90 * time.Second
 	if f.defaultTimings {
-		timeout = 5 * time.Minute
+		return f.pollFor(5*time.Minute, done)
 	}
+	return f.pollFor(90*time.Second, done)
+}
+
+func (f *fleet) pollFor(timeout time.Duration, done func() bool) bool {
 	return wait.PollUntilContextTimeout(f.Context(), 200*time.Millisecond, timeout, true, func(context.Context) (bool, error) { return done(), nil }) == nil
 }
 
