@@ -1,9 +1,10 @@
 # Copies of the same source in different folders then share one build cache.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-# Every module with Go code in it.
-MODULES := $(patsubst %/go.mod,%,./go.mod $(shell find examples -name go.mod))
-LINT := $(CURDIR)/bin/golangci-lint
+MODULES := . hack/tools examples/checksum examples/checksum/conformance
+WORKFLOWS := .github/workflows/ci.yml examples/checksum/.github/workflows/sharding.yml
+GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint
+ACTIONLINT := $(CURDIR)/bin/actionlint
 FUZZTIME ?= 20s
 
 .DEFAULT_GOAL := help
@@ -29,14 +30,21 @@ test-unit: ## Run the tests that need no server, under the race detector
 # One package at a time, since several start control planes. -count=1, since the
 # test cache cannot see the programs that they build.
 test-full: ## Run the real-server tests, the simulation and upstream's tests
-	for module in $(MODULES); do go -C $$module test -p 1 -count=1 -timeout 40m ./... || exit; done
+	go test -p 1 -count=1 -timeout 40m ./...
+	go -C hack/tools test ./...
+
+conformance: ## Print the matrix of requirements for the patch route, the library route and stock
+	go -C test/conformance test -count=1 -timeout 20m -run '^TestMatrix$$'
+
+bench: ## Reproduce the figures in docs/figures.md, and draw docs/timeline.svg
+	hack/bench
 
 simulate: ## Play a million simulated schedules
 	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' ./internal/simulation -schedules 1000000
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
-		while read -r package name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$package" || exit; done
+		while read -r package name; do go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x "$$package" || exit; done
 
 upstream: ## Write the series for knative/pkg to out/upstream
 	go run ./hack/upstream -o out/upstream
@@ -44,8 +52,16 @@ upstream: ## Write the series for knative/pkg to out/upstream
 vet: ## Type-check every module
 	for module in $(MODULES); do go -C $$module vet ./... || exit; done
 
-lint: $(LINT) ## Run golangci-lint on every module
-	for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit; done
+lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run golangci-lint on every module, and actionlint
+	for module in $(MODULES); do (cd $$module && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit; done
+	$(ACTIONLINT) $(WORKFLOWS)
 
-$(LINT): hack/lint/go.mod
-	go -C hack/lint build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+api: ## Check the public packages for incompatible changes
+	hack/apicheck
+
+# Each linter is pinned in a module of its own, so that neither raises the other's requirements.
+$(GOLANGCI_LINT): hack/golangci-lint/go.mod
+	go -C hack/golangci-lint build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+$(ACTIONLINT): hack/actionlint/go.mod
+	go -C hack/actionlint build -o $@ github.com/rhysd/actionlint/cmd/actionlint

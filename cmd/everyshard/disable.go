@@ -9,8 +9,6 @@ import (
 	"github.com/everyshard/everyshard/internal/output"
 )
 
-func init() { rootCommands = append(rootCommands, newDisableCommand) }
-
 func newDisableCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "disable STATEFULSET",

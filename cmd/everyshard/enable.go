@@ -9,8 +9,6 @@ import (
 	"github.com/everyshard/everyshard/internal/output"
 )
 
-func init() { rootCommands = append(rootCommands, newEnableCommand) }
-
 func newEnableCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "enable STATEFULSET",

@@ -6,8 +6,6 @@ import (
 	"github.com/everyshard/everyshard/internal/guard"
 )
 
-func init() { rootCommands = append(rootCommands, newGuardCommand) }
-
 func newGuardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "guard",

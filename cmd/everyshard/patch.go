@@ -9,8 +9,6 @@ import (
 	"github.com/everyshard/everyshard/internal/patch"
 )
 
-func init() { rootCommands = append(rootCommands, newPatchCommand) }
-
 func newPatchCommand() *cobra.Command {
 	var check, undo, diff bool
 	cmd := &cobra.Command{

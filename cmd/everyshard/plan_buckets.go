@@ -7,8 +7,6 @@ import (
 	"github.com/everyshard/everyshard/internal/output"
 )
 
-func init() { planCommands = append(planCommands, newPlanBucketsCommand) }
-
 func newPlanBucketsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "buckets --buckets B --replicas R [--from-replicas N]",

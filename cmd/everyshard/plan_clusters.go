@@ -13,8 +13,6 @@ import (
 	"github.com/everyshard/everyshard/sharding"
 )
 
-func init() { planCommands = append(planCommands, newPlanClustersCommand) }
-
 type planClustersOptions struct {
 	files                    []string
 	algorithm, fromAlgorithm string

@@ -8,9 +8,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// Constructors of the subcommands of the root and of plan.
-var rootCommands, planCommands []func() *cobra.Command
-
 func newRootCommand(program string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "everyshard",
@@ -31,12 +28,7 @@ func newRootCommand(program string) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	for _, build := range planCommands {
-		plan.AddCommand(build())
-	}
-	root.AddCommand(plan)
-	for _, build := range rootCommands {
-		root.AddCommand(build())
-	}
+	plan.AddCommand(newPlanBucketsCommand(), newPlanClustersCommand())
+	root.AddCommand(newPatchCommand(), newStatusCommand(), plan, newEnableCommand(), newDisableCommand(), newGuardCommand(), newVersionCommand())
 	return root
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/everyshard/everyshard/internal/status"
 )
 
-func init() { rootCommands = append(rootCommands, newStatusCommand) }
-
 type statusOptions struct {
 	*kubectlFlags
 	allNamespaces, watch bool

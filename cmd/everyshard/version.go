@@ -9,8 +9,6 @@ import (
 	"github.com/everyshard/everyshard"
 )
 
-func init() { rootCommands = append(rootCommands, newVersionCommand) }
-
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

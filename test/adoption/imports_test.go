@@ -28,8 +28,9 @@ var layers = map[string][]string{
 		"k8s.io/api/", "k8s.io/apimachinery/", "k8s.io/client-go/", "go.uber.org/zap",
 		"knative.dev/pkg/reconciler", "knative.dev/pkg/hash", "knative.dev/pkg/logging",
 	},
-	"internal/telemetry": {ours + "internal/engine", ours + "internal/protocol", "go.opentelemetry.io/otel", "go.opentelemetry.io/otel/"},
-	"internal/patch/...": {graft.OurModule, ours + "internal/patch/", "golang.org/x/mod/"},
+	"internal/telemetry":   {ours + "internal/engine", ours + "internal/protocol", "go.opentelemetry.io/otel", "go.opentelemetry.io/otel/"},
+	"internal/argoreplica": {ours + "compat", ours + "sharding"},
+	"internal/patch/...":   {graft.OurModule, ours + "internal/patch/", "golang.org/x/mod/"},
 }
 
 func isStandard(pkg string) bool { return !strings.Contains(strings.Split(pkg, "/")[0], ".") }

@@ -1,4 +1,4 @@
-module github.com/everyshard/everyshard/hack/lint
+module github.com/everyshard/everyshard/hack/golangci-lint
 
 go 1.26.0
 
