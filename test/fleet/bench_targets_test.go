@@ -52,7 +52,7 @@ func (f *fleet) settle() {
 	case f.image != stock:
 		f.reach(balanced(int(*f.statefulSet().Spec.Replicas)))
 	case f.leaseMode:
-		f.await("every key to have an owner", func() bool { return len(f.currentOwners()) == len(f.allWork()) })
+		f.await("every key to have an owner", func() bool { return sets.KeySet(f.currentOwners()).IsSuperset(f.allWork()) })
 	default:
 		time.Sleep(2 * time.Second)
 	}
