@@ -17,8 +17,9 @@ import (
 // takeoverPatience is well beyond the default lease duration. A key that is unowned then counts as lost.
 const takeoverPatience = 100 * time.Second
 
+var tenOnFour = spec{buckets: 10, replicas: 4, probe: probe.Settings{Duration: time.Second}}
+
 func BenchmarkTargets(b *testing.B) {
-	tenOnFour := spec{buckets: 10, replicas: 4, probe: probe.Settings{Duration: time.Second}}
 	frozen, steady, backlog := tenOnFour, tenOnFour, tenOnFour
 	frozen.keysPerBucket, frozen.probe.Duration = 10, 2*time.Second
 	steady.proxied, steady.keysPerBucket, steady.probe.Controllers = true, 1, 5
@@ -28,10 +29,16 @@ func BenchmarkTargets(b *testing.B) {
 		across("Freeze", frozen, measureFreeze, stockLease, ours(inferred), ours(failover)),
 		across("SteadyLoad", steady, measureSteadyLoad, stockLease, ours(inferred), ours(statefulSet)),
 		across("DeadPod", tenOnFour, measureDeadPod, stockOrdinal, stockLease, ours(inferred), ours(failover)),
-		across("Restart", tenOnFour, measureRestart, stockOrdinal, stockLease, ours(inferred), ours(statefulSet)),
 		across("ExitWithBacklog", backlog, measureExit, stockOrdinal, ours(inferred)),
 		across("BucketCountChange", spec{buckets: 5, replicas: 4, keysPerBucket: 4}, measureBucketChange, stockOrdinal, stockLease, ours(inferred)),
 		across("SurplusPods", spec{buckets: 2, replicas: 4, keysPerBucket: 10}, measureFirstStart, stockOrdinal, ours(inferred)),
+	)...)
+}
+
+// BenchmarkStart includes the start of the processes, so its fleets are spaced out to leave them the cores.
+func BenchmarkStart(b *testing.B) {
+	runTogether(b, 7*time.Second, slices.Concat(
+		across("Restart", tenOnFour, measureRestart, stockOrdinal, stockLease, ours(inferred), ours(statefulSet)),
 		across("FirstStart", spec{buckets: 8, replicas: 4}, measureFirstStart, stockOrdinal, stockLease, ours(inferred), ours(declared), ours(statefulSet)),
 	)...)
 }
