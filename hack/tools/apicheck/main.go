@@ -47,7 +47,12 @@ func check(module, baseline string, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("%w: restore the baseline from git, or make one with --update", err)
 	}
-	released := strings.FieldsFunc(strings.TrimPrefix(string(text), "\uFEFF"), func(r rune) bool { return r == '\n' || r == '\r' })
+	var released []string
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
+		if line = strings.TrimSpace(line); line != "" {
+			released = append(released, line)
+		}
+	}
 	if len(released) == 0 {
 		return fmt.Errorf("%s is empty: restore it from git, or make it again with --update", baseline)
 	}

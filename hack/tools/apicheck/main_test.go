@@ -71,7 +71,7 @@ func TestBaselineAsSavedOnWindows(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	save(t, baseline, "\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n"))
+	save(t, baseline, "\uFEFF"+strings.ReplaceAll(string(text), "\n", " \r\n"))
 	if err := check(module, baseline, t.Output()); err != nil {
 		t.Error(err)
 	}
