@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 )
 
@@ -33,12 +34,7 @@ type journal struct {
 
 type object struct {
 	key        types.NamespacedName // its namespace is known only once it has been reconciled
-	reconciles []reconcile
-}
-
-type reconcile struct {
-	process    *kubelet.Process
-	start, end time.Time // end is zero until it is reported
+	reconciles []judge.Reconcile
 }
 
 func newJournal(parse func(string) (Event, bool), names []string) *journal {
@@ -70,9 +66,11 @@ func (j *journal) read(p *kubelet.Process, line string) {
 	o := &j.objects[i]
 	o.key = key.AsNamespacedName()
 	if !event.Ended {
-		j.started, o.reconciles = true, append(o.reconciles, reconcile{process: p, start: event.Time})
-	} else if open := slices.IndexFunc(o.reconciles, func(r reconcile) bool { return r.process == p && r.end.IsZero() }); open >= 0 {
-		j.ended, o.reconciles[open].end = true, event.Time
+		j.started = true
+		o.reconciles = append(o.reconciles, judge.Reconcile{Work: judge.Work{Key: o.key.String()}, Process: p, Start: event.Time, Running: true})
+	} else if open := slices.IndexFunc(o.reconciles, func(r judge.Reconcile) bool { return r.Process == p && r.Running }); open >= 0 {
+		j.ended = true
+		o.reconciles[open].End, o.reconciles[open].Running = event.Time, false
 	}
 }
 
@@ -107,8 +105,8 @@ func (j *journal) ownership(namespace string, since time.Time) (keys []types.Nam
 		}
 		var owners []int
 		for _, r := range o.reconciles {
-			if r.start.After(since) {
-				ordinal, _ := strconv.Atoi(strings.TrimPrefix(r.process.Pod, setName+"-")) // The StatefulSet controller names them.
+			if r.Start.After(since) {
+				ordinal, _ := strconv.Atoi(strings.TrimPrefix(r.Process.Pod, setName+"-")) // The StatefulSet controller names them.
 				owners = append(owners, ordinal)
 			}
 		}
@@ -123,28 +121,26 @@ func (j *journal) ownership(namespace string, since time.Time) (keys []types.Nam
 func (j *journal) overlap(objects []int, since time.Time) string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	var reconciles []judge.Reconcile
 	for _, i := range objects {
-		o := j.objects[i]
-		for _, second := range o.reconciles {
-			for _, first := range o.reconciles {
-				if first.process != second.process && second.start.After(since) && !second.start.Before(first.start) && second.start.Before(first.until()) {
-					ends, starts := first.process.Pod+" ends", second.process.Pod+" starts"
-					return fmt.Sprintf("two processes were reconciling %s at once, for %v (-want +got):\n%s", o.key,
-						min(first.until().Sub(second.start), second.until().Sub(second.start)), cmp.Diff([]string{ends, starts}, []string{starts, ends}))
+		for _, r := range j.objects[i].reconciles {
+			if r.Running {
+				r.End = time.Now()
+				if exit, exited := r.Process.Exit(); exited {
+					r.End = exit.Time
 				}
 			}
+			reconciles = append(reconciles, r)
 		}
 	}
-	return ""
-}
-
-// until is the end of a reconcile, or of its process, or else now.
-func (r reconcile) until() time.Time {
-	if !r.end.IsZero() {
-		return r.end
+	slices.SortFunc(reconciles, func(a, b judge.Reconcile) int { return a.Start.Compare(b.Start) })
+	overlaps := slices.DeleteFunc(judge.Overlaps(reconciles), func(o judge.Overlap) bool { return o.Second.Start.Before(since) })
+	if len(overlaps) == 0 {
+		return ""
 	}
-	if exit, exited := r.process.Exit(); exited {
-		return exit.Time
-	}
-	return time.Now()
+	first, second := overlaps[0].First, overlaps[0].Second
+	ends, starts := first.Process.Pod+" ends", second.Process.Pod+" starts"
+	return fmt.Sprintf("two processes were reconciling one key at once, %s. The first was %s, for %v (-want +got):\n%s",
+		count(len(overlaps), "time"), first.Key, min(first.End.Sub(second.Start), second.End.Sub(second.Start)),
+		cmp.Diff([]string{ends, starts}, []string{starts, ends}))
 }
