@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"math"
 	"slices"
 	"testing"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/everyshard/everyshard/internal/protocol"
+	"github.com/everyshard/everyshard/internal/testbed"
 	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
@@ -16,6 +16,9 @@ import (
 
 // takeoverPatience is well beyond the default lease duration. A key that is unowned then counts as lost.
 const takeoverPatience = 100 * time.Second
+
+// handoffPeriod is how long a fleet is kept handing buckets over.
+const handoffPeriod = 30 * time.Second
 
 var tenOnFour = spec{buckets: 10, replicas: 4, probe: probe.Settings{Duration: time.Second}}
 
@@ -46,9 +49,10 @@ func BenchmarkStart(b *testing.B) {
 func BenchmarkHandoff(b *testing.B) {
 	// A drain waits for the pod's other running reconciles too, so their length is part of every gap.
 	s := spec{buckets: 10, replicas: 4, keysPerBucket: 1, probe: probe.Settings{Duration: 50 * time.Millisecond}}
-	runTogether(b, 3*time.Second, slices.Concat(
-		across("Scaling", s, measureScalingHandoffs, ours(statefulSet), ours(failover)),
+	// Starting pods is costly, so our fleets take turns. Stock's, which hands over rarely, runs beside them.
+	runTogether(b, handoffPeriod+10*time.Second, slices.Concat(
 		across("SIGTERM", s, measureSIGTERMHandoffs, stockLease, ours(inferred), ours(failover)),
+		across("Scaling", s, measureScalingHandoffs, ours(statefulSet), ours(failover)),
 	)...)
 }
 
@@ -220,20 +224,39 @@ func measureSIGTERMHandoffs(f *fleet) figures {
 	})
 }
 
+// measureHandoffs reports all handoffs, and apart those to a pod that was already up. A home is given
+// up as soon as the StatefulSet grows, so its gap includes the whole start of its pod.
 func (f *fleet) measureHandoffs(disturb func()) figures {
+	period := handoffPeriod
+	if f.leaseMode {
+		period *= 5
+	}
 	f.settle()
 	since := time.Now()
-	for time.Since(since) < 2*time.Minute {
+	for time.Since(since) < period {
 		disturb()
 	}
-	var gaps []float64
+	upAt := map[*kubelet.Process]time.Time{}
+	for _, line := range f.logged(ever, info, testbed.ReadyLine) {
+		upAt[line.Process] = line.Time
+	}
+	var all, toPodsUp []float64
 	for _, h := range f.handoffs(since) {
-		gaps = append(gaps, h.Gap().Seconds())
+		all = append(all, h.Gap().Seconds())
+		if upAt[h.Promote.Process].Before(h.Last.End) {
+			toPodsUp = append(toPodsUp, h.Gap().Seconds())
+		}
 	}
-	if len(gaps) == 0 {
-		f.Fatal("no bucket changed hands")
+	if len(toPodsUp) == 0 {
+		f.Fatal("no bucket passed between running pods")
 	}
-	slices.Sort(gaps)
-	percentile := func(p float64) float64 { return gaps[int(math.Ceil(p*float64(len(gaps))))-1] }
-	return figures{"handoffs": float64(len(gaps)), "p50-s": percentile(.5), "p99-s": percentile(.99), "max-s": percentile(1)}
+	return figures{
+		"handoffs": float64(len(all)), "p50-s": percentile(all, 50), "p99-s": percentile(all, 99),
+		"handoffs-to-pods-up": float64(len(toPodsUp)), "p99-s-to-pods-up": percentile(toPodsUp, 99),
+	}
+}
+
+// percentile is by nearest rank.
+func percentile(values []float64, percent int) float64 {
+	return slices.Sorted(slices.Values(values))[(percent*len(values)+99)/100-1]
 }
