@@ -3,8 +3,6 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 MODULES := . hack/tools examples/checksum examples/checksum/conformance
 WORKFLOWS := .github/workflows/ci.yml examples/checksum/.github/workflows/sharding.yml
-GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint
-ACTIONLINT := $(CURDIR)/bin/actionlint
 FUZZTIME ?= 20s
 
 .DEFAULT_GOAL := help
@@ -52,16 +50,16 @@ upstream: ## Write the series for knative/pkg to out/upstream
 vet: ## Type-check every module
 	for module in $(MODULES); do go -C $$module vet ./... || exit; done
 
-lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run golangci-lint on every module, and actionlint
-	for module in $(MODULES); do (cd $$module && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit; done
-	$(ACTIONLINT) $(WORKFLOWS)
+lint: bin/golangci-lint bin/actionlint ## Run golangci-lint on every module, and actionlint
+	for module in $(MODULES); do (cd $$module && '$(CURDIR)/bin/golangci-lint' run --config '$(CURDIR)/.golangci.yml' ./...) || exit; done
+	bin/actionlint $(WORKFLOWS)
 
 api: ## Check the public packages for incompatible changes
 	hack/apicheck
 
 # Each linter is pinned in a module of its own, so that neither raises the other's requirements.
-$(GOLANGCI_LINT): hack/golangci-lint/go.mod
-	go -C hack/golangci-lint build -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+bin/golangci-lint: hack/golangci-lint/go.mod
+	go -C hack/golangci-lint build -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
-$(ACTIONLINT): hack/actionlint/go.mod
-	go -C hack/actionlint build -o $@ github.com/rhysd/actionlint/cmd/actionlint
+bin/actionlint: hack/actionlint/go.mod
+	go -C hack/actionlint build -o ../../$@ github.com/rhysd/actionlint/cmd/actionlint
