@@ -94,7 +94,7 @@ func (s *leaseStore) do(ctx context.Context, request *protocol.Request, base lea
 	switch {
 	case err == nil:
 		return answer{outcome: protocol.OK, lease: inspect(lease)}
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && base.object != nil:
+	case request.Write != nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && base.object != nil):
 		return answer{outcome: protocol.Conflict, err: err}
 	case apierrors.IsTooManyRequests(err):
 		return answer{outcome: protocol.Throttled, err: err}

@@ -51,6 +51,11 @@ func Decode(text string) (*Record, error) {
 			return nil, err
 		}
 	}
+	for i := range record.Members {
+		if member := &record.Members[i]; member.Wants == (Names{}) {
+			member.Wants = record.Names
+		}
+	}
 	slices.SortStableFunc(record.Members, func(a, b Member) int { return a.Ordinal - b.Ordinal })
 	if err := record.validate(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
@@ -91,7 +96,14 @@ func decodeForeign(data []byte) (*Record, error) {
 func (r *Record) Encode() (string, error) {
 	members := make([]json.RawMessage, len(r.Members))
 	for i := range r.Members {
-		known, err := json.Marshal(&r.Members[i])
+		stored := struct {
+			*Member
+			Wants *Names `json:"wants,omitempty"`
+		}{Member: &r.Members[i]}
+		if _, extended := stored.unknown["wants"]; extended || stored.Member.Wants != r.Names {
+			stored.Wants = &stored.Member.Wants
+		}
+		known, err := json.Marshal(stored)
 		if err != nil {
 			return "", err
 		}

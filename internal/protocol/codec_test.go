@@ -73,7 +73,7 @@ func TestUnknownFieldsSurviveARewrite(t *testing.T) {
 	f := newFleet(t)
 	f.store(mustDecode(t, extended))
 	f.start(1, nil)
-	for field, want := range map[string]int{`"zone"`: 1, `"weight"`: 2, `"salt"`: 3, `"step"`: 2} {
+	for field, want := range map[string]int{`"zone"`: 1, `"weight"`: 2, `"salt"`: 2, `"step"`: 2} {
 		if text := mustEncode(t, f.lease.Record); strings.Count(text, field) != want || f.lease.Record.Serial <= 41 {
 			t.Errorf("want %s %d times after a member's write: %s", field, want, text)
 		}

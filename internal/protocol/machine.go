@@ -184,7 +184,7 @@ func (e Answered) apply(m *Machine, now Time) {
 			m.pacer.rest(now)
 		}
 	case Conflict:
-		m.pacer.conflicted(now, m.view.lease.Revision == sent.known.Revision)
+		m.pacer.conflicted(now, m.view.lease.Revision == sent.known.Revision, len(sent.write.Members))
 	case Forbidden:
 		m.failed(now, sent, true)
 		m.runHomeUnclaimed()

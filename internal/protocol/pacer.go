@@ -63,9 +63,12 @@ func (p *pacer) rest(from Time) {
 	p.dueAt = from.add(8*tenth + p.upTo(tenth))
 }
 
-func (p *pacer) conflicted(now Time, stale bool) {
+// conflicted backs off, for longer in a large fleet: all its members may have
+// something to write at once, and each write makes every one of them read it.
+func (p *pacer) conflicted(now Time, stale bool, members int) {
 	p.mustRead = p.mustRead || stale
-	p.notBefore = now.add(p.upTo(min(conflictWindow<<min(p.conflicts, 16), p.timings.RetryPeriod/8)))
+	crowd := Duration(min(1+members/16, 8))
+	p.notBefore = now.add(p.upTo(crowd * min(conflictWindow<<min(p.conflicts, 16), p.timings.RetryPeriod/8)))
 	p.conflicts++
 }
 

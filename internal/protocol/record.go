@@ -61,7 +61,8 @@ type Member struct {
 	Beat    uint64   `json:"beat"`
 	State   Presence `json:"state"`
 	Timings Timings  `json:"timings"`
-	// Wants are the names that the pod is configured with.
+	// Wants are the names that the pod is configured with. They are stored only
+	// where they differ from the record's.
 	Wants Names `json:"wants"`
 	Count Count `json:"count"`
 	// Failover means that the member holds its home on the terms of a loan.
