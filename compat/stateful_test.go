@@ -23,7 +23,7 @@ func (v variables) lookup(name string) (string, bool) {
 }
 
 // agreeWithStock requires the mode and the bucket names that knative.dev/pkg gives.
-func agreeWithStock(t *testing.T, vars variables) (compat.Stateful, error) {
+func agreeWithStock(t *testing.T, vars variables) error {
 	t.Helper()
 	const buckets = 12
 	t.Setenv("SYSTEM_NAMESPACE", "ns")
@@ -45,7 +45,7 @@ func agreeWithStock(t *testing.T, vars variables) (compat.Stateful, error) {
 		if surplus := strings.HasPrefix(stockErr.Error(), "ordinal "); surplus != (err == nil) {
 			t.Fatalf("%q: we get %v, stock gets %v", vars, err, stockErr)
 		}
-		return pod, err
+		return err
 	}
 
 	var names []string
@@ -59,7 +59,7 @@ func agreeWithStock(t *testing.T, vars variables) (compat.Stateful, error) {
 	if names[pod.Ordinal] != home.Name() {
 		t.Errorf("%q: home is %q, stock's is %q", vars, names[pod.Ordinal], home.Name())
 	}
-	return pod, err
+	return err
 }
 
 func TestParseStatefulAgreesWithStock(t *testing.T) {
@@ -103,7 +103,7 @@ func TestParseStatefulAgreesWithStock(t *testing.T) {
 			vars[test.name] = test.value
 			maps.DeleteFunc(vars, func(_, value string) bool { return value == unset })
 
-			_, err := agreeWithStock(t, vars)
+			err := agreeWithStock(t, vars)
 			var problem *compat.VariableError
 			if blamed := errors.As(err, &problem); blamed != test.blamed {
 				t.Fatalf("got error %v, want one: %t", err, test.blamed)
@@ -116,10 +116,10 @@ func TestParseStatefulAgreesWithStock(t *testing.T) {
 }
 
 func TestParseStatefulTellsIntendedLeaseModeFromAMistake(t *testing.T) {
-	if _, err := agreeWithStock(t, variables{}); !errors.Is(err, compat.ErrNotStateful) {
+	if err := agreeWithStock(t, variables{}); !errors.Is(err, compat.ErrNotStateful) {
 		t.Errorf("with nothing set: got %v, want ErrNotStateful", err)
 	}
-	if _, err := agreeWithStock(t, variables{compat.EnvReplicaCount: "4"}); err == nil || errors.Is(err, compat.ErrNotStateful) {
+	if err := agreeWithStock(t, variables{compat.EnvReplicaCount: "4"}); err == nil || errors.Is(err, compat.ErrNotStateful) {
 		t.Errorf("with only the count set: got %v, want a missing variable", err)
 	}
 }
@@ -141,6 +141,6 @@ func FuzzParseStateful(f *testing.F) {
 				vars[pair[0]] = pair[1]
 			}
 		}
-		_, _ = agreeWithStock(t, vars)
+		_ = agreeWithStock(t, vars)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -205,16 +206,18 @@ func (r *reporter) logFindings(now protocol.Time) {
 }
 
 func (r *reporter) logSummary(names protocol.Names, status protocol.Status, held []int) {
-	replicas, source := "an unknown number of", status.Count.Source
-	if r.plan != nil {
-		source = r.plan.Source
-		if source != protocol.Pending {
-			replicas = fmt.Sprint(r.countReplicas())
-		}
-	} else if source == protocol.StatefulSet {
-		replicas = fmt.Sprint(status.Count.Range.Len())
-	} else if source == protocol.Declared {
-		replicas = fmt.Sprint(status.Count.Declared)
+	source, count := status.Count.Source, 0
+	switch {
+	case r.plan != nil:
+		source, count = r.plan.Source, r.countReplicas()
+	case source == protocol.StatefulSet:
+		count = status.Count.Range.Len()
+	case source == protocol.Declared:
+		count = status.Count.Declared
+	}
+	replicas := strconv.Itoa(count)
+	if source == protocol.Pending || source == protocol.Inferred && r.plan == nil {
+		replicas = "an unknown number of"
 	}
 	summary := fmt.Sprintf("everyshard: ordinal mode, %s replicas (source: %s), %d buckets, holding %s",
 		replicas, source, names.Buckets, protocol.FormatBuckets(held))

@@ -184,7 +184,8 @@ func (r *Record) put(member Member) {
 
 // copyTo makes dst an independent copy of r, reusing dst's storage.
 func (r *Record) copyTo(dst *Record) {
-	holders, members := append(dst.Holders[:0], r.Holders...), append(dst.Members[:0], r.Members...)
+	holders, members := dst.Holders[:0], dst.Members[:0]
+	holders, members = append(holders, r.Holders...), append(members, r.Members...)
 	*dst = *r
 	dst.Holders, dst.Members = holders, members
 }
