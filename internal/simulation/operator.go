@@ -149,8 +149,9 @@ func (w *world) settle() {
 	if s.want.Len() == 0 {
 		s.want.End++
 	}
-	if t := &s.updated; !s.current.stock {
-		t.misconfigured = false
+	t := &s.updated
+	t.misconfigured = t.misconfigured && t.stock
+	if !s.current.stock {
 		s.readable = s.readable || s.want.Start > 0 && !t.failover
 		if !s.readable && !t.failover && t.declared > s.want.End {
 			t.declared = s.want.End
