@@ -129,7 +129,7 @@ func TestControllersComeAndGoOnOneLease(t *testing.T) {
 	}
 
 	again, _ := run(ctx, t)
-	eventually(t, "a new session has every key", again.hasLedAll)
+	eventually(t, "a new membership has every key", again.hasLedAll)
 }
 
 func TestTheLogSaysWhichModeRunsAndWhy(t *testing.T) {

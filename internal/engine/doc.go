@@ -5,8 +5,8 @@
 // work that a reconciler does outside Reconcile, beyond calling Demote.
 //
 // [Install] chooses the mode and, in ordinal mode, puts an [Engine] on the
-// context. The first controller to [Engine.Run] starts a session, the process's
-// membership of its fleet; the last one to stop ends it. A session has one
+// context. The first controller to [Engine.Run] starts the process's membership
+// of its fleet; the last one to stop ends it. A membership has one
 // goroutine that steps the protocol's machine, and it never waits for a
 // reconciler: each controller has a guard with a goroutine of its own for Promote
 // and Demote.

@@ -18,12 +18,12 @@ import (
 // errClaimLost is the cause of a reconcile's cancellation.
 var errClaimLost = errors.New("this pod's claim on the key's bucket has lapsed")
 
-// clock reads a session's monotonic time.
+// clock reads a membership's monotonic time.
 type clock struct{ start time.Time }
 
 func (c clock) now() protocol.Time { return protocol.Time(time.Since(c.start)) }
 
-// grant is what a session allows its controllers. It is never modified.
+// grant is what a membership allows its controllers. It is never modified.
 type grant struct {
 	// active are the buckets to have promoted, the home first.
 	active []*bucket.Bucket
@@ -39,7 +39,7 @@ type guard struct {
 	controller Controller
 	clock      clock
 	logger     *zap.SugaredLogger
-	// progress tells the session that a drain may have finished.
+	// progress tells the membership that a drain may have finished.
 	progress func()
 	// kick wakes the promoter, which closes finished when it ends.
 	kick     signal
@@ -98,7 +98,7 @@ func (g *guard) admit(key string, cancel context.CancelCauseFunc) (number uint64
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// The clock is read here, not by a timer, because after a freeze the workers
-	// may run before the session does.
+	// may run before the membership does.
 	for !g.stopped && (!g.started || g.demoteDue || g.clock.now() >= g.grant.admitUntil) {
 		g.opened.Wait()
 	}

@@ -153,7 +153,7 @@ func timings(logger *zap.SugaredLogger, setup Setup, grace time.Duration) protoc
 	return defaults
 }
 
-// newMachine returns the machine of a new session, under a nonce of its own.
+// newMachine returns the machine of a new membership, under a nonce of its own.
 func (e *Engine) newMachine() *protocol.Machine {
 	config := e.config
 	config.Nonce, config.Seed = strconv.FormatUint(rand.Uint64(), 36), rand.Uint64()

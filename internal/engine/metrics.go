@@ -6,7 +6,7 @@ import (
 	"github.com/everyshard/everyshard/internal/protocol"
 )
 
-// Metrics receives the measurements of one session, from one goroutine.
+// Metrics receives the measurements of one membership, from one goroutine.
 type Metrics interface {
 	// Buckets gives the number that this pod holds, and the number that it knows no owner for.
 	Buckets(held, unowned int)
@@ -15,7 +15,7 @@ type Metrics interface {
 	RenewalFailed()
 }
 
-// NewMetrics makes the metrics of a session. It is a variable because older
+// NewMetrics makes the metrics of a membership. It is a variable because older
 // releases of knative.dev/pkg have no OpenTelemetry: where there is, an init
 // function sets it.
 var NewMetrics = func(protocol.Fleet) Metrics { return noMetrics{} }

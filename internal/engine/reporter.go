@@ -13,7 +13,7 @@ import (
 	"github.com/everyshard/everyshard/internal/protocol"
 )
 
-// reporter tells the operator what a session does, in the log and in metrics.
+// reporter tells the operator what a membership does, in the log and in metrics.
 type reporter struct {
 	logger  *zap.SugaredLogger
 	metrics Metrics

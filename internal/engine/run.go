@@ -37,9 +37,9 @@ func (e *Engine) Run(ctx context.Context, c Controller) error {
 	if e.refusal != nil {
 		return e.refusal
 	}
-	s, g := e.join(c)
-	defer s.remove(g)
-	defer context.AfterFunc(ctx, func() { s.stop(g) })()
+	m, g := e.join(c)
+	defer m.remove(g)
+	defer context.AfterFunc(ctx, func() { m.stop(g) })()
 	return c.Work(ctx, g)
 }
 
@@ -49,36 +49,36 @@ type seat struct {
 	ordinal          int
 }
 
-// sessions holds the running sessions. It is global because a program may build
-// several contexts for one component, and two sessions in one seat would each
+// memberships holds the running memberships. It is global because a program may build
+// several contexts for one component, and two memberships in one seat would each
 // take the other for its replacement.
-var sessions = struct {
+var memberships = struct {
 	sync.Mutex
-	bySeat map[seat]*session
-}{bySeat: map[seat]*session{}}
+	bySeat map[seat]*membership
+}{bySeat: map[seat]*membership{}}
 
-// join adds a controller to the running session, or to a new one.
-func (e *Engine) join(c Controller) (*session, *guard) {
+// join adds a controller to the running membership, or to a new one.
+func (e *Engine) join(c Controller) (*membership, *guard) {
 	place := seat{e.namespace, e.fleet.LeaseName(), e.config.Ordinal}
 	for {
-		sessions.Lock()
-		s := sessions.bySeat[place]
-		if s == nil {
-			s = newSession(e)
-			sessions.bySeat[place] = s
+		memberships.Lock()
+		m := memberships.bySeat[place]
+		if m == nil {
+			m = newMembership(e)
+			memberships.bySeat[place] = m
 			go func() {
-				s.run()
-				sessions.Lock()
-				delete(sessions.bySeat, place)
-				sessions.Unlock()
-				close(s.ended)
+				m.run()
+				memberships.Lock()
+				delete(memberships.bySeat, place)
+				memberships.Unlock()
+				close(m.ended)
 			}()
 		}
-		sessions.Unlock()
+		memberships.Unlock()
 
-		if g := s.add(c); g != nil {
-			return s, g
+		if g := m.add(c); g != nil {
+			return m, g
 		}
-		<-s.ended
+		<-m.ended
 	}
 }

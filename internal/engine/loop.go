@@ -14,99 +14,9 @@ import (
 // it joined without one, a restart would give away the loans that it inherits.
 const firstCountWait = time.Second
 
-// session is a process's membership of its fleet, shared by its controllers.
-type session struct {
-	engine *Engine
-	clock  clock
-	// progress wakes the loop when a drain may have finished or stopping was set.
-	progress signal
-	// ended is closed when the loop has returned and the seat is free.
-	ended chan struct{}
-
-	mu     sync.Mutex
-	guards []*guard
-	// working has those of guards that have not been stopped. When the last one is,
-	// stopping is set for good.
-	working  []*guard
-	stopping bool
-	grant    grant
-}
-
-func newSession(e *Engine) *session {
-	return &session{engine: e, clock: clock{time.Now()}, progress: newSignal(), ended: make(chan struct{})}
-}
-
-// add starts a controller's guard on the buckets already held. It returns nil if
-// the session is stopping.
-func (s *session) add(c Controller) *guard {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.stopping {
-		return nil
-	}
-	g := newGuard(c, s.clock, s.engine.logger, s.progress.notify)
-	g.set(s.grant)
-	s.guards, s.working = append(s.guards, g), append(s.working, g)
-	go g.promote()
-	return g
-}
-
-// stop begins a controller's shutdown, and the session's if it is the last.
-func (s *session) stop(g *guard) {
-	g.stop()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.working = without(s.working, g)
-	s.stopping = len(s.working) == 0
-	s.progress.notify()
-}
-
-// remove takes out a controller whose workers have returned.
-func (s *session) remove(g *guard) {
-	s.stop(g)
-	<-g.finished
-
-	s.mu.Lock()
-	s.guards = without(s.guards, g)
-	last := len(s.guards) == 0
-	s.mu.Unlock()
-	s.progress.notify()
-	if last {
-		<-s.ended
-	}
-}
-
-func without(guards []*guard, g *guard) []*guard {
-	return slices.DeleteFunc(guards, func(other *guard) bool { return other == g })
-}
-
-func (s *session) publish(next grant) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if next.admitUntil == s.grant.admitUntil && slices.Equal(next.active, s.grant.active) && slices.Equal(next.lapsed, s.grant.lapsed) {
-		return
-	}
-	s.grant = next
-	for _, g := range s.guards {
-		g.set(next)
-	}
-}
-
-func (s *session) isStopping() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.stopping
-}
-
-func (s *session) drained(b *bucket.Bucket) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return !slices.ContainsFunc(s.guards, func(g *guard) bool { return !g.drained(b) })
-}
-
-// loop is the state that belongs to the session's own goroutine.
+// loop is the state that belongs to the membership's own goroutine.
 type loop struct {
-	*session
+	*membership
 	machine  *protocol.Machine
 	store    *leaseStore
 	reporter *reporter
@@ -121,7 +31,7 @@ type loop struct {
 
 // run steps the machine until it has stopped. It takes no context from the
 // controllers, because the heartbeat must outlive theirs.
-func (s *session) run() {
+func (m *membership) run() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -135,13 +45,13 @@ func (s *session) run() {
 	}
 
 	l := &loop{
-		session: s, machine: s.engine.newMachine(), store: newLeaseStore(s.engine),
-		reporter: newReporter(s.engine), answers: make(chan answer, 1),
+		membership: m, machine: m.engine.newMachine(), store: newLeaseStore(m.engine),
+		reporter: newReporter(m.engine), answers: make(chan answer, 1),
 	}
 	defer l.reporter.close()
 	leases, counts := make(chan leaseObject), make(chan protocol.Scaled)
 	spawn(func() { l.store.follow(ctx, leases) })
-	spawn(func() { followStatefulSet(ctx, s.engine, counts) })
+	spawn(func() { followStatefulSet(ctx, m.engine, counts) })
 
 	step := func(event protocol.Event, about *leaseObject) {
 		if request := l.step(event, about); request != nil {
@@ -159,10 +69,10 @@ func (s *session) run() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for !l.out.Done {
-		timer.Reset(time.Duration(min(l.out.WakeAt, l.reporter.wakeAt) - s.clock.now()))
+		timer.Reset(time.Duration(min(l.out.WakeAt, l.reporter.wakeAt) - m.clock.now()))
 		select {
 		case a := <-l.answers:
-			l.reporter.answered(s.clock.now(), a)
+			l.reporter.answered(m.clock.now(), a)
 			step(a.event(), &a.lease)
 		case lease := <-leases:
 			step(protocol.Watched{Lease: lease.snapshot}, &lease)
@@ -170,8 +80,8 @@ func (s *session) run() {
 			step(count, nil)
 		case <-timer.C:
 			step(protocol.Tick{}, nil)
-		case <-s.progress:
-			if s.isStopping() {
+		case <-m.progress:
+			if m.isStopping() {
 				step(protocol.Stop{}, nil)
 			}
 		}
