@@ -49,7 +49,9 @@ func (w *world) hiddenFromCount(stock, borrower tenure) bool {
 	}
 	// Inference knows of it through any entry at or above its ordinal.
 	for ordinal, at := range w.lastWrite {
-		inRecord := len(w.server.losses) == 0 || borrower.firstSaw < w.server.losses[0] || at > w.server.losses[len(w.server.losses)-1]
+		losses := w.server.losses
+		// A lost entry is carried over only by a pod that was there and saw it.
+		inRecord := len(losses) == 0 || at > losses[len(losses)-1] || borrower.firstSaw < losses[0] && borrower.troubledUntil() < at
 		if ordinal >= stock.pod.ordinal && inRecord && borrower.gains[borrower.bucket].at-at < absenceGrace && at < borrower.gains[borrower.bucket].at {
 			return false
 		}
