@@ -68,7 +68,7 @@ type guard struct {
 type reconcile struct {
 	number uint64
 	key    string
-	cancel context.CancelCauseFunc
+	ctx    *revocable
 }
 
 func newGuard(c Controller, clock clock, logger *zap.SugaredLogger, progress func()) *guard {
@@ -82,19 +82,17 @@ func newGuard(c Controller, clock clock, logger *zap.SugaredLogger, progress fun
 
 // Reconcile passes every key on, owned or not, since observers need them all.
 func (g *guard) Reconcile(ctx context.Context, key string) error {
-	// The context is not cancelled on return: stock's never ends, and reconcilers
-	// hand it to goroutines. Stock's has no Done channel, so nothing leaks.
-	ctx, cancel := context.WithCancelCause(ctx)
-	number, ok := g.admit(key, cancel)
+	own := &revocable{Context: ctx}
+	number, ok := g.admit(key, own)
 	if !ok {
 		// Stock would work through its whole queue before it exits.
 		return g.controller.Skip(key)
 	}
 	defer g.finish(number)
-	return g.controller.Reconciler.Reconcile(ctx, key)
+	return g.controller.Reconciler.Reconcile(own, key)
 }
 
-func (g *guard) admit(key string, cancel context.CancelCauseFunc) (number uint64, ok bool) {
+func (g *guard) admit(key string, ctx *revocable) (number uint64, ok bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// The clock is read here, not by a timer, because after a freeze the workers
@@ -106,7 +104,7 @@ func (g *guard) admit(key string, cancel context.CancelCauseFunc) (number uint64
 		return 0, false
 	}
 	g.admitted++
-	g.running = append(g.running, reconcile{g.admitted, key, cancel})
+	g.running = append(g.running, reconcile{g.admitted, key, ctx})
 	return g.admitted, true
 }
 
@@ -129,7 +127,7 @@ func (g *guard) set(next grant) {
 	for _, b := range next.lapsed {
 		for _, r := range g.running {
 			if g.mayOwn(r, b) && b.Has(parseKey(r.key)) {
-				r.cancel(errClaimLost)
+				r.ctx.revoke(errClaimLost)
 			}
 		}
 	}

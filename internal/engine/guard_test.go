@@ -294,27 +294,39 @@ func TestStopSkipsTheBacklog(t *testing.T) {
 	})
 }
 
-type idleReconciler struct{ reconciler.LeaderAwareFuncs }
+// idleReconciler does nothing, or only derives a context as any request would.
+type idleReconciler struct {
+	reconciler.LeaderAwareFuncs
+	derives bool
+}
 
-func (*idleReconciler) Reconcile(context.Context, string) error { return nil }
+func (r *idleReconciler) Reconcile(ctx context.Context, _ string) error {
+	if r.derives {
+		_, cancel := context.WithCancel(ctx)
+		cancel()
+	}
+	return nil
+}
 
-// BenchmarkGuard gives the cost of a reconcile that does nothing, without the guard and with it.
+// BenchmarkGuard gives the cost of a reconcile without the guard and with it.
 func BenchmarkGuard(b *testing.B) {
-	inner := &idleReconciler{}
-	g := startGuard(b, inner)
-	first, second := twoBuckets(b)
-	g.set(grant{active: []*bucket.Bucket{first, second}, admitUntil: protocol.Time(time.Hour)})
-	// Like stock's, the context has a value and cannot end.
-	ctx := context.WithValue(context.Background(), engineKey{}, g)
+	for _, derives := range []bool{false, true} {
+		inner := &idleReconciler{derives: derives}
+		g := startGuard(b, inner)
+		first, second := twoBuckets(b)
+		g.set(grant{active: []*bucket.Bucket{first, second}, admitUntil: protocol.Time(time.Hour)})
+		// Like stock's, the context has a value and cannot end.
+		ctx := context.WithValue(context.Background(), engineKey{}, g)
 
-	for i, r := range []Reconciler{inner, g} {
-		b.Run(fmt.Sprint("guarded=", i == 1), func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				if err := r.Reconcile(ctx, "namespace/name"); err != nil {
-					b.Fatal(err)
+		for i, r := range []Reconciler{inner, g} {
+			b.Run(fmt.Sprintf("derives=%t/guarded=%t", derives, i == 1), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					if err := r.Reconcile(ctx, "namespace/name"); err != nil {
+						b.Fatal(err)
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 }
