@@ -18,7 +18,7 @@ install: ## Install everyshard in Go's bin folder
 	go install ./cmd/everyshard
 
 demo: ## Run 8 buckets on 4 replicas, stock and then patched, on a real control plane
-	go run ./hack/demo
+	go run ./test/demo
 
 test: test-unit test-full ## Run every test
 
@@ -38,7 +38,7 @@ bench: ## Reproduce the figures in docs/figures.md, and draw docs/timeline.svg
 	hack/bench
 
 simulate: ## Play a million simulated schedules
-	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' ./internal/simulation -schedules 1000000
+	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' ./test/simulation -schedules 1000000
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \

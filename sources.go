@@ -10,7 +10,5 @@ const Version = "0.1.0"
 
 // Sources holds the injected packages, each under its path in this module.
 //
-//go:embed compat/*.go sharding/*.go internal/argoreplica/*.go
-//go:embed internal/bucket/*.go internal/protocol/*.go
-//go:embed internal/engine/*.go internal/telemetry/*.go
+//go:embed compat/*.go sharding/*.go internal/injected
 var Sources embed.FS

@@ -7,20 +7,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/hash"
-	knative "knative.dev/pkg/leaderelection"
-	"knative.dev/pkg/network"
+	stock "knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/reconciler"
-	"knative.dev/pkg/system"
 
-	"github.com/everyshard/everyshard/internal/engine"
-	"github.com/everyshard/everyshard/internal/telemetry"
+	"github.com/everyshard/everyshard/internal/injected/knative"
+	_ "github.com/everyshard/everyshard/internal/injected/report/telemetry" // Sends the metrics through OpenTelemetry.
 )
-
-var site = engine.Site{Namespace: system.Namespace, ClusterDomain: network.GetClusterDomainName}
-
-func init() {
-	engine.NewMetrics = telemetry.New
-}
 
 // NewStatefulSetBucketAndSet returns this pod's one bucket and the set that it
 // belongs to. It takes no part in handoffs.
@@ -35,44 +27,26 @@ func init() {
 // two owners. Above ten buckets the same holds beside stock pods. More than 1,024
 // buckets is an error.
 func NewStatefulSetBucketAndSet(buckets int) (reconciler.Bucket, *hash.BucketSet, error) {
-	return engine.NewBucketAndSet(buckets, site, knative.NewStatefulSetBucketAndSet)
+	return knative.NewBucketAndSet(buckets, stock.NewStatefulSetBucketAndSet)
 }
 
-// WithDynamicLeaderElectorBuilder chooses between ordinal mode and Lease mode as
+// WithDynamicLeaderElectorBuilder chooses between StatefulSet mode and Lease mode as
 // Knative's function of that name does, except that a pod whose ordinal is beyond
-// the buckets stays in ordinal mode. It reads the environment and starts nothing.
-func WithDynamicLeaderElectorBuilder(ctx context.Context, kc kubernetes.Interface, cc knative.ComponentConfig) context.Context {
-	return engine.Install(ctx, engine.Setup{
-		Client: kc, Component: cc.Component, Buckets: int(cc.Buckets),
-		LeaseDuration: cc.LeaseDuration, RenewDeadline: cc.RenewDeadline, RetryPeriod: cc.RetryPeriod,
-		Site: site,
-		Stock: func(ctx context.Context) context.Context {
-			return knative.WithDynamicLeaderElectorBuilder(ctx, kc, cc)
-		},
-		WithBucket: func(ctx context.Context, b reconciler.Bucket) context.Context {
-			return knative.WithStatefulSetElectorBuilder(ctx, cc, b)
-		},
-	})
+// the buckets stays in StatefulSet mode. It reads the environment and starts nothing.
+func WithDynamicLeaderElectorBuilder(ctx context.Context, kc kubernetes.Interface, cc stock.ComponentConfig) context.Context {
+	return knative.Install(ctx, kc, cc, knative.NewElection(cc.Component, cc.Buckets, cc.LeaseDuration, cc.RenewDeadline, cc.RetryPeriod),
+		stock.WithDynamicLeaderElectorBuilder, stock.WithStatefulSetElectorBuilder, stock.HasLeaderElection)
 }
 
 // RunContext runs a controller with the given number of workers until the context
-// ends. In ordinal mode it promotes and demotes buckets as this pod gains and loses
+// ends. In StatefulSet mode it promotes and demotes buckets as this pod gains and loses
 // them, and at the end waits for the running reconciles but not for the queue.
 // Otherwise, and for a reconciler that is not LeaderAware, it is impl.RunContext.
 func RunContext(ctx context.Context, impl *controller.Impl, threadiness int) error {
-	e := engine.From(ctx)
-	leaderAware, ok := impl.Reconciler.(engine.LeaderAwareReconciler)
-	if e == nil || !ok {
-		return impl.RunContext(ctx, threadiness)
-	}
-	return e.Run(ctx, engine.Controller{
-		Name: impl.Name, Reconciler: leaderAware, Enqueue: impl.MaybeEnqueueBucketKey, Skip: controller.NewSkipKey,
-		Work: func(ctx context.Context, guarded engine.Reconciler) error {
-			// The copy shares the queue. The original keeps its reconciler, whose type others inspect.
-			shadow := *impl
-			shadow.Reconciler = guarded
-			return shadow.RunContext(ctx, threadiness)
-		},
+	return knative.RunContext(ctx, impl.Name, impl.Reconciler, impl.MaybeEnqueueBucketKey, controller.NewSkipKey, func(r knative.Reconciler) error {
+		shadow := *impl
+		shadow.Reconciler = r
+		return shadow.RunContext(ctx, threadiness)
 	})
 }
 

@@ -106,7 +106,7 @@ func TestControllersComeAndGoOnOneLease(t *testing.T) {
 	ctx, logs := install(t, client, config(4))
 	first, stopFirst := run(ctx, t)
 	eventually(t, "the first controller has every key", first.hasLedAll)
-	if logs.FilterMessage("everyshard: ordinal mode, 1 replicas (source: inferred), 4 buckets, holding buckets 0, 1, 2, 3").Len() != 1 {
+	if logs.FilterMessage("everyshard: StatefulSet mode, 1 replicas (source: inferred), 4 buckets, holding buckets 0, 1, 2, 3").Len() != 1 {
 		t.Errorf("no summary in %v", logs.All())
 	}
 
@@ -192,6 +192,17 @@ func TestWithoutAnEngineAPodRunsItsHomeAsStockDoes(t *testing.T) {
 	}
 	if actions := client.Actions(); len(actions) > 0 {
 		t.Errorf("a disabled pod made requests: %v", actions)
+	}
+}
+
+func TestABuilderThatIsSetLaterWins(t *testing.T) {
+	bePod(t, 0)
+	client := fake.NewClientset()
+	ctx, _ := install(t, client, config(4))
+	r, _ := run(knative.WithStatefulSetElectorBuilder(ctx, config(4), reconciler.UniversalBucket()), t)
+	eventually(t, "the program's own bucket is reconciled", r.hasLedAll)
+	if actions := client.Actions(); len(actions) > 0 {
+		t.Errorf("the pod joined a fleet: %v", actions)
 	}
 }
 

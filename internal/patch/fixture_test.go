@@ -88,7 +88,7 @@ var injected = files{
 	"knative/leaderelection/everyshard.go.txt": `package leaderelection
 
 import (
-	"github.com/everyshard/everyshard/internal/engine"
+	"github.com/everyshard/everyshard/internal/injected/knative"
 	"knative.dev/pkg/hash"
 )
 
@@ -96,16 +96,16 @@ var WithDynamicLeaderElectorBuilder = stockWithDynamicLeaderElectorBuilder
 
 func NewStatefulSetBucketAndSet(n int) (string, *hash.BucketSet, error) {
 	bucket, set, err := stockNewStatefulSetBucketAndSet(n)
-	return engine.Label + bucket, set, err
+	return knative.Label + bucket, set, err
 }
 `,
-	"knative/controller/everyshard.go.txt":         "package controller\n\nimport \"context\"\n\nfunc (c *Impl) RunContext(ctx context.Context, n int) error { return c.stockRunContext(ctx, n) }\n",
-	"knative/controller/everyshard_metrics.go.txt": "package controller\n\nimport _ \"github.com/everyshard/everyshard/internal/telemetry\"\n",
-	"internal/engine/engine.go":                    "package engine\n\nimport \"github.com/everyshard/everyshard/compat\"\n\nconst Label = compat.Label\n",
-	"internal/engine/engine_test.go":               "package engine\n",
-	"internal/telemetry/telemetry.go":              "package telemetry\n\nimport _ \"go.opentelemetry.io/otel/metric\"\n",
-	"compat/compat.go":                             "package compat\n\nconst Label = \"patched \"\n",
-	"compat/argocd.go":                             "package compat\n",
+	"knative/controller/everyshard.go.txt":            "package controller\n\nimport \"context\"\n\nfunc (c *Impl) RunContext(ctx context.Context, n int) error { return c.stockRunContext(ctx, n) }\n",
+	"knative/controller/everyshard_metrics.go.txt":    "package controller\n\nimport _ \"github.com/everyshard/everyshard/internal/injected/report/telemetry\"\n",
+	"internal/injected/knative/engine.go":             "package knative\n\nimport \"github.com/everyshard/everyshard/compat\"\n\nconst Label = compat.Label\n",
+	"internal/injected/knative/engine_test.go":        "package knative\n",
+	"internal/injected/report/telemetry/telemetry.go": "package telemetry\n\nimport _ \"go.opentelemetry.io/otel/metric\"\n",
+	"compat/compat.go":                                "package compat\n\nconst Label = \"patched \"\n",
+	"compat/argocd.go":                                "package compat\n",
 }
 
 func inject(f files) {

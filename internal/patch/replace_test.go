@@ -69,11 +69,11 @@ func TestCopyHoldsWhatItShould(t *testing.T) {
 		got := p.at(copyPath).snapshot()
 		for name, want := range map[string]bool{
 			"LICENSE": true, "docs/logo.png": true, ".github": false,
-			"internal/everyshard/compat/compat.go":       true,
-			"internal/everyshard/compat/argocd.go":       false,
-			"internal/everyshard/engine/engine_test.go":  false,
-			"internal/everyshard/telemetry/telemetry.go": metrics,
-			"controller/everyshard_metrics.go":           metrics,
+			"internal/everyshard/compat/compat.go":              true,
+			"internal/everyshard/compat/argocd.go":              false,
+			"internal/everyshard/knative/engine_test.go":        false,
+			"internal/everyshard/report/telemetry/telemetry.go": metrics,
+			"controller/everyshard_metrics.go":                  metrics,
 		} {
 			if _, ok := got[name]; ok != want {
 				t.Errorf("%s: has %s: %t, want %t", version, name, ok, want)
@@ -212,7 +212,7 @@ func TestOtherSourcesOfOurs(t *testing.T) {
 	p.patch()
 
 	defer inject(injected)
-	inject(injected.with(files{"internal/engine/engine.go": "package engine\n\nconst Label = \"newer \"\n"}))
+	inject(injected.with(files{"internal/injected/knative/engine.go": "package knative\n\nconst Label = \"newer \"\n"}))
 	t.Setenv("GOPROXY", "off")
 	t.Setenv("GOMODCACHE", t.TempDir())
 	p.wantRefusal(Check, "stale")
@@ -305,7 +305,6 @@ func TestRefusals(t *testing.T) {
 		"cannot copy":                         {"go.mod": requires + "replace knative.dev/pkg => ./nowhere\n"},
 		"has the signature func(int64) ":      fork("leaderelection/elect.go", "n int", "n int64"),
 		"(*Impl).RunContext is not declared":  fork("controller/impl.go", "RunContext", "Start"),
-		"builderKey is not declared":          fork("leaderelection/elect.go", "builderKey", "key"),
 		"older than release-1.18":             fork("go.mod", "1.23", "1.22.7"),
 		"does not parse":                      fork("controller/impl.go", "struct{}", "struct{"),
 		"controller/everyshard.go exists":     fork("controller/everyshard.go", "", "package controller\n"),

@@ -16,7 +16,7 @@ const (
 	root     = "../.."
 	copyPath = "third_party/knative.dev/pkg"
 	// engineSymbol starts the name of every function of the injected engine.
-	engineSymbol = "knative.dev/pkg/internal/everyshard/engine."
+	engineSymbol = "knative.dev/pkg/internal/everyshard/knative."
 )
 
 // run returns the standard output of a command that must succeed.

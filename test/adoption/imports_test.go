@@ -14,51 +14,7 @@ import (
 	"github.com/everyshard/everyshard/internal/patch/knative"
 )
 
-const ours = graft.OurModule + "/"
-
-// layers says what each package may import besides the standard library. An
-// entry that ends in a slash stands for everything under it.
-var layers = map[string][]string{
-	"compat":            {},
-	"sharding":          {"golang.org/x/crypto/blake2b"},
-	"internal/bucket":   {"k8s.io/apimachinery/"},
-	"internal/protocol": {ours + "internal/bucket"},
-	"internal/engine": {
-		ours + "compat", ours + "internal/bucket", ours + "internal/protocol",
-		"k8s.io/api/", "k8s.io/apimachinery/", "k8s.io/client-go/", "go.uber.org/zap",
-		"knative.dev/pkg/reconciler", "knative.dev/pkg/hash", "knative.dev/pkg/logging",
-	},
-	"internal/telemetry":   {ours + "internal/engine", ours + "internal/protocol", "go.opentelemetry.io/otel", "go.opentelemetry.io/otel/"},
-	"internal/argoreplica": {ours + "compat", ours + "sharding"},
-	"internal/patch/...":   {graft.OurModule, ours + "internal/patch/", "golang.org/x/mod/"},
-}
-
 func isStandard(pkg string) bool { return !strings.Contains(strings.Split(pkg, "/")[0], ".") }
-
-func importsOf(t *testing.T, pattern string) []string {
-	t.Helper()
-	return strings.Fields(run(t, root, "go", "list", "-f", `{{join .Imports "\n"}}`, "./"+pattern))
-}
-
-func TestLayers(t *testing.T) {
-	for pattern, allowed := range layers {
-		for _, pkg := range importsOf(t, pattern) {
-			if !isStandard(pkg) && !slices.ContainsFunc(allowed, func(entry string) bool {
-				return pkg == entry || strings.HasSuffix(entry, "/") && strings.HasPrefix(pkg, entry)
-			}) {
-				t.Errorf("%s imports %s, which its layer may not", pattern, pkg)
-			}
-		}
-	}
-}
-
-func TestProtocolDoesNoIO(t *testing.T) {
-	for _, pkg := range importsOf(t, "internal/protocol") {
-		if top := strings.Split(pkg, "/")[0]; slices.Contains([]string{"context", "log", "net", "os", "sync", "syscall"}, top) {
-			t.Errorf("internal/protocol imports %s", pkg)
-		}
-	}
-}
 
 // `go mod vendor` prunes before a diff is applied, so the patch can count only
 // on the packages that the stock package it goes into needs.

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
-	"github.com/everyshard/everyshard/internal/testbed"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // WriteConfigMaps returns a [Controller.Write] for a controller of the ConfigMaps that have the given labels.
@@ -27,7 +27,7 @@ func WriteConfigMaps(labels map[string]string) func(ctx context.Context, site Si
 func ParseKnativeLog(started, ended string) func(line string) (Event, bool) {
 	return func(line string) (Event, bool) {
 		var entry struct {
-			testbed.LogEntry
+			rig.LogEntry
 			Time time.Time `json:"timestamp"`
 		}
 		if json.Unmarshal([]byte(line), &entry) != nil || entry.Message != started && entry.Message != ended {

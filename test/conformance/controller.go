@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/everyshard/everyshard/internal/testbed"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // Controller is a program that shards by Knative's STATEFUL_* variables and its config-leader-election
@@ -124,6 +124,6 @@ func (c Controller) complete() (Controller, error) {
 	if err != nil {
 		return c, fmt.Errorf("the Controller's Binary cannot be run, so build it first: %w", err)
 	}
-	c.Binary, c.ReadyLine, c.Window = binary, cmp.Or(c.ReadyLine, testbed.ReadyLine), cmp.Or(c.Window, 5*time.Second)
+	c.Binary, c.ReadyLine, c.Window = binary, cmp.Or(c.ReadyLine, rig.ReadyLine), cmp.Or(c.Window, 5*time.Second)
 	return c, nil
 }

@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/everyshard/everyshard/internal/testbed"
 	"github.com/everyshard/everyshard/test/conformance"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // brokenVariable makes the test binary a controller that shards wrongly.
@@ -35,7 +35,7 @@ func runBroken(pod string) error {
 		return err
 	}
 	api := kubernetes.NewForConfigOrDie(config).CoreV1()
-	election, err := api.ConfigMaps(namespace).Get(ctx, testbed.LeaderElectionConfigMap, metav1.GetOptions{})
+	election, err := api.ConfigMaps(namespace).Get(ctx, rig.LeaderElectionConfigMap, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}

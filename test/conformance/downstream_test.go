@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/everyshard/everyshard/internal/testbed"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // TestDownstream patches a copy of the example, and runs the suite from the example's own module.
@@ -14,7 +14,7 @@ func TestDownstream(t *testing.T) {
 	planeForScaling(t) // The example starts its own: this skips, or fails, where that one could not.
 	root, module := checkout(t), t.TempDir()
 	must(t, os.CopyFS(module, os.DirFS(filepath.Join(root, "examples", "checksum"))))
-	must(t, testbed.Patch(t.Context(), root, module))
+	must(t, rig.Patch(t.Context(), root, module))
 
 	suite := filepath.Join(module, "conformance")
 	run(t, suite, "go", "mod", "edit", "-replace", "github.com/everyshard/everyshard="+root)

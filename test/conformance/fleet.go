@@ -18,9 +18,9 @@ import (
 	"knative.dev/pkg/network"
 
 	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/testbed"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 const (
@@ -36,7 +36,7 @@ type fleet struct {
 	size     Size
 	plane    *controlplane.ControlPlane
 	site     Site
-	workload testbed.Workload
+	workload rig.Workload
 	kubelet  *kubelet.Kubelet
 	objects  []string
 	journal  *journal
@@ -85,7 +85,7 @@ func newFleet(plane *controlplane.ControlPlane, c Controller, size Size) *fleet 
 	f := &fleet{
 		Controller: c, size: size, plane: plane,
 		site: Site{Namespace: namespace, Config: plane.Config(), Client: plane.Client()},
-		workload: testbed.Workload{
+		workload: rig.Workload{
 			Namespace: namespace, Name: setName, Image: "under-test", Buckets: size.Buckets, Replicas: int32(size.Replicas),
 			Env: env, ReadsStatefulSet: c.ReadsStatefulSet,
 			// Short, with room for a pod to be starved of CPU for seconds.
@@ -143,7 +143,7 @@ func scaleTo(replicas int) step {
 			}
 			set.Spec.Replicas = new(int32(replicas))
 			if f.DeclaresReplicas {
-				testbed.SetVar(set, corev1.EnvVar{Name: compat.EnvReplicaCount, Value: strconv.Itoa(replicas)})
+				rig.SetVar(set, corev1.EnvVar{Name: compat.EnvReplicaCount, Value: strconv.Itoa(replicas)})
 			}
 			_, err = sets.Update(ctx, set, metav1.UpdateOptions{})
 			return err

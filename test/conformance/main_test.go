@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/everyshard/everyshard/internal/testbed"
 	"github.com/everyshard/everyshard/test/conformance"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 var shared controlplane.Shared
@@ -40,7 +40,7 @@ func must(t *testing.T, err error) {
 
 func checkout(t *testing.T) string {
 	t.Helper()
-	root, err := testbed.Checkout(t.Context())
+	root, err := rig.Checkout(t.Context())
 	must(t, err)
 	return root
 }

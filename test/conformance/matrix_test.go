@@ -14,10 +14,10 @@ import (
 
 	knative "knative.dev/pkg/leaderelection"
 
-	"github.com/everyshard/everyshard/internal/testbed"
 	"github.com/everyshard/everyshard/leaderelection"
 	"github.com/everyshard/everyshard/sharding"
 	"github.com/everyshard/everyshard/test/conformance"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 const probeDir = "./test/fleet/internal/probe"
@@ -133,7 +133,7 @@ func patchedModFile(t *testing.T, root string) string {
 		must(t, err)
 		must(t, os.WriteFile(filepath.Join(module, name), data, 0o600))
 	}
-	must(t, testbed.Patch(t.Context(), root, module))
+	must(t, rig.Patch(t.Context(), root, module))
 	// The go command reads a relative path from the module's root, wherever the file is.
 	run(t, module, "go", "mod", "edit", "-replace", "knative.dev/pkg="+filepath.Join(module, "third_party", "knative.dev", "pkg"))
 	return filepath.Join(module, "go.mod")

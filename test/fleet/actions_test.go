@@ -19,9 +19,9 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/everyshard/everyshard/internal/testbed"
-	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
+	"github.com/everyshard/everyshard/test/internal/judge"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // What an operator, or bad luck, does to a fleet.
@@ -111,7 +111,7 @@ func (f *fleet) withImage(image string) change {
 }
 
 func withVar(name, value string) change {
-	return func(set *appsv1.StatefulSet) { testbed.SetVar(set, corev1.EnvVar{Name: name, Value: value}) }
+	return func(set *appsv1.StatefulSet) { rig.SetVar(set, corev1.EnvVar{Name: name, Value: value}) }
 }
 
 func withPartition(partition int32) change {
@@ -146,7 +146,7 @@ func restarted(set *appsv1.StatefulSet) {
 // setBuckets changes the count that pods read when they start.
 func (f *fleet) setBuckets(buckets int) {
 	patch := fmt.Appendf(nil, `{"data":{"buckets":"%d"}}`, buckets)
-	_, err := f.configMaps().Patch(f.Context(), testbed.LeaderElectionConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := f.configMaps().Patch(f.Context(), rig.LeaderElectionConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
 	f.must(err)
 	f.useNames(buckets, 80)
 }

@@ -7,11 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/everyshard/everyshard/internal/protocol"
-	"github.com/everyshard/everyshard/internal/testbed"
-	"github.com/everyshard/everyshard/internal/testbed/judge"
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/judge"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // takeoverPatience is well beyond the default lease duration. A key that is unowned then counts as lost.
@@ -138,11 +138,11 @@ func measureDeadPod(f *fleet) figures {
 }
 
 // awaitHeartbeat finds the worst moment for a pod to die: when its claims have just been renewed.
-func (f *fleet) awaitHeartbeat(ordinal int) {
+func (f *fleet) awaitHeartbeat(pod int) {
 	beat := func() uint64 {
-		record, err := protocol.Decode(f.record())
+		record, err := ordinal.Decode(f.record())
 		f.must(err)
-		return record.Member(ordinal).Beat
+		return record.Member(pod).Beat
 	}
 	last := beat()
 	f.await("a heartbeat", func() bool { return beat() != last })
@@ -237,7 +237,7 @@ func (f *fleet) measureHandoffs(disturb func()) figures {
 		disturb()
 	}
 	upAt := map[*kubelet.Process]time.Time{}
-	for _, line := range f.logged(ever, info, testbed.ReadyLine) {
+	for _, line := range f.logged(ever, info, rig.ReadyLine) {
 		upAt[line.Process] = line.Time
 	}
 	var all, toPodsUp []float64

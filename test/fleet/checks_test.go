@@ -10,11 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/everyshard/everyshard/internal/testbed"
-	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/fleet/internal/journal"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/judge"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // ever is the start of every journal.
@@ -53,7 +53,7 @@ func (f *fleet) logged(since time.Time, severity, message string) []journal.Line
 		if line.Time.Before(since) {
 			return true
 		}
-		entry := testbed.ParseLog(line.Text)
+		entry := rig.ParseLog(line.Text)
 		return !wantSeverity.MatchString(entry.Severity) || !wantMessage.MatchString(entry.Message)
 	})
 }
@@ -128,7 +128,7 @@ func (f *fleet) finish() {
 	if overlaps := f.overlaps(); len(overlaps) > 0 && !f.mayOverlap {
 		f.Errorf("%d pairs of reconciles overlapped, the first being %v", len(overlaps), overlaps[0])
 	}
-	started := f.logged(ever, anySeverity, testbed.ReadyLine)
+	started := f.logged(ever, anySeverity, rig.ReadyLine)
 	for _, p := range f.kubelet.Processes() {
 		aborted := f.mayAbortStartup && !slices.ContainsFunc(started, func(line journal.Line) bool { return line.Process == p })
 		if exit, _ := p.Exit(); exit.Code > 0 && !aborted {
@@ -188,7 +188,7 @@ func (f *fleet) story() string {
 		add(e.Time, e.Process, fmt.Sprintf("== %s %s bucket %d", e.Controller, e.Kind, f.bucket(e)))
 	}
 	for _, line := range f.journal.Lines() {
-		if entry := testbed.ParseLog(line.Text); !boilerplate.MatchString(entry.Message) {
+		if entry := rig.ParseLog(line.Text); !boilerplate.MatchString(entry.Message) {
 			add(line.Time, line.Process, entry.Severity+" "+entry.Message)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/judge"
 )
 
 func TestLateController(t *testing.T) {

@@ -18,12 +18,12 @@ import (
 	"knative.dev/pkg/hash"
 	"knative.dev/pkg/network"
 
-	"github.com/everyshard/everyshard/internal/testbed"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/fleet/internal/journal"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
 	"github.com/everyshard/everyshard/test/fleet/internal/proxy"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // The tests' timings: short, with room for a pod to be starved of CPU for seconds.
@@ -81,7 +81,7 @@ type fleet struct {
 	testing.TB
 	spec
 	plane    *controlplane.ControlPlane
-	workload testbed.Workload
+	workload rig.Workload
 	kubelet  *kubelet.Kubelet
 	proxy    *proxy.Proxy
 	journal  journal.Journal
@@ -118,7 +118,7 @@ func prepare(tb testing.TB, s spec) *fleet {
 	f.must(f.workload.Prepare(tb.Context(), f.plane))
 	f.useNames(s.buckets, 80)
 
-	opts := kubelet.Options{Namespace: f.workload.Namespace, Images: binaries(), ReadyLine: testbed.ReadyLine, OnLine: f.journal.Read}
+	opts := kubelet.Options{Namespace: f.workload.Namespace, Images: binaries(), ReadyLine: rig.ReadyLine, OnLine: f.journal.Read}
 	var err error
 	if s.proxied {
 		f.proxy, err = proxy.New(f.plane.Config())
@@ -138,10 +138,10 @@ func (f *fleet) launch() *fleet {
 	return f
 }
 
-func (f *fleet) describe() testbed.Workload {
+func (f *fleet) describe() rig.Workload {
 	settings, err := json.Marshal(f.probe)
 	f.must(err)
-	w := testbed.Workload{
+	w := rig.Workload{
 		Namespace: fmt.Sprint("fleet-", namespaces.Add(1)), Name: "probe", Image: f.image,
 		Buckets: f.buckets, Replicas: int32(f.replicas), Edit: f.edit,
 		LeaseMode: f.leaseMode, NoLeases: f.noLeases, ReadsStatefulSet: f.source == statefulSet,

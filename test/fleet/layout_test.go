@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/testbed/judge"
+	"github.com/everyshard/everyshard/test/internal/judge"
 )
 
 // layout has, per bucket, the ordinal of the one pod that reconciled all of its keys in all controllers.

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/everyshard/everyshard/internal/protocol"
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/fleet/internal/journal"
 )
 
@@ -24,7 +24,7 @@ func (f *fleet) lease() *coordinationv1.Lease {
 	return &leases[0]
 }
 
-func (f *fleet) record() string { return f.lease().Annotations[protocol.RecordAnnotation] }
+func (f *fleet) record() string { return f.lease().Annotations[ordinal.RecordAnnotation] }
 
 func (f *fleet) editAnnotations(edit func(annotations map[string]string)) {
 	f.Helper()
@@ -38,7 +38,7 @@ func (f *fleet) editAnnotations(edit func(annotations map[string]string)) {
 
 func (f *fleet) editRecord(edit func(record string) string) {
 	f.Helper()
-	f.editAnnotations(func(a map[string]string) { a[protocol.RecordAnnotation] = edit(a[protocol.RecordAnnotation]) })
+	f.editAnnotations(func(a map[string]string) { a[ordinal.RecordAnnotation] = edit(a[ordinal.RecordAnnotation]) })
 }
 
 func (f *fleet) deleteLease() {
@@ -59,7 +59,7 @@ func TestLostRecord(t *testing.T) {
 	for name, lose := range map[string]func(*fleet){
 		"deleted":            (*fleet).deleteLease,
 		"truncated":          func(f *fleet) { f.editRecord(func(r string) string { return r[:len(r)/2] }) },
-		"annotation removed": func(f *fleet) { f.editAnnotations(func(a map[string]string) { delete(a, protocol.RecordAnnotation) }) },
+		"annotation removed": func(f *fleet) { f.editAnnotations(func(a map[string]string) { delete(a, ordinal.RecordAnnotation) }) },
 		"inconsistent": func(f *fleet) {
 			f.editRecord(func(r string) string { return strings.Replace(r, `"holders":[`, `"holders":[9,`, 1) })
 		},
@@ -88,10 +88,10 @@ func TestOversizedLease(t *testing.T) {
 		},
 		"by an unknown field": {
 			fill: func(a map[string]string) {
-				a[protocol.RecordAnnotation] = `{"padding":"` + strings.Repeat("~", spare(a)-60) + `",` + a[protocol.RecordAnnotation][1:]
+				a[ordinal.RecordAnnotation] = `{"padding":"` + strings.Repeat("~", spare(a)-60) + `",` + a[ordinal.RecordAnnotation][1:]
 			},
 			empty: func(a map[string]string) {
-				a[protocol.RecordAnnotation] = strings.ReplaceAll(a[protocol.RecordAnnotation], "~", "")
+				a[ordinal.RecordAnnotation] = strings.ReplaceAll(a[ordinal.RecordAnnotation], "~", "")
 			},
 		},
 	} {

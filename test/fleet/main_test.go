@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/everyshard/everyshard/internal/testbed"
-	"github.com/everyshard/everyshard/internal/testbed/tether"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
+	"github.com/everyshard/everyshard/test/internal/rig"
+	"github.com/everyshard/everyshard/test/internal/tether"
 )
 
 // The images: three builds of the probe.
@@ -61,7 +61,7 @@ func binaries() map[string]string {
 }
 
 func build(ctx context.Context, image string) error {
-	checkout, err := testbed.Checkout(ctx)
+	checkout, err := rig.Checkout(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,12 +74,12 @@ func build(ctx context.Context, image string) error {
 		if err := extractProbe(checkout, module); err != nil {
 			return err
 		}
-		if err := testbed.Patch(ctx, checkout, module); err != nil {
+		if err := rig.Patch(ctx, checkout, module); err != nil {
 			return err
 		}
 		main = filepath.Join(module, "sharedmain")
 	}
-	return testbed.Build(ctx, main, binaries()[image])
+	return rig.Build(ctx, main, binaries()[image])
 }
 
 // extractProbe makes the probe a module of its own, with this module's requirements and none on it.

@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/everyshard/everyshard/internal/testbed"
 	"github.com/everyshard/everyshard/test/fleet/internal/proxy"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // The names are those that docs/alerts.yaml relies on.
@@ -25,7 +25,7 @@ func TestPrometheusMetrics(t *testing.T) {
 		// Each pod's port is this prefix followed by its ordinal.
 		prefix := freePortPrefix(3)
 		f := prepare(t, spec{image: image, buckets: 6, replicas: 2, source: statefulSet, proxied: true, pending: []int{2}, edit: func(set *appsv1.StatefulSet) {
-			testbed.SetVar(set, testbed.FieldVar("ORDINAL", "metadata.labels['"+appsv1.PodIndexLabel+"']"))
+			rig.SetVar(set, rig.FieldVar("ORDINAL", "metadata.labels['"+appsv1.PodIndexLabel+"']"))
 			withVar("METRICS_PROMETHEUS_HOST", "127.0.0.1")(set)
 			withVar("METRICS_PROMETHEUS_PORT", prefix+"$(ORDINAL)")(set)
 		}})

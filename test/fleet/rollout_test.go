@@ -15,7 +15,7 @@ func TestCanaryRolloutAndRollback(t *testing.T) {
 		// One canary fixes the fleet, and leaves the stock pods' homes alone for longer than a lease.
 		f.rollOut(f.withImage(patched), withPartition(3))
 		f.keep(like("0 1 2 3 3 3 3 3"), leaseDuration+2*retryPeriod)
-		f.awaitLog(ever, errorLevel, `no known owner for buckets 0, 1, 2: .*it is stock`)
+		f.awaitLog(ever, errorLevel, `no known owner for buckets 0, 1, 2: .*they are unpatched`)
 
 		f.rollOut(withPartition(0))
 		f.reach(balanced(4))

@@ -82,7 +82,7 @@ func TestInferredScaleDownWaitsOutTheGrace(t *testing.T) {
 	since := time.Now()
 	f.scale(2)
 	f.reach(like("0 1 - ? ? ?"))
-	f.awaitLog(since, errorLevel, `no known owner for bucket 2: .*absence grace of 15s.*`+failoverVar)
+	f.awaitLog(since, errorLevel, `no known owner for bucket 2: .*takes its bucket for 15s.*`+failoverVar)
 	f.reach(balanced(2))
 	for _, e := range f.journal.Events(probe.Promoted, since) {
 		if waited := e.Time.Sub(since); f.bucket(e) == 2 && waited < grace {

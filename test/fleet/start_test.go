@@ -8,9 +8,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/everyshard/everyshard/internal/protocol"
-	"github.com/everyshard/everyshard/internal/testbed"
+	"github.com/everyshard/everyshard/internal/injected/report"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // These two show the faults, and that the judge sees them.
@@ -43,7 +43,7 @@ func TestEveryKeyHasOneOwner(t *testing.T) {
 			s.keysPerBucket = 5
 			f := deploy(t, s)
 			for ordinal := range s.replicas {
-				f.await("every pod to start", func() bool { return f.hasLogged(ordinal, anySeverity, testbed.ReadyLine) })
+				f.await("every pod to start", func() bool { return f.hasLogged(ordinal, anySeverity, rig.ReadyLine) })
 			}
 			f.keep(balanced(s.replicas), 3*retryPeriod)
 			// A pod in Lease mode would have made more.
@@ -57,7 +57,7 @@ func TestStartupLine(t *testing.T) {
 		f := deploy(t, spec{buckets: 8, replicas: 4, source: s})
 		l := f.reach(balanced(4))
 		for ordinal := range 4 {
-			line := fmt.Sprintf("ordinal mode, 4 replicas (source: %s), 8 buckets, holding %s", s, protocol.FormatBuckets(l.heldBy(ordinal)))
+			line := fmt.Sprintf("StatefulSet mode, 4 replicas (source: %s), 8 buckets, holding %s", s, report.FormatBuckets(l.heldBy(ordinal)))
 			f.await(line, func() bool { return f.hasLogged(ordinal, info, regexp.QuoteMeta(line)) })
 		}
 	})

@@ -59,7 +59,7 @@ func addPackages(d *graft.Draft) error {
 	return errors.Join(
 		relocation.AddPackage(d, "sharding", nil),
 		relocation.AddPackage(d, "compat", func(name string) bool { return strings.HasPrefix(name, "argocd") }),
-		relocation.AddPackage(d, "internal/argoreplica", nil),
+		relocation.AddPackage(d, "internal/injected/argocd", nil),
 	)
 }
 

@@ -68,9 +68,9 @@ func TestRefusals(t *testing.T) {
 
 func TestRewrite(t *testing.T) {
 	got, err := Relocation{Module: "z.dev/m", Dir: "internal/es"}.Rewrite("f.go", []byte(strings.ReplaceAll(
-		"package p\r\n\r\nimport (\r\n\tb \"OURS/internal/bucket\"\r\n\t\"OURS-other/x\"\r\n\t\"k8s.io/api\"\r\n)\r\n\r\nconst home = \"OURS/compat\"\r\n", "OURS", OurModule)))
+		"package p\r\n\r\nimport (\r\n\tb \"OURS/internal/injected/knative/bucket\"\r\n\t\"OURS-other/x\"\r\n\t\"k8s.io/api\"\r\n)\r\n\r\nconst home = \"OURS/compat\"\r\n", "OURS", OurModule)))
 	want := strings.ReplaceAll(
-		"package p\n\nimport (\n\t\"OURS-other/x\"\n\t\"k8s.io/api\"\n\tb \"z.dev/m/internal/es/bucket\"\n)\n\nconst home = \"OURS/compat\"\n", "OURS", OurModule)
+		"package p\n\nimport (\n\t\"OURS-other/x\"\n\t\"k8s.io/api\"\n\tb \"z.dev/m/internal/es/knative/bucket\"\n)\n\nconst home = \"OURS/compat\"\n", "OURS", OurModule)
 	if diff := cmp.Diff(want, string(got)); diff != "" || err != nil {
 		t.Errorf("Rewrite: %v (-want +got):\n%s", err, diff)
 	}

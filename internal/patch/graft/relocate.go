@@ -17,7 +17,7 @@ import (
 // OurModule is the module that injected code comes from.
 const OurModule = "github.com/everyshard/everyshard"
 
-// A Relocation moves our packages into another module, side by side in one directory.
+// A Relocation moves our packages into another module, all under one directory.
 type Relocation struct {
 	// Sources is our module's tree, normally everyshard.Sources.
 	Sources fs.FS
@@ -27,8 +27,8 @@ type Relocation struct {
 	Dir string
 }
 
-// Destination returns the directory that receives one of our packages, such as "internal/engine".
-func (r Relocation) Destination(pkg string) string { return path.Join(r.Dir, path.Base(pkg)) }
+// Destination returns the directory that receives one of our packages, such as "internal/injected/knative".
+func (r Relocation) Destination(pkg string) string { return path.Join(r.Dir, strings.TrimPrefix(pkg, "internal/injected/")) }
 
 // AddPackage adds the Go files of one of our packages to the draft, without its
 // tests. If keep is not nil, it chooses among them by base name.

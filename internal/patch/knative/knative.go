@@ -28,7 +28,10 @@ var Relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module, D
 var Wrappers fs.FS = wrappers.Files
 
 // Packages are the packages of ours that may be injected.
-var Packages = []string{"compat", "internal/bucket", "internal/protocol", "internal/engine", "internal/telemetry"}
+var Packages = []string{
+	"compat", "internal/injected/ordinal", "internal/injected/gate", "internal/injected/member", "internal/injected/report",
+	"internal/injected/report/telemetry", "internal/injected/knative", "internal/injected/knative/bucket",
+}
 
 // renames lists each wrapped declaration with the signature that its wrapper expects.
 var renames = []struct {
@@ -63,9 +66,6 @@ func (t Tree) edit(d *graft.Draft) error {
 		if err := d.Rename(rename.Func, rename.Signature); err != nil {
 			return err
 		}
-	}
-	if _, err := d.Type("leaderelection", "builderKey"); err != nil {
-		return err
 	}
 	if version.Compare("go"+t.Go, oldestGo) < 0 {
 		return fmt.Errorf("it is written for Go %s, so it is older than release-1.18; move to that release or a later one, as with `go get %s@release-1.18`", t.Go, Module)

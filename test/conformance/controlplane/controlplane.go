@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/everyshard/everyshard/internal/testbed/tether"
+	"github.com/everyshard/everyshard/test/internal/tether"
 )
 
 const withoutControllerManager = "there is no kube-controller-manager beside kube-apiserver (setup-envtest has none), " +

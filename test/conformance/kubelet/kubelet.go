@@ -24,8 +24,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/everyshard/everyshard/internal/testbed/tether"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
+	"github.com/everyshard/everyshard/test/internal/tether"
 )
 
 // Options are the settings of a Kubelet.

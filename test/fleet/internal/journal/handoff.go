@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/testbed/judge"
+	"github.com/everyshard/everyshard/test/internal/judge"
 )
 
 // Handoff is a bucket passing from one pod to another.

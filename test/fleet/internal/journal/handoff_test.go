@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/judge"
 )
 
 func TestHandoffs(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/testbed/judge"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/judge"
 )
 
 // Line is a line of output that is no event.

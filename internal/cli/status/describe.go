@@ -1,0 +1,113 @@
+package status
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/everyshard/everyshard/internal/cli/output"
+)
+
+// Describe implements output.Result.
+func (r *Report) Describe(page *output.Page) {
+	for _, fleet := range r.Fleets {
+		page.Gap()
+		fleet.describe(page)
+	}
+}
+
+func (f *Fleet) describe(page *output.Page) {
+	unit := "bucket"
+	if f.Mode == ArgoCD {
+		unit = "shard"
+	}
+	page.Linef("%s", f.heading(unit))
+	if f.Count != nil {
+		page.Linef("Count: %d (source: %s)", f.Count.Value, f.Count.Source)
+	} else if f.Mode == Stock {
+		page.Linef("Count: none (stock pods do not use one)")
+	}
+
+	var buckets, pods [][]string
+	for _, b := range f.Buckets {
+		buckets = append(buckets, []string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), string(b.State)})
+	}
+	for _, p := range f.Pods {
+		pods = append(pods, []string{p.Name, p.Status, p.Role, joinNumbers(p.Buckets, ",")})
+	}
+	if len(buckets) > 0 {
+		page.Gap()
+		page.Table([]string{strings.ToUpper(unit), "OWNER", "STATE"}, buckets)
+	}
+	if len(pods) > 0 {
+		page.Gap()
+		page.Table([]string{"POD", "STATUS", "ROLE", strings.ToUpper(unit) + "S"}, pods)
+	}
+
+	page.Gap()
+	if k := f.Key; k != nil {
+		owner := "which no pod owns"
+		if len(k.Owners) > 0 {
+			owner = fmt.Sprintf("owned by %s (%s)", strings.Join(k.Owners, " and "), k.State)
+		}
+		page.Linef("Key %s is in bucket %d, %s.", k.Key, k.Bucket, owner)
+		page.Gap()
+	}
+	for _, problem := range f.Problems {
+		page.Linef("Problem: %s.", problem.Message)
+		page.Linef("    Fix: %s", problem.Fix)
+	}
+	if f.Error != "" {
+		page.Linef("Cannot tell: %s", f.Error)
+	}
+	if f.Verdict == Covered {
+		page.Linef("Every %s has exactly one owner.", unit)
+	}
+	for _, note := range f.Notes {
+		page.Linef("Note: %s.", note)
+	}
+}
+
+func (f *Fleet) heading(unit string) string {
+	heading := "StatefulSet " + f.Namespace + "/" + f.StatefulSet
+	if f.Container != "" {
+		heading += ", container " + f.Container
+	}
+	if f.Component != "" {
+		heading += ", component " + f.Component
+	}
+	var facts []string
+	if f.Mode != "" {
+		facts = append(facts, "mode "+string(f.Mode))
+	}
+	if len(f.Buckets) > 0 {
+		facts = append(facts, counted(len(f.Buckets), unit))
+	}
+	return heading + ": " + strings.Join(append(facts, counted(f.Replicas, "replica")), ", ")
+}
+
+// counted returns "1 bucket" or "2 buckets".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// listed returns "pod a" or "pods a, b".
+func listed(noun string, items []string) string {
+	if len(items) != 1 {
+		noun += "s"
+	}
+	return noun + " " + strings.Join(items, ", ")
+}
+
+func numbers(list []int) []string {
+	texts := make([]string, len(list))
+	for i, n := range list {
+		texts[i] = strconv.Itoa(n)
+	}
+	return texts
+}
+
+func joinNumbers(list []int, separator string) string { return strings.Join(numbers(list), separator) }

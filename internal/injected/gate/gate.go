@@ -1,0 +1,181 @@
+// Package gate holds work back while its ownership is in doubt, counts the work
+// under way, and tells when none is left on a unit that is being given up.
+//
+// It cannot stop a task, only cancel its context. It does not know what a unit or
+// a task is: the type parameter U is whatever is owned as a whole, such as a
+// bucket of keys, and each [Task] says which units it belongs to.
+//
+// A process has one [Group], through which a state machine grants units, and in it
+// a [Gate] for each [Controller].
+package gate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// ErrClaimLost is the cause of a task's cancellation.
+var ErrClaimLost = errors.New("this pod's claim on the work has lapsed")
+
+// Controller is told which units it owns. A gate makes one call at a time, from a
+// goroutine of its own, so a slow controller holds up no other.
+type Controller[U comparable] interface {
+	// Promote gives it a unit. Demote follows even if it fails.
+	Promote(U) error
+	// PromoteFailed says that Promote will be called again after the wait.
+	PromoteFailed(unit U, err error, wait time.Duration)
+	Demote(U)
+}
+
+// Task is one piece of a controller's work.
+type Task[U comparable] interface {
+	// In reports whether the task belongs to the unit.
+	In(U) bool
+}
+
+// Grant is what the process may do. It is never modified.
+type Grant[U comparable] struct {
+	// Active are the units to have promoted, in that order.
+	Active []U
+	// Lapsed are those whose running tasks must be cancelled.
+	Lapsed []U
+	// AdmitUntil is the reading of [Group.Now] from which no task may start.
+	AdmitUntil time.Duration
+}
+
+// Gate stands between one controller's workers and its work.
+type Gate[U comparable] struct {
+	controller Controller[U]
+	group      *Group[U]
+	// kick wakes the promoter, which closes finished when it ends.
+	kick     signal
+	finished chan struct{}
+
+	mu sync.Mutex
+	// opened is signalled when a held task might be admitted.
+	opened sync.Cond
+	grant  Grant[U]
+	// promoted has every unit from just before its Promote until its Demote has returned.
+	promoted []U
+	// demoteDue: promoted has a unit that the grant does not.
+	demoteDue bool
+	// started: the first grant has been acted on, so no early task is skipped for nothing.
+	started bool
+	stopped bool
+
+	// running has the tasks under way, oldest first, and admitted counts all there have been.
+	running  []admission[U]
+	admitted Ticket
+	// demotedAt has, for each unit that is still draining here, admitted as of
+	// its Demote. Any task up to that ticket may have seen the unit.
+	demotedAt map[U]Ticket
+}
+
+// Ticket numbers the tasks that a gate has admitted.
+type Ticket uint64
+
+type admission[U comparable] struct {
+	ticket Ticket
+	task   Task[U]
+	cancel context.CancelCauseFunc
+}
+
+func newGate[U comparable](c Controller[U], group *Group[U]) *Gate[U] {
+	g := &Gate[U]{controller: c, group: group, kick: newSignal(), finished: make(chan struct{}), demotedAt: map[U]Ticket{}}
+	g.opened.L = &g.mu
+	return g
+}
+
+// Enter waits until a task may start, whoever owns it, and returns false if the gate
+// has stopped. Otherwise the caller must give the ticket to [Gate.Exit], and until
+// then the gate calls cancel if the claim on the task's unit lapses.
+func (g *Gate[U]) Enter(task Task[U], cancel context.CancelCauseFunc) (Ticket, bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	// The clock is read here, not by a timer, because after a freeze the workers
+	// may run before the state machine does.
+	for !g.stopped && (!g.started || g.demoteDue || g.group.Now() >= g.grant.AdmitUntil) {
+		g.opened.Wait()
+	}
+	if g.stopped {
+		return 0, false
+	}
+	g.admitted++
+	g.running = append(g.running, admission[U]{g.admitted, task, cancel})
+	return g.admitted, true
+}
+
+// Exit says that a task has returned.
+func (g *Gate[U]) Exit(ticket Ticket) {
+	g.mu.Lock()
+	i := slices.IndexFunc(g.running, func(a admission[U]) bool { return a.ticket == ticket })
+	g.running = slices.Delete(g.running, i, i+1)
+	awaited := len(g.demotedAt) > 0
+	g.mu.Unlock()
+	if awaited {
+		g.group.progress.notify()
+	}
+}
+
+// set replaces the grant. It never waits for the controller.
+func (g *Gate[U]) set(next Grant[U]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.grant = next
+	for _, unit := range next.Lapsed {
+		for _, a := range g.running {
+			if g.mayOwn(a, unit) && a.task.In(unit) {
+				a.cancel(ErrClaimLost)
+			}
+		}
+	}
+	g.refresh()
+}
+
+// stop refuses all further tasks and has every unit demoted.
+func (g *Gate[U]) stop() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.stopped = true
+	g.refresh()
+}
+
+// refresh follows a change to the grant, to stopped or to promoted. mu is held.
+func (g *Gate[U]) refresh() {
+	_, g.demoteDue = g.nextDemotion()
+	g.opened.Broadcast()
+	g.kick.notify()
+}
+
+// mayOwn reports whether a running task can have found the unit promoted. mu is held.
+func (g *Gate[U]) mayOwn(a admission[U], unit U) bool {
+	return a.ticket <= g.demotedAt[unit] || slices.Contains(g.promoted, unit)
+}
+
+// drained reports whether this controller is done with a unit that is no longer
+// granted. It goes by every task, in the unit or not, since a controller may map
+// one task to another before it asks whether it owns it.
+func (g *Gate[U]) drained(unit U) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if slices.Contains(g.promoted, unit) || slices.ContainsFunc(g.running, func(a admission[U]) bool { return g.mayOwn(a, unit) }) {
+		return false
+	}
+	delete(g.demotedAt, unit)
+	return true
+}
+
+// signal wakes one goroutine. Notifications never block, and merge.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) notify() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,100 @@
+package gate
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// Group is the gates of one process, which share a grant.
+type Group[U comparable] struct {
+	start    time.Time
+	progress signal
+
+	mu    sync.Mutex
+	gates []*Gate[U]
+	// working has those of gates that have not been stopped. When the last one is,
+	// stopping is set for good.
+	working  []*Gate[U]
+	stopping bool
+	grant    Grant[U]
+}
+
+// NewGroup returns a group that has no gate and admits nothing.
+func NewGroup[U comparable]() *Group[U] { return &Group[U]{start: time.Now(), progress: newSignal()} }
+
+// Now reads the monotonic time since the group was made.
+func (p *Group[U]) Now() time.Duration { return time.Since(p.start) }
+
+// Add starts a controller's gate on the units already granted. It returns nil if
+// the group is stopping.
+func (p *Group[U]) Add(c Controller[U]) *Gate[U] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stopping {
+		return nil
+	}
+	g := newGate(c, p)
+	g.set(p.grant)
+	p.gates, p.working = append(p.gates, g), append(p.working, g)
+	go g.promote()
+	return g
+}
+
+// Stop begins a controller's shutdown, and the group's if it is the last.
+func (p *Group[U]) Stop(g *Gate[U]) {
+	g.stop()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.working = without(p.working, g)
+	p.stopping = len(p.working) == 0
+	p.progress.notify()
+}
+
+// Remove takes out a controller whose workers have returned, once its units are
+// demoted, and reports whether it was the last.
+func (p *Group[U]) Remove(g *Gate[U]) (last bool) {
+	p.Stop(g)
+	<-g.finished
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.gates = without(p.gates, g)
+	p.progress.notify()
+	return len(p.gates) == 0
+}
+
+func without[U comparable](gates []*Gate[U], g *Gate[U]) []*Gate[U] {
+	return slices.DeleteFunc(gates, func(other *Gate[U]) bool { return other == g })
+}
+
+// Grant replaces what the gates allow. It never waits for a controller.
+func (p *Group[U]) Grant(next Grant[U]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if next.AdmitUntil == p.grant.AdmitUntil && slices.Equal(next.Active, p.grant.Active) && slices.Equal(next.Lapsed, p.grant.Lapsed) {
+		return
+	}
+	p.grant = next
+	for _, g := range p.gates {
+		g.set(next)
+	}
+}
+
+// Progress has a value when [Group.Drained] or [Group.Stopping] may have changed.
+func (p *Group[U]) Progress() <-chan struct{} { return p.progress }
+
+// Stopping reports whether every controller has begun its shutdown.
+func (p *Group[U]) Stopping() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.stopping
+}
+
+// Drained reports whether a unit that is no longer granted has been demoted
+// everywhere, and every task that began before that has returned.
+func (p *Group[U]) Drained(unit U) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !slices.ContainsFunc(p.gates, func(g *Gate[U]) bool { return !g.drained(unit) })
+}

@@ -1,0 +1,130 @@
+package knative
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"knative.dev/pkg/hash"
+	"knative.dev/pkg/logging"
+	"knative.dev/pkg/network"
+	"knative.dev/pkg/reconciler"
+	"knative.dev/pkg/system"
+
+	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
+)
+
+// StockBucketAndSet is the unpatched NewStatefulSetBucketAndSet.
+type StockBucketAndSet func(buckets int) (reconciler.Bucket, *hash.BucketSet, error)
+
+// NewBucketAndSet is NewStatefulSetBucketAndSet for direct callers, which get one
+// bucket for good and take no part in the protocol.
+func NewBucketAndSet(buckets int, stock StockBucketAndSet) (reconciler.Bucket, *hash.BucketSet, error) {
+	options, malformed := compat.ParseOptions(os.LookupEnv)
+	if options.Disable {
+		return stock(buckets)
+	}
+	logger := logging.FromContext(context.Background())
+
+	pod, err := compat.ParseStateful(os.LookupEnv)
+	if err != nil {
+		if firstTime(err) {
+			logLeaseMode(logger, err)
+		}
+		return stock(buckets)
+	}
+	for _, problem := range malformed {
+		if firstTime(problem) {
+			logger.Errorf("everyshard: %v", problem)
+		}
+	}
+
+	if err := checkBuckets(buckets); err != nil {
+		if firstTime(err) {
+			logger.Errorf("everyshard: %v", err)
+		}
+		if buckets < 1 {
+			return stock(buckets)
+		}
+		return nil, nil, err
+	}
+	if options.Replicas == 0 && pod.Ordinal >= buckets {
+		err := fmt.Errorf("pod %q has no bucket of its own among %d, and a caller that falls back to Lease mode will duplicate the other pods' work: set %s, or run no more replicas than buckets",
+			pod.Pod, buckets, compat.EnvReplicaCount)
+		if firstTime(err) {
+			logger.Errorf("everyshard: %v", err)
+		}
+		return stock(buckets)
+	}
+	own, set := staticBucket(pod, buckets, options.Replicas)
+	return own, set, nil
+}
+
+// staticBucket returns the one bucket of a pod that makes no claims. A pod outside
+// the set gets an empty one.
+func staticBucket(pod compat.Stateful, buckets, declared int) (reconciler.Bucket, *hash.BucketSet) {
+	namespace, domain := system.Namespace(), network.GetClusterDomainName()
+	if declared > 0 {
+		buckets = min(buckets, declared)
+	}
+	names := make([]string, buckets)
+	for ordinal := range names {
+		names[ordinal] = pod.BucketName(ordinal, namespace, domain)
+	}
+	set, stockSet := mustSet(names), hash.NewBucketSet(sets.New(names...))
+
+	switch {
+	case pod.Ordinal >= buckets:
+		return emptyBucket(pod.BucketName(pod.Ordinal, namespace, domain)), stockSet
+	case declared > 0:
+		// Callers dial a name to reach its owner, so a pod must have its own.
+		return set.Bucket(slices.Index(set.Names(), names[pod.Ordinal])), stockSet
+	}
+	return set.Bucket(pod.Ordinal), stockSet
+}
+
+// mustSet is for a count that [checkBuckets] or the record's codec has passed.
+func mustSet(names []string) *bucket.Set {
+	set, err := bucket.NewSet(names)
+	if err != nil {
+		panic("everyshard: " + err.Error())
+	}
+	return set
+}
+
+// emptyBucket has a name and no keys.
+type emptyBucket string
+
+func (b emptyBucket) Name() string                { return string(b) }
+func (emptyBucket) Has(types.NamespacedName) bool { return false }
+
+func checkBuckets(buckets int) error {
+	if buckets < 1 || buckets > bucket.Max {
+		return fmt.Errorf("cannot run %d buckets: set buckets in the leader election config to a number from 1 to %d", buckets, bucket.Max)
+	}
+	return nil
+}
+
+func logLeaseMode(logger *zap.SugaredLogger, why error) {
+	log := logger.Errorf
+	if errors.Is(why, compat.ErrNotStateful) {
+		log = logger.Infof
+	}
+	log("everyshard: Lease mode, because %v", why)
+}
+
+// mentioned holds the problems that this process has logged. Direct callers call
+// more than once, and stock's builder is one of them.
+var mentioned sync.Map
+
+func firstTime(problem error) bool {
+	_, before := mentioned.LoadOrStore(problem.Error(), struct{}{})
+	return !before
+}

@@ -1,0 +1,158 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/report"
+)
+
+// leaseObject is a Lease and what it was found to hold. Its zero value is a missing one.
+type leaseObject struct {
+	object   *coordinationv1.Lease
+	snapshot ordinal.Snapshot
+	// defect is why the content is corrupt or of an unknown version.
+	defect error
+}
+
+func inspect(lease *coordinationv1.Lease) leaseObject {
+	record, err := ordinal.Decode(lease.Annotations[ordinal.RecordAnnotation])
+	content := ordinal.Valid
+	if errors.Is(err, ordinal.ErrUnknownVersion) {
+		content = ordinal.UnknownVersion
+	} else if err != nil {
+		content = ordinal.Corrupt
+	}
+	return leaseObject{lease, ordinal.Snapshot{Content: content, Revision: lease.ResourceVersion, Record: record}, err}
+}
+
+// answer is the end of a request.
+type answer struct {
+	outcome ordinal.Outcome
+	// lease is set if the outcome is OK, and err if it is not.
+	lease leaseObject
+	err   error
+}
+
+func (a answer) event() ordinal.Answered {
+	seconds, _ := apierrors.SuggestsClientDelay(a.err)
+	return ordinal.Answered{Outcome: a.outcome, Lease: a.lease.snapshot, RetryAfter: time.Duration(seconds) * time.Second}
+}
+
+func (a answer) attempt() report.Attempt {
+	return report.Attempt{Outcome: a.outcome, Err: a.err, Content: a.lease.snapshot.Content, Defect: a.lease.defect}
+}
+
+// leaseStore keeps the record in a Lease.
+type leaseStore struct {
+	client coordinationclient.LeaseInterface
+	fleet  ordinal.FleetID
+	name   string
+	period time.Duration
+}
+
+func newLeaseStore(c Config) *leaseStore {
+	client := c.Client.CoordinationV1()
+	if restClient, ok := client.RESTClient().(*rest.RESTClient); ok && restClient != nil {
+		client = coordinationclient.New(selfPaced{restClient})
+	}
+	return &leaseStore{
+		client: client.Leases(c.Namespace), fleet: c.Fleet, name: c.Fleet.LeaseName(),
+		period: time.Duration(c.Pod.Timings.RetryPeriod),
+	}
+}
+
+// selfPaced leaves the pacing of requests to the protocol. It bypasses the rate
+// limiter, or a heartbeat would queue behind the reconcilers' backlog. And it turns
+// off retries, because a write that is sent again after a wait is stale by then.
+type selfPaced struct{ rest.Interface }
+
+func (c selfPaced) Get() *rest.Request  { return c.Interface.Get().Throttle(nil).MaxRetries(0) }
+func (c selfPaced) Put() *rest.Request  { return c.Interface.Put().Throttle(nil).MaxRetries(0) }
+func (c selfPaced) Post() *rest.Request { return c.Interface.Post().Throttle(nil).MaxRetries(0) }
+
+// do sends a request. base is the Lease of the request's base.
+func (s *leaseStore) do(ctx context.Context, request *ordinal.Request, base leaseObject) answer {
+	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
+	defer cancel()
+
+	var lease *coordinationv1.Lease
+	var err error
+	if request.Write == nil {
+		if lease, err = s.client.Get(ctx, s.name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return answer{outcome: ordinal.OK}
+		}
+	} else {
+		lease, err = s.write(ctx, request.Write, base.object)
+	}
+
+	switch {
+	case err == nil:
+		return answer{outcome: ordinal.OK, lease: inspect(lease)}
+	case request.Write != nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && base.object != nil):
+		return answer{outcome: ordinal.Conflict, err: err}
+	case apierrors.IsTooManyRequests(err):
+		return answer{outcome: ordinal.Throttled, err: err}
+	case apierrors.IsForbidden(err):
+		return answer{outcome: ordinal.Forbidden, err: err}
+	}
+	return answer{outcome: ordinal.Failed, err: err}
+}
+
+func (s *leaseStore) write(ctx context.Context, record *ordinal.Record, base *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+	text, err := record.Encode()
+	if err != nil {
+		return nil, fmt.Errorf("encoding the record: %w", err)
+	}
+	// The copy keeps the UID as well as the resource version. Without the UID, an
+	// update of a deleted Lease would create it again, stale claims and all.
+	lease := base.DeepCopy()
+	if lease == nil {
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: s.name}}
+	}
+	metav1.SetMetaDataLabel(&lease.ObjectMeta, ordinal.ManagedByLabel, ordinal.ManagedBy)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.RecordAnnotation, text)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.StatefulSetAnnotation, s.fleet.StatefulSet)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.ComponentAnnotation, s.fleet.Component)
+	if s.fleet.Group != "" {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.GroupAnnotation, s.fleet.Group)
+	}
+	// For people: no member reads it.
+	lease.Spec.RenewTime = &metav1.MicroTime{Time: time.Now()}
+
+	if base == nil {
+		return s.client.Create(ctx, lease, metav1.CreateOptions{FieldManager: ordinal.ManagedBy})
+	}
+	return s.client.Update(ctx, lease, metav1.UpdateOptions{FieldManager: ordinal.ManagedBy})
+}
+
+// follow sends every change of the Lease until the context ends. Without it the
+// protocol is as safe, and a handoff takes up to two retry periods.
+func (s *leaseStore) follow(ctx context.Context, changes chan<- leaseObject) {
+	keepWatching(ctx, s.period, func(ctx context.Context) error {
+		w, err := s.client.Watch(ctx, watchOptions(s.name))
+		if err != nil {
+			return err
+		}
+		return consume(ctx, w, func(event watch.Event) {
+			lease, ok := event.Object.(*coordinationv1.Lease)
+			switch {
+			case !ok || lease.Name != s.name:
+			case event.Type == watch.Deleted:
+				send(ctx, changes, leaseObject{})
+			default:
+				send(ctx, changes, inspect(lease))
+			}
+		})
+	})
+}

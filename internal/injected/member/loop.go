@@ -1,0 +1,156 @@
+// Package member runs a state machine against the API server. It sends the
+// machine's requests, feeds it their answers and the watches, and passes what it
+// decides to the process's gates and to the operator.
+//
+// One goroutine steps the machine, and it never waits for a controller.
+package member
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/everyshard/everyshard/internal/injected/gate"
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/report"
+)
+
+// firstCountWait is how long a starting pod waits for its StatefulSet's answer. If
+// it joined without one, a restart would give away the loans that it inherits.
+const firstCountWait = time.Second
+
+// Config describes a process's part in its fleet.
+type Config struct {
+	Client    kubernetes.Interface
+	Logger    report.Logger
+	Namespace string
+	Fleet     ordinal.FleetID
+	// Pod needs no nonce or seed: each run makes its own.
+	Pod ordinal.Config
+}
+
+// loop is the state that belongs to the member's own goroutine.
+type loop[U comparable] struct {
+	gates    *gate.Group[U]
+	unitsOf  func(ordinal.Names) []U
+	home     int
+	machine  *ordinal.Machine
+	reporter *report.Reporter
+
+	// out is the machine's last output, and units has one for each of its buckets.
+	out   ordinal.Output
+	units []U
+	// base is the Lease of the machine's snapshot, which a write modifies.
+	base leaseObject
+}
+
+// Run takes part in the fleet until the gates are stopping and every claim is
+// released. It takes no context, because the heartbeat must outlive the
+// controllers'. unitsOf gives what the gates are to call each bucket.
+func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Names) []U) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer cancel()
+	spawn := func(work func()) {
+		background.Add(1)
+		go func() {
+			defer background.Done()
+			work()
+		}()
+	}
+
+	c.Pod.Nonce, c.Pod.Seed = strconv.FormatUint(rand.Uint64(), 36), rand.Uint64()
+	l := &loop[U]{
+		gates: gates, unitsOf: unitsOf, home: c.Pod.Ordinal,
+		machine: ordinal.New(c.Pod), reporter: report.New(c.Logger, c.Namespace, c.Fleet, c.Pod),
+	}
+	defer l.reporter.Close()
+	store := newLeaseStore(c)
+	answers, leases, counts := make(chan answer, 1), make(chan leaseObject), make(chan ordinal.Scaled)
+	spawn(func() { store.follow(ctx, leases) })
+	spawn(func() { followStatefulSet(ctx, c, counts) })
+
+	step := func(event ordinal.Event, about *leaseObject) {
+		if request := l.step(event, about); request != nil {
+			base := l.base
+			spawn(func() { answers <- store.do(ctx, request, base) })
+		}
+	}
+	select {
+	case count := <-counts:
+		step(count, nil)
+	case <-time.After(firstCountWait):
+		step(ordinal.Tick{}, nil)
+	}
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for !l.out.Done {
+		timer.Reset(time.Duration(min(l.out.WakeAt, l.reporter.WakeAt()) - l.now()))
+		select {
+		case a := <-answers:
+			l.reporter.Answered(l.now(), a.attempt())
+			step(a.event(), &a.lease)
+		case lease := <-leases:
+			step(ordinal.Watched{Lease: lease.snapshot}, &lease)
+		case count := <-counts:
+			step(count, nil)
+		case <-timer.C:
+			step(ordinal.Tick{}, nil)
+		case <-gates.Progress():
+			if gates.Stopping() {
+				step(ordinal.Stop{}, nil)
+			}
+		}
+		for b := l.nextDrained(); b >= 0 && !l.out.Done; b = l.nextDrained() {
+			step(ordinal.Drained{Bucket: b}, nil)
+		}
+	}
+}
+
+func (l *loop[U]) now() ordinal.Time { return ordinal.Time(l.gates.Now()) }
+
+// step gives the machine an event, which may be about a Lease, and acts on all of
+// the output but the request.
+func (l *loop[U]) step(event ordinal.Event, about *leaseObject) *ordinal.Request {
+	now, names := l.now(), l.out.Names
+	l.out = l.machine.Step(now, event)
+	status := l.machine.Status(now)
+	if about != nil && about.snapshot == status.Lease {
+		l.base = *about
+	}
+	if l.out.Names != names {
+		l.units = l.unitsOf(l.out.Names)
+	}
+
+	next := gate.Grant[U]{AdmitUntil: time.Duration(l.out.AdmitUntil)}
+	for b, phase := range l.out.Phases {
+		switch {
+		case phase == ordinal.Lapsed:
+			next.Lapsed = append(next.Lapsed, l.units[b])
+		case phase == ordinal.Active && b == l.home:
+			next.Active = slices.Insert(next.Active, 0, l.units[b])
+		case phase == ordinal.Active:
+			next.Active = append(next.Active, l.units[b])
+		}
+	}
+	l.gates.Grant(next)
+	l.reporter.Update(now, l.out, status)
+	return l.out.Request
+}
+
+// nextDrained returns a draining bucket that every controller is done with, or -1.
+func (l *loop[U]) nextDrained() int {
+	for b, phase := range l.out.Phases {
+		if (phase == ordinal.Draining || phase == ordinal.Lapsed) && l.gates.Drained(l.units[b]) {
+			return b
+		}
+	}
+	return -1
+}

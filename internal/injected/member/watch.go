@@ -1,0 +1,81 @@
+package member
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+)
+
+const (
+	// watchLifetime bounds how long a connection that died in silence goes unnoticed.
+	watchLifetime   = 10 * time.Minute
+	firstWatchRetry = 50 * time.Millisecond
+	// forbiddenRetries is how many retry periods pass between tries of a forbidden
+	// watch: a minute by default. Most fleets may never read their StatefulSet.
+	forbiddenRetries = 6
+)
+
+// watchOptions selects one object. With no resource version the watch starts with
+// the object's current state, so it needs no list and cannot start out expired.
+// The selector also satisfies a Role that is limited to that name.
+func watchOptions(name string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+}
+
+// keepWatching calls watchOnce again whenever it returns, until the context ends.
+// While watches end early, the wait doubles up to the retry period.
+func keepWatching(ctx context.Context, period time.Duration, watchOnce func(context.Context) error) {
+	var pause time.Duration
+	for ctx.Err() == nil {
+		began := time.Now()
+		lifetime, cancel := context.WithTimeout(ctx, wait.Jitter(watchLifetime, 0.2))
+		err := watchOnce(lifetime)
+		cancel()
+
+		switch {
+		case apierrors.IsForbidden(err):
+			pause = forbiddenRetries * period
+		case time.Since(began) > period:
+			pause = 0
+		default:
+			pause = min(max(2*pause, firstWatchRetry), period)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait.Jitter(pause, 0.1)):
+		}
+	}
+}
+
+// consume handles a watch's events until it ends.
+func consume(ctx context.Context, w watch.Interface, handle func(watch.Event)) error {
+	defer w.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case event, open := <-w.ResultChan():
+			if !open {
+				return nil
+			}
+			if event.Type == watch.Error {
+				return apierrors.FromObject(event.Object)
+			}
+			handle(event)
+		}
+	}
+}
+
+func send[T leaseObject | ordinal.Scaled](ctx context.Context, to chan<- T, value T) {
+	select {
+	case to <- value:
+	case <-ctx.Done():
+	}
+}

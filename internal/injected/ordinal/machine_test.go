@@ -1,0 +1,285 @@
+package ordinal
+
+import (
+	"testing"
+	"time"
+)
+
+var unreadable = Scaled{Unavailable: true}
+
+func replicas(n int) Scaled { return Scaled{Range: Range{End: n}, Settled: true} }
+
+func withFailover(c *Config) { c.Failover = true }
+
+func declaring(n int) func(*Config) { return func(c *Config) { c.Declared = n } }
+
+func TestFirstPodRunsItsHomeAtOnceAndTheRestAfterARetryPeriod(t *testing.T) {
+	f := newFleet(t)
+	f.buckets = 3
+	f.start(0, nil)
+	f.want([]int{0})
+	f.wantFindings(map[Cause][]int{NewRecord: {1, 2}})
+	f.wait(9 * time.Second)
+	f.want([]int{0, 1, 2})
+}
+
+func TestSteadyFleetOnlyBeats(t *testing.T) {
+	f := steadyFleet(t, replicas(4), nil)
+	writes, promotions := f.writes, f.processes[0].promotions
+	f.scale(Scaled{Range: Range{End: 4}})
+	f.scale(replicas(4))
+	f.wait(10 * time.Minute)
+	if perMinute := (f.writes - writes) / 10; perMinute < 24 || perMinute > 30 {
+		t.Errorf("%d writes a minute, want one per pod and jittered retry period", perMinute)
+	}
+	if f.processes[0].promotions != promotions {
+		t.Error("an update that left the range alone caused a handoff")
+	}
+}
+
+func TestCanaryLeavesStockHomesAlone(t *testing.T) {
+	f := newFleet(t)
+	f.start(3, nil)
+	f.wait(time.Hour)
+	f.want([]int{3, 4, 5, 6, 7})
+	f.wantFindings(map[Cause][]int{NoMember: {0, 1, 2}})
+}
+
+func TestHandoffWaitsForTheDrain(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	f.processes[3].slow = true
+	f.start(4, nil)
+	f.wait(time.Hour)
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, nil)
+	f.tell(f.processes[3], Drained{4})
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, []int{4})
+}
+
+func TestScaleDown(t *testing.T) {
+	t.Run("inferred waits out the grace", func(t *testing.T) {
+		f := steadyFleet(t, unreadable, nil)
+		f.tell(f.processes[3], Stop{})
+		f.wait(4 * time.Minute)
+		f.want([]int{0, 4, 7}, []int{1, 6}, []int{2, 5})
+		f.wantFindings(map[Cause][]int{AwaitingGrace: {3}})
+		f.wait(time.Minute)
+		f.wantFindings(nil)
+	})
+	t.Run("the StatefulSet shrinks once settled", func(t *testing.T) {
+		f := steadyFleet(t, replicas(4), nil)
+		f.scale(Scaled{Range: Range{End: 3}})
+		f.tell(f.processes[3], Stop{})
+		f.wantFindings(map[Cause][]int{Departed: {3}})
+		f.scale(replicas(3))
+		f.wantFindings(nil)
+	})
+	t.Run("a killed pod's home follows after a lease duration", func(t *testing.T) {
+		f := steadyFleet(t, replicas(4), nil)
+		f.kill(f.processes[3])
+		f.scale(replicas(3))
+		f.wait(time.Minute)
+		f.want([]int{0, 3, 7}, []int{1, 4, 6}, []int{2, 5})
+	})
+	t.Run("a stale declared count is reported", func(t *testing.T) {
+		f := steadyFleet(t, unreadable, declaring(4))
+		f.tell(f.processes[3], Stop{})
+		f.wait(time.Hour)
+		f.wantFindings(map[Cause][]int{NoMember: {3}})
+		f.scale(replicas(3))
+		f.wantFindings(map[Cause][]int{StaleCount: nil})
+	})
+}
+
+func TestDeadPod(t *testing.T) {
+	t.Run("keeps its home", func(t *testing.T) {
+		f := steadyFleet(t, unreadable, nil)
+		f.kill(f.processes[1])
+		f.wait(50 * time.Second)
+		f.want([]int{0, 7}, []int{2, 5}, []int{3, 4})
+		f.wait(10 * time.Second)
+		f.want([]int{0, 6, 7}, []int{2, 5}, []int{3, 4})
+		f.wantFindings(map[Cause][]int{Departed: {1}})
+	})
+	t.Run("loses it under failover", func(t *testing.T) {
+		f := steadyFleet(t, unreadable, withFailover)
+		f.kill(f.processes[1])
+		f.wait(time.Minute)
+		f.want([]int{0, 1, 7}, []int{2, 5, 6}, []int{3, 4})
+	})
+	t.Run("keeps it if its own entry has failover off", func(t *testing.T) {
+		f := steadyFleet(t, unreadable, func(c *Config) { c.Failover = c.Ordinal != 1 })
+		f.kill(f.processes[1])
+		f.wait(4 * time.Minute)
+		f.want([]int{0, 6, 7}, []int{2, 5}, []int{3, 4})
+	})
+}
+
+func TestRestartInheritsAtOnce(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	f.kill(f.processes[1])
+	f.start(1, nil)
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
+
+	f.kill(f.processes[1])
+	f.start(1, func(c *Config) { c.Misconfigured = true })
+	f.want([]int{0, 6, 7}, []int{1}, []int{2, 5}, []int{3, 4})
+}
+
+func TestSupersededProcessStaysOutWhileItsSuccessorLives(t *testing.T) {
+	for name, end := range map[string]func(*fleet, *process){
+		"the successor leaves": func(f *fleet, p *process) { f.tell(p, Stop{}); f.wait(10 * time.Second) },
+		"the successor dies":   func(f *fleet, p *process) { f.kill(p); f.wait(61 * time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t)
+			f.buckets = 2
+			old := f.start(0, nil)
+			f.wait(time.Minute)
+			successor := f.start(0, nil)
+			f.wait(time.Hour)
+			f.want(nil, []int{0, 1})
+			if !old.Status(f.now).Superseded || successor.promotions != 2 {
+				t.Fatalf("superseded: %t; the successor promoted %d times", old.Status(f.now).Superseded, successor.promotions)
+			}
+			end(f, successor)
+			f.want([]int{0, 1})
+		})
+	}
+}
+
+func TestCutOffLoansFailClosedAndHomesFailOpen(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	p := f.processes[0]
+	p.outcome = Failed
+	for range 120 {
+		if f.wait(time.Second); p.out.AdmitUntil <= f.now {
+			t.Fatalf("the home stalls at %s", time.Duration(f.now))
+		}
+	}
+	f.want([]int{0}, []int{1, 6, 7}, []int{2, 5}, []int{3, 4})
+	p.outcome = OK
+	f.wait(11 * time.Second)
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
+}
+
+func TestFirstPodBackFromAnOutageWaitsForTheOthers(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	for _, p := range f.processes {
+		p.outcome = Failed
+	}
+	f.wait(time.Hour)
+	f.want([]int{0}, []int{1}, []int{2}, []int{3})
+
+	f.processes[0].outcome = OK
+	f.wait(15 * time.Second)
+	f.want([]int{0, 7}, []int{1}, []int{2}, []int{3})
+	for _, p := range f.processes {
+		p.outcome = OK
+	}
+	f.wait(11 * time.Second)
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
+}
+
+func TestStartingPodRunsUnclaimedOnlyIfForbidden(t *testing.T) {
+	f := newFleet(t)
+	for ordinal, outcome := range []Outcome{Forbidden, Failed, Forbidden} {
+		p := f.create(ordinal, func(c *Config) { c.Failover = ordinal == 2 })
+		p.outcome = outcome
+		f.tell(p, f.count)
+	}
+	f.wait(time.Hour)
+	f.want([]int{0}, nil, nil)
+
+	for _, p := range f.processes {
+		p.outcome = OK
+	}
+	f.wait(11 * time.Second)
+	f.want([]int{0}, []int{1}, []int{2})
+	if promotions := f.processes[0].promotions; promotions != 1 {
+		t.Errorf("the home was promoted %d times, want it claimed in place", promotions)
+	}
+	f.wait(time.Minute)
+	f.wantFindings(nil)
+}
+
+func TestLostRecordMovesNothing(t *testing.T) {
+	for name, lose := range map[string]func(f *fleet, old *Record){
+		"deleted": func(f *fleet, _ *Record) { f.replace(Missing, nil) },
+		"corrupt": func(f *fleet, _ *Record) { f.replace(Corrupt, nil) },
+		"rewound": func(f *fleet, old *Record) { f.store(old) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := steadyFleet(t, unreadable, nil)
+			old := f.lease.Record
+			f.wait(time.Minute)
+			lose(f, old)
+			f.wait(3 * time.Minute)
+			f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
+			for _, p := range f.processes {
+				if p.promotions != 2 {
+					t.Errorf("%s promoted %d times, want 2", p.config.Pod, p.promotions)
+				}
+			}
+		})
+	}
+}
+
+func TestLostRecordStillReservesARolledBackPod(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	f.tell(f.processes[3], Stop{})
+	f.replace(Missing, nil)
+	f.wait(4 * time.Minute)
+	f.wantFindings(map[Cause][]int{AwaitingGrace: {3}})
+}
+
+func TestUnknownVersionIsNeverWritten(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	f.replace(UnknownVersion, nil)
+	f.start(4, nil)
+	f.wait(time.Hour)
+	f.want([]int{0}, []int{1}, []int{2}, []int{3}, nil)
+	if f.lease.Content != UnknownVersion {
+		t.Fatal("the record was overwritten")
+	}
+}
+
+func TestNamesSwitchWhenEveryMemberAgrees(t *testing.T) {
+	f := newFleet(t)
+	f.buckets = 2
+	f.start(0, nil)
+	f.start(1, nil)
+	f.wait(time.Minute)
+
+	f.buckets = 4
+	f.tell(f.processes[1], Stop{})
+	f.start(1, nil)
+	f.want([]int{0}, []int{1})
+	f.wantFindings(map[Cause][]int{NamesDiffer: nil})
+
+	f.tell(f.processes[0], Stop{})
+	f.start(0, nil)
+	f.want([]int{0, 3}, []int{1, 2})
+}
+
+func TestStopRenewsUntilDrained(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	p := f.processes[3]
+	p.slow = true
+	f.tell(p, Stop{})
+	f.wait(time.Hour)
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, nil)
+	f.tell(p, Drained{4})
+	f.tell(p, Drained{3})
+	f.want([]int{0, 4, 7}, []int{1, 6}, []int{2, 5})
+}
+
+func TestStopDoesNotWaitLongForAnUnreachableServer(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	p := f.processes[3]
+	p.outcome = Failed
+	f.tell(p, Stop{})
+	f.wait(time.Duration(maxFarewell))
+	if !p.out.Done {
+		t.Fatal("still running")
+	}
+}

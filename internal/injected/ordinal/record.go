@@ -1,0 +1,195 @@
+package ordinal
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+)
+
+// Version is the format of the records that this release reads and writes.
+const Version = 1
+
+// Record is the state that a fleet shares. Once handed to or by a [Machine] it
+// is never modified.
+type Record struct {
+	Version int `json:"version"`
+	// Epoch differs whenever the record was started afresh. Within an epoch,
+	// every write raises Serial by one.
+	Epoch  string `json:"epoch"`
+	Serial uint64 `json:"serial"`
+	// Settling, while not zero, allows only homes and the reassertion of held
+	// claims. A member clears it after seeing it unchanged for that long.
+	Settling Duration `json:"settling,omitempty"`
+	// Names are the active bucket names.
+	Names Names `json:"names"`
+	// Holders has one entry per bucket: the ordinal of a member, or Nobody.
+	Holders []int `json:"holders"`
+	// Members is sorted by ordinal, with no ordinal twice.
+	Members []Member `json:"members"`
+
+	unknown unknownFields
+}
+
+// Names describes a set of bucket names: Prefix, an ordinal below Buckets, Suffix.
+type Names struct {
+	Prefix  string `json:"prefix"`
+	Suffix  string `json:"suffix"`
+	Buckets int    `json:"buckets"`
+}
+
+// List returns the names in string order. A bucket is an index into this list,
+// and bucket i is the home of ordinal i.
+func (n Names) List() []string {
+	names := make([]string, n.Buckets)
+	for i := range names {
+		names[i] = n.Prefix + strconv.Itoa(i) + n.Suffix
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Member is the entry of one pod.
+type Member struct {
+	Pod     string `json:"pod"`
+	Ordinal int    `json:"ordinal"`
+	// Nonce identifies the process. It is empty in an entry that another member
+	// carried over from a lost record.
+	Nonce string `json:"nonce"`
+	// Beat rises with every write by this member.
+	Beat    uint64   `json:"beat"`
+	State   Presence `json:"state"`
+	Timings Timings  `json:"timings"`
+	// Wants are the names that the pod is configured with. They are stored only
+	// where they differ from the record's.
+	Wants Names `json:"wants"`
+	Count Count `json:"count"`
+	// Failover means that the member holds its home on the terms of a loan.
+	Failover bool `json:"failover,omitempty"`
+	// Misconfigured means that one of its variables is malformed: it borrows nothing.
+	Misconfigured bool `json:"misconfigured,omitempty"`
+	// Draining lists buckets that it has demoted and not yet released. It is for
+	// display only, and may lag by a retry period.
+	Draining []int `json:"draining,omitempty"`
+
+	unknown unknownFields
+}
+
+// Presence is where a member stands in the fleet.
+type Presence string
+
+// A member writes the first three about itself. Another writes Silent about it,
+// and Left once the StatefulSet shows that its pod is gone.
+const (
+	Running Presence = "running"
+	// Leaving members are shutting down: they renew their claims and make no more.
+	Leaving Presence = "leaving"
+	// Left members have released everything.
+	Left Presence = "left"
+	// Silent members did not write for a lease duration.
+	Silent Presence = "silent"
+)
+
+// Live reports whether the member is taken to be writing still.
+func (m *Member) Live() bool { return m.State == Running || m.State == Leaving }
+
+// Timings are the periods that a member lives by, and that others judge it by.
+type Timings struct {
+	LeaseDuration Duration `json:"leaseDuration"`
+	RenewDeadline Duration `json:"renewDeadline"`
+	RetryPeriod   Duration `json:"retryPeriod"`
+	AbsenceGrace  Duration `json:"absenceGrace"`
+}
+
+// Count is what a member knows of the replica count.
+type Count struct {
+	Source Source `json:"source"`
+	// Range is what the StatefulSet reserves, if that is the Source.
+	Range Range `json:"range"`
+	// Declared is STATEFUL_REPLICA_COUNT whatever the Source, or 0.
+	Declared int `json:"declared,omitempty"`
+}
+
+// Source is where a replica count comes from.
+type Source string
+
+// The sources of the replica count.
+const (
+	// Pending means that the StatefulSet has given no usable answer yet.
+	Pending     Source = "pending"
+	StatefulSet Source = "statefulset"
+	Declared    Source = "declared"
+	Inferred    Source = "inferred"
+	// Failover is the source of a [Plan] whose live members all have failover on.
+	Failover Source = "failover"
+)
+
+// Range is the ordinals from Start up to, and not including, End.
+type Range struct {
+	Start int `json:"start"`
+	End   int `json:"end"`
+}
+
+// Len is the number of ordinals in the range.
+func (r Range) Len() int { return max(0, r.End-r.Start) }
+
+// Has reports whether the ordinal is in the range.
+func (r Range) Has(ordinal int) bool { return r.Start <= ordinal && ordinal < r.End }
+
+// cover returns the smallest range that holds both.
+func (r Range) cover(other Range) Range {
+	switch {
+	case r.Len() == 0:
+		return other
+	case other.Len() == 0:
+		return r
+	}
+	return Range{min(r.Start, other.Start), max(r.End, other.End)}
+}
+
+// Member returns the entry with the given ordinal, or nil.
+func (r *Record) Member(ordinal int) *Member {
+	if i, found := r.find(ordinal); found {
+		return &r.Members[i]
+	}
+	return nil
+}
+
+func (r *Record) find(ordinal int) (int, bool) {
+	// Searching by index spares copying each entry into the comparison.
+	low, high := 0, len(r.Members)
+	for low < high {
+		mid := (low + high) / 2
+		switch cmp.Compare(r.Members[mid].Ordinal, ordinal) {
+		case 0:
+			return mid, true
+		case -1:
+			low = mid + 1
+		default:
+			high = mid
+		}
+	}
+	return low, false
+}
+
+// put adds an entry or replaces the one with its ordinal.
+func (r *Record) put(member Member) {
+	if i, found := r.find(member.Ordinal); found {
+		r.Members[i] = member
+	} else {
+		r.Members = slices.Insert(r.Members, i, member)
+	}
+}
+
+// copyTo makes dst an independent copy of r, reusing dst's storage.
+func (r *Record) copyTo(dst *Record) {
+	holders, members := dst.Holders[:0], dst.Members[:0]
+	holders, members = append(holders, r.Holders...), append(members, r.Members...)
+	*dst = *r
+	dst.Holders, dst.Members = holders, members
+}
+
+// rename switches to other names, with every bucket free.
+func (r *Record) rename(names Names) {
+	r.Names = names
+	r.Holders = slices.Repeat([]int{Nobody}, names.Buckets)
+}

@@ -1,0 +1,69 @@
+package report
+
+import (
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+)
+
+// Metrics receives the measurements of one member, from one goroutine.
+type Metrics interface {
+	// Buckets gives the number that this pod holds, and the number that it knows no owner for.
+	Buckets(held, unowned int)
+	// Handoff counts a bucket given up, with the time from its drain's start to its release.
+	Handoff(took time.Duration)
+	RenewalFailed()
+}
+
+// NewMetrics makes the metrics of a member. It is a variable because older
+// releases of knative.dev/pkg have no OpenTelemetry: where there is, package
+// telemetry sets it.
+var NewMetrics = func(ordinal.FleetID) Metrics { return noMetrics{} }
+
+type noMetrics struct{}
+
+func (noMetrics) Buckets(int, int)      {}
+func (noMetrics) Handoff(time.Duration) {}
+func (noMetrics) RenewalFailed()        {}
+
+// meter derives the metrics from a member's steps.
+type meter struct {
+	Metrics
+	self int
+	// leaving has the buckets being given up, with the start of their drain.
+	leaving map[int]ordinal.Time
+}
+
+func newMeter(metrics Metrics, self int) *meter {
+	return &meter{Metrics: metrics, self: self, leaving: map[int]ordinal.Time{}}
+}
+
+func (m *meter) update(now ordinal.Time, out ordinal.Output, status ordinal.Status, s survey) {
+	held, unowned := len(bucketsIn(out.Phases, ordinal.Active)), 0
+	if s.record == nil && !status.Superseded {
+		unowned = out.Names.Buckets - held
+	}
+	for _, f := range s.findings {
+		unowned += len(f.Buckets)
+	}
+	m.Buckets(held, unowned)
+	m.timeHandoffs(now, out, status.Lease.Record)
+}
+
+func (m *meter) timeHandoffs(now ordinal.Time, out ordinal.Output, record *ordinal.Record) {
+	for _, b := range bucketsIn(out.Phases, ordinal.Draining) {
+		if _, timed := m.leaving[b]; !timed {
+			m.leaving[b] = now
+		}
+	}
+	for b, began := range m.leaving {
+		switch {
+		case b >= len(out.Phases) || record == nil || record.Names != out.Names ||
+			out.Phases[b] == ordinal.Idle && record.Holders[b] != m.self:
+			m.Handoff(time.Duration(now - began))
+			delete(m.leaving, b)
+		case out.Phases[b] == ordinal.Active:
+			delete(m.leaving, b)
+		}
+	}
+}

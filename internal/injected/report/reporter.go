@@ -1,0 +1,79 @@
+// Package report tells the operator what a member does, in the log and in metrics.
+// Its words are for someone who has not read about the protocol.
+package report
+
+import (
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+)
+
+// Reporter follows one member. It is not safe for concurrent use.
+type Reporter struct {
+	log   *log
+	meter *meter
+	// survey is kept for as long as its record is the newest.
+	survey survey
+}
+
+// survey is what a record says of the fleet. It is empty if the record is too old to repeat.
+type survey struct {
+	record   *ordinal.Record
+	plan     *ordinal.Plan
+	findings []ordinal.Finding
+}
+
+// Attempt is how a request for the Lease ended.
+type Attempt struct {
+	Outcome ordinal.Outcome
+	// Err is set unless the outcome is OK.
+	Err error
+	// Content is what the Lease held if it is, and Defect why that is no valid record.
+	Content ordinal.Content
+	Defect  error
+}
+
+// failed reports whether the attempt leaves the member unable to renew its claims.
+func (a Attempt) failed() bool {
+	return a.Outcome != ordinal.OK && a.Outcome != ordinal.Conflict || a.Content == ordinal.UnknownVersion
+}
+
+// New returns the reporter of a member that is starting.
+func New(logger Logger, namespace string, fleet ordinal.FleetID, pod ordinal.Config) *Reporter {
+	return &Reporter{log: newLog(logger, namespace+"/"+fleet.LeaseName(), pod), meter: newMeter(NewMetrics(fleet), pod.Ordinal)}
+}
+
+// Answered reports what went wrong with a request, if anything.
+func (r *Reporter) Answered(now ordinal.Time, a Attempt) {
+	if a.failed() {
+		r.meter.RenewalFailed()
+	}
+	r.log.answered(now, a)
+}
+
+// Update reports the state after a step of the machine.
+func (r *Reporter) Update(now ordinal.Time, out ordinal.Output, status ordinal.Status) {
+	switch record := status.Lease.Record; {
+	case record == nil || !status.Renewed:
+		r.survey = survey{}
+	case record != r.survey.record:
+		plan := record.Plan()
+		r.survey = survey{record, plan, record.Survey(plan)}
+	}
+	r.meter.update(now, out, status, r.survey)
+	r.log.update(now, out, status, r.survey)
+	r.log.slowDrains(now, r.meter.leaving)
+}
+
+// WakeAt is when [Reporter.Update] next has something to log, even if nothing happens.
+func (r *Reporter) WakeAt() ordinal.Time { return r.log.wakeAt }
+
+// Close reports that the member has stopped.
+func (r *Reporter) Close() { r.meter.Buckets(0, 0) }
+
+func bucketsIn(phases []ordinal.Phase, wanted ordinal.Phase) (buckets []int) {
+	for b, phase := range phases {
+		if phase == wanted {
+			buckets = append(buckets, b)
+		}
+	}
+	return buckets
+}

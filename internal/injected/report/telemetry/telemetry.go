@@ -1,0 +1,72 @@
+// Package telemetry sends package report's metrics through OpenTelemetry. Import it
+// for that effect.
+//
+// It is a package of its own so that the patch can leave it out of a release of
+// knative.dev/pkg that has no OpenTelemetry.
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/report"
+)
+
+type metrics struct {
+	fleet              metric.MeasurementOption
+	held, unowned      metric.Int64Gauge
+	handoffs, failures metric.Int64Counter
+	handoffDuration    metric.Float64Histogram
+}
+
+func init() { report.NewMetrics = newMetrics }
+
+// newMetrics returns metrics on the global provider, which is the one that sharedmain sets up.
+func newMetrics(fleet ordinal.FleetID) report.Metrics {
+	meter := otel.Meter("everyshard")
+	m := &metrics{fleet: metric.WithAttributes(
+		attribute.String("everyshard.statefulset", fleet.StatefulSet),
+		attribute.String("everyshard.component", fleet.Component),
+		attribute.String("everyshard.group", fleet.Group),
+	)}
+
+	// An instrument is usable even when it comes with an error.
+	var errs [5]error
+	m.held, errs[0] = meter.Int64Gauge("everyshard.buckets.held", metric.WithUnit("{bucket}"),
+		metric.WithDescription("Buckets that this pod reconciles."))
+	m.unowned, errs[1] = meter.Int64Gauge("everyshard.buckets.unowned", metric.WithUnit("{bucket}"),
+		metric.WithDescription("Buckets of the fleet for which this pod knows no owner."))
+	m.handoffs, errs[2] = meter.Int64Counter("everyshard.handoffs", metric.WithUnit("{bucket}"),
+		metric.WithDescription("Buckets that this pod has drained and released."))
+	m.failures, errs[3] = meter.Int64Counter("everyshard.renewal.failures", metric.WithUnit("{request}"),
+		metric.WithDescription("Attempts to renew this pod's claims that failed, conflicts aside."))
+	m.handoffDuration, errs[4] = meter.Float64Histogram("everyshard.handoff.duration", metric.WithUnit("s"),
+		metric.WithDescription("Time from the start of a bucket's drain to its release."),
+		metric.WithExplicitBucketBoundaries(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300))
+	if err := errors.Join(errs[:]...); err != nil {
+		otel.Handle(err)
+	}
+
+	// A counter that first appears at 1 shows no increase.
+	m.handoffs.Add(context.Background(), 0, m.fleet)
+	m.failures.Add(context.Background(), 0, m.fleet)
+	return m
+}
+
+func (m *metrics) Buckets(held, unowned int) {
+	m.held.Record(context.Background(), int64(held), m.fleet)
+	m.unowned.Record(context.Background(), int64(unowned), m.fleet)
+}
+
+func (m *metrics) Handoff(took time.Duration) {
+	m.handoffs.Add(context.Background(), 1, m.fleet)
+	m.handoffDuration.Record(context.Background(), took.Seconds(), m.fleet)
+}
+
+func (m *metrics) RenewalFailed() { m.failures.Add(context.Background(), 1, m.fleet) }

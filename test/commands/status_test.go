@@ -1,0 +1,384 @@
+package commands
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"knative.dev/pkg/hash"
+
+	"github.com/everyshard/everyshard/internal/cli"
+	"github.com/everyshard/everyshard/internal/cli/status"
+	"github.com/everyshard/everyshard/test/internal/rig"
+)
+
+func upTo(n int32) []int {
+	ordinals := make([]int, n)
+	for i := range ordinals {
+		ordinals[i] = i
+	}
+	return ordinals
+}
+
+func problemCodes(fleet *status.Fleet) string {
+	var codes []string
+	for _, problem := range fleet.Problems {
+		codes = append(codes, problem.Code)
+	}
+	return strings.Join(codes, " ")
+}
+
+func TestStatusOfStockFleets(t *testing.T) {
+	t.Parallel()
+	const electionName = "CONFIG_LEADERELECTION_NAME"
+	envFrom := func(sources ...corev1.EnvFromSource) func(*appsv1.StatefulSet) {
+		return func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].EnvFrom = sources }
+	}
+	named := func(name string) corev1.LocalObjectReference { return corev1.LocalObjectReference{Name: name} }
+	env := func(name, value string) map[string]string { return map[string]string{name: value} }
+
+	for name, tt := range map[string]struct {
+		buckets  int
+		replicas int32
+		env      map[string]string
+		edit     func(*appsv1.StatefulSet)
+		running  []int // all, if nil
+		problems string
+		texts    []string
+	}{
+		"4 on 4": {buckets: 4, replicas: 4, texts: []string{"mode stock, 4 buckets, 4 replicas", "3 ctl-3 home", "ctl-3 Running stock 3", "exactly one owner"}},
+		"8 on 4": {buckets: 8, replicas: 4, problems: "more-buckets-than-replicas", texts: []string{"7 - unowned", "buckets 4, 5, 6, 7", "50% of keys", "everyshard patch"}},
+		"2 on 4": {buckets: 2, replicas: 4, problems: "surplus-pods", texts: []string{"ctl-3 Running lease-mode -", "pods ctl-2, ctl-3:", "Lease mode"}},
+		"stale count": {
+			buckets: 3, replicas: 3, env: env(countVariable, "2"), problems: "stale-count", texts: []string{"STATEFUL_REPLICA_COUNT=2 is stale", "--declare-count"},
+		},
+		"malformed count": {buckets: 1, replicas: 1, env: env(countVariable, "\x1b[2Jtwo"), problems: "bad-variable", texts: []string{`"\x1b[2Jtwo"`}},
+		"pending pod":     {buckets: 2, replicas: 2, running: []int{0}, problems: "pod-not-running", texts: []string{"no owner for bucket 1"}},
+		"no replicas":     {buckets: 2, problems: "no-replicas"},
+		"ordinals from 1": {
+			buckets: 3, replicas: 2, running: []int{1, 2}, problems: "more-buckets-than-replicas", texts: []string{"0 - unowned 1 ctl-1 home", "ordinals run from 1 to 2"},
+			edit: func(set *appsv1.StatefulSet) { set.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 1} },
+		},
+		"no service name": {
+			buckets: 2, replicas: 2, problems: "lease-mode", texts: []string{"STATEFUL_SERVICE_NAME is not set"},
+			edit: func(set *appsv1.StatefulSet) {
+				c := &set.Spec.Template.Spec.Containers[0]
+				c.Env = slices.DeleteFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == "STATEFUL_SERVICE_NAME" })
+			},
+		},
+		"one ordinal for all": {buckets: 2, replicas: 2, env: env("STATEFUL_CONTROLLER_ORDINAL", "ctl-0"), problems: "unclaimed contested", texts: []string{"0 ctl-0,ctl-1 contested"}},
+		"election disabled": {
+			buckets: 2, replicas: 2, problems: "ha-disabled",
+			edit: func(set *appsv1.StatefulSet) {
+				set.Spec.Template.Spec.Containers[0].Args = []string{"-disable-ha=true"}
+			},
+		},
+		"failover on stock": {buckets: 1, replicas: 1, env: env("EVERYSHARD_FAILOVER", "true"), problems: "failover-without-member"},
+		"bad buckets":       {buckets: 0, replicas: 1, problems: "bad-buckets", texts: []string{`buckets is "0"`}},
+		"no ConfigMap":      {buckets: 5, replicas: 1, env: env(electionName, "absent"), texts: []string{"1 bucket,", "there is no ConfigMap"}},
+
+		// The default ConfigMap has 5 buckets in each of these, and the one named "two" has 2.
+		"name as a value":     {buckets: 5, replicas: 2, env: env(electionName, "two")},
+		"name by valueFrom":   {buckets: 5, replicas: 2, edit: withEnv(fromConfigMap(electionName, "settings", "NAME"))},
+		"name by a reference": {buckets: 5, replicas: 2, edit: withEnv(literal("A", "tw"), literal(electionName, "$(A)o"), literal("A", "later"))},
+		"name by envFrom": {buckets: 5, replicas: 2, edit: envFrom(
+			corev1.EnvFromSource{Prefix: "CONFIG_LEADERELECTION_", ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: named("settings")}},
+			corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: named("absent"), Optional: new(true)}},
+		)},
+		"name from a Secret": {buckets: 5, replicas: 2, edit: envFrom(corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: named("settings")}})},
+		"env wins over envFrom": {
+			buckets: 1, replicas: 1, env: env(electionName, rig.LeaderElectionConfigMap),
+			edit: envFrom(corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: named("settings")}}),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := launch(t, rig.Workload{Buckets: tt.buckets, Replicas: tt.replicas, Env: tt.env, Edit: tt.edit})
+			s.configMap("two", map[string]string{"buckets": "2"})
+			s.configMap("settings", map[string]string{"NAME": "two"})
+			s.secret("settings", nil, map[string]string{electionName: "two"})
+			if tt.running == nil {
+				tt.running = upTo(tt.replicas)
+			}
+			s.markRunning("ctl", tt.running...)
+			s.everyshard("status ctl").expect(t, min(len(tt.problems), 1), tt.texts...)
+			if got := problemCodes(s.report("status")); got != tt.problems {
+				t.Errorf("problems: got %q, want %q", got, tt.problems)
+			}
+		})
+	}
+}
+
+func (s *site) secret(name string, labels, data map[string]string) {
+	s.Helper()
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, StringData: data}
+	_, err := s.client.CoreV1().Secrets(s.Namespace).Create(s.Context(), secret, metav1.CreateOptions{})
+	s.must(err)
+}
+
+func TestStatusKeyAgreesWithStock(t *testing.T) {
+	s := launch(t, rig.Workload{Buckets: 12, Replicas: 4, Env: map[string]string{"STATEFUL_SERVICE_PORT": "8080"}})
+	s.markRunning("ctl", 0, 1, 2, 3)
+	names := sets.New[string]()
+	for i := range 12 {
+		names.Insert(fmt.Sprintf("http://ctl-%d.ctl.%s.svc.corp.example:8080", i, s.Namespace))
+	}
+	stock := hash.NewBucketSet(names).Buckets()
+	for i := range 30 {
+		key := types.NamespacedName{Namespace: []string{"ci", ""}[i%2], Name: fmt.Sprint("run-", i)}
+		got := s.report("status ctl --cluster-domain corp.example --key " + strings.TrimPrefix(key.String(), "/")).Key
+		var owners []string
+		if got.Bucket < 4 {
+			owners = []string{s.Pod(got.Bucket)}
+		}
+		if !stock[got.Bucket].Has(key) || !slices.Equal(got.Owners, owners) {
+			t.Errorf("key %s: stock disagrees with %+v", key, got)
+		}
+	}
+	s.everyshard("status ctl --key ci/run").expect(t, 1, "Key ci/run is in bucket", "--cluster-domain")
+}
+
+func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
+	selecting := func(labels map[string]string, selector metav1.LabelSelector) func(*appsv1.StatefulSet) {
+		return func(set *appsv1.StatefulSet) { set.Spec.Template.Labels, set.Spec.Selector = labels, &selector }
+	}
+	app := map[string]string{"app": "shared"}
+	canary := map[string]string{"app": "shared", "canary": "true"}
+	s := launch(t, rig.Workload{Buckets: 2, Replicas: 2, Edit: selecting(app, metav1.LabelSelector{
+		MatchLabels:      app,
+		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "canary", Operator: metav1.LabelSelectorOpDoesNotExist}},
+	})})
+	s.addStatefulSet("ctl-canary", selecting(canary, metav1.LabelSelector{MatchLabels: canary}))
+	// This selector also matches the pods of the other two.
+	s.addStatefulSet("expressions", selecting(map[string]string{"app": "other"}, metav1.LabelSelector{
+		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: []string{"other", "shared"}}},
+	}))
+	// This pod has the labels and the name of one of ctl's, and another controller.
+	owner := s.statefulSet()
+	owner.Name, owner.UID = "stranger", "0"
+	_, err := s.client.CoreV1().Pods(s.Namespace).Create(t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "ctl-7", Labels: app, Finalizers: []string{"example.com/keep"},
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind("StatefulSet"))},
+		},
+		Spec: owner.Spec.Template.Spec,
+	}, metav1.CreateOptions{})
+	s.must(err)
+
+	names := []string{"ctl", "ctl-canary", "expressions"}
+	for _, name := range names {
+		s.markRunning(name, 0, 1)
+	}
+	// A pod of an earlier template need not have the present template's labels.
+	s.kubectl("", "label pod expressions-1 app=shared --overwrite").expect(t, 0)
+	var selectors atomic.Value
+	s.intercept(func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/pods") {
+			selectors.Store(r.URL.Query().Get("labelSelector"))
+		}
+	})
+	for i, name := range names {
+		fleet := s.report("status " + name)
+		if got, want := fmt.Sprint(fleet.Pods), fmt.Sprintf("[{%s-0 0 Running stock [0]} {%[1]s-1 1 Running stock [1]}]", name); got != want || fleet.Verdict != status.Covered {
+			t.Errorf("%s is %s with pods %s, want %s", name, fleet.Verdict, got, want)
+		}
+		if want := []string{"app=shared,!canary", "app=shared,canary=true", "app in (other,shared)"}[i]; selectors.Load() != want {
+			t.Errorf("%s: pods were listed by %q, want %q", name, selectors.Load(), want)
+		}
+	}
+}
+
+func TestStatusOfArgoCD(t *testing.T) {
+	t.Parallel()
+	type secrets map[string][2]string // server and pin
+	const c1, password = "https://c1.example.com", "hunter2"
+	for name, tt := range map[string]struct {
+		variable string
+		args     []string
+		secrets  secrets
+		problems string
+		texts    []string
+	}{
+		"healthy":        {variable: "2", secrets: secrets{"a": {c1 + "/c-a", "1"}, "b": {c1 + "/c-b"}}, texts: []string{"1 ctl-1 home", "Count: 2"}},
+		"count too high": {variable: "3", problems: "stale-count", texts: []string{"2 - unowned", "ARGOCD_CONTROLLER_REPLICAS=2"}},
+		"count too low":  {variable: "1", problems: "stale-count", texts: []string{"each stock pod manages every cluster"}},
+		"count missing":  {problems: "stale-count", texts: []string{"is not set"}},
+		"count spaced":   {variable: "2 ", problems: "bad-variable"},
+		"duplicates": {
+			variable: "2", secrets: secrets{"red": {c1}, "blue": {"https://C1.example.com:443/", "1"}},
+			problems: "duplicate-server", texts: []string{"Secrets blue, red"},
+		},
+		"duplicates with a password": {
+			variable: "2", secrets: secrets{"red": {"https://u:" + password + "@c1"}, "blue": {"https://u:" + password + "@c1"}}, problems: "duplicate-server",
+		},
+		"duplicates pinned alike":  {variable: "2", secrets: secrets{"red": {c1, "1"}, "blue": {c1, "1"}}, texts: []string{"Note: Secrets blue, red"}},
+		"duplicates pinned apart":  {variable: "2", secrets: secrets{"red": {c1, "0"}, "blue": {c1, "1"}}, problems: "conflicting-pin"},
+		"duplicates placed by URL": {variable: "2", args: []string{"--sharding-method", "rendezvous-url"}, secrets: secrets{"red": {c1}, "blue": {c1}}},
+		"bad pins": {
+			variable: "2", secrets: secrets{"a": {c1 + "/a", "7"}, "b": {c1 + "/b", "-1"}, "c": {c1 + "/c", "one"}, "d": {c1 + "/d", "1\n"}},
+			problems: "ignored-pin ignored-pin ignored-pin", texts: []string{"shard 7", `"one"`, `stock ignores the pin "1\n"`},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := launch(t, rig.Workload{Buckets: 1, Replicas: 2, LeaseMode: true, Edit: func(set *appsv1.StatefulSet) {
+				set.Spec.Template.Spec.Containers[0].Args = append([]string{"/usr/local/bin/argocd-application-controller"}, tt.args...)
+				if tt.variable != "" {
+					rig.SetVar(set, literal(argoVariable, tt.variable))
+				}
+			}})
+			s.secret("not-a-cluster", nil, map[string]string{"server": c1})
+			for name, secret := range tt.secrets {
+				s.secret(name, map[string]string{"argocd.argoproj.io/secret-type": "cluster"},
+					map[string]string{"name": name, "server": secret[0], "shard": secret[1], "config": `{"bearerToken":"` + password + `"}`})
+			}
+			s.markRunning("ctl", 0, 1)
+			if o := s.everyshard("status").expect(t, min(len(tt.problems), 1), tt.texts...); strings.Contains(o.String(), password) {
+				t.Error("a credential was printed:", o)
+			}
+			if got := problemCodes(s.report("status ctl")); got != tt.problems {
+				t.Errorf("problems: got %q, want %q", got, tt.problems)
+			}
+			if name == "healthy" {
+				s.as("viewer", map[string]string{"apps/statefulsets": "get", "/pods": "list"}).everyshard("status ctl").expect(t, 2, "1 ctl-1 home", `cannot list resource "secrets"`)
+			}
+		})
+	}
+}
+
+func TestStatusCannotTell(t *testing.T) {
+	s := launch(t, rig.Workload{Buckets: 1, Replicas: 1})
+	s.markRunning("ctl", 0)
+	needs := map[string]string{"apps/statefulsets": "get", "/pods": "list", "/configmaps": "get", "coordination.k8s.io/leases": "list"}
+	s.as("viewer", needs).everyshard("status ctl").expect(t, 0)
+	for resource, verb := range needs {
+		_, name, _ := strings.Cut(resource, "/")
+		lacking := maps.Clone(needs)
+		delete(lacking, resource)
+		s.as("no-"+name, lacking).everyshard("status ctl").expect(t, 2, fmt.Sprintf("cannot %s resource %q", verb, name))
+	}
+
+	s.addStatefulSet("database", func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Env = nil })
+	for line, text := range map[string]string{
+		"status nope":            `"nope" not found in namespace ` + s.Namespace,
+		"status database":        "not sharded by ordinal",
+		"status ctl -A":          "use -n instead of -A",
+		"status ctl --key a/b/c": "is not a key",
+		"status ctl --kye a/b":   "unknown flag",
+		"status a b":             "at most 1",
+		"status --context nope":  `"nope"`,
+		"status -w --interval 0": "--interval is 0s",
+	} {
+		s.everyshard(line).expect(t, 2, text)
+	}
+	newSite(t, s.plane, rig.Workload{}).everyshard("status").expect(t, 2, "no StatefulSet runs", "-A")
+
+	t.Log("in a list, one unreadable fleet hides no other")
+	s.addStatefulSet("broken", withEnv(fromConfigMap(countVariable, "absent", "replicas")))
+	s.everyshard("status").expect(t, 2, `Cannot tell: reading the settings of container controller: looking up STATEFUL_REPLICA_COUNT: configmaps "absent" not found`, "0 ctl-0 home")
+	if all := s.everyshard("status -A -o yaml"); !strings.Contains(all.stdout, "namespace: "+s.Namespace) || strings.Contains(all.stdout, "statefulSet: database") {
+		t.Error("-A should show this namespace's controllers and no other StatefulSet:", all)
+	}
+
+	for record, text := range map[string]string{`{"version":99}`: "unknown version", `{`: "corrupt"} {
+		s.kubectl(fmt.Sprintf(`{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{"name":"everyshard.ctl.x",
+			"labels":{"app.kubernetes.io/managed-by":"everyshard"},"annotations":{"everyshard/statefulset":"ctl","everyshard/record":%q}}}`, record), "apply -f -").expect(t, 0)
+		s.everyshard("status ctl").expect(t, 2, text)
+	}
+}
+
+func TestCommandsNameAnUnreachableServer(t *testing.T) {
+	t.Parallel()
+	closed := httptest.NewServer(http.NotFoundHandler())
+	closed.Close()
+	hanging := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer hanging.Close()
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	defer refusing.Close()
+	for line, status := range map[string]int{"status ctl": 2, "status -A --watch": 2, "enable ctl": 1, "disable ctl": 1} {
+		runWords(t.Context(), line, "--kubeconfig", kubeconfigFor(t, closed.URL)).expect(t, status, "cannot reach the API server at "+closed.URL, "connection refused")
+		runWords(t.Context(), line, "--kubeconfig", kubeconfigFor(t, hanging.URL), "--request-timeout=50ms").expect(t, status, "cannot reach the API server at "+hanging.URL)
+		runWords(t.Context(), line, "--kubeconfig", kubeconfigFor(t, refusing.URL)).expect(t, status, "did not accept the credentials")
+		runWords(t.Context(), line, "--kubeconfig", t.TempDir()+"/absent").expect(t, status, "loading the kubeconfig", "absent")
+	}
+	t.Log("without the flag, too, a server that never answers is an error")
+	runWords(t.Context(), "status ctl", "--kubeconfig", kubeconfigFor(t, hanging.URL)).expect(t, 2, "cannot reach the API server")
+}
+
+func TestStatusWatch(t *testing.T) {
+	s := launch(t, rig.Workload{Buckets: 2, Replicas: 1})
+	s.markRunning("ctl", 0)
+	var away atomic.Bool
+	var requests atomic.Int32
+	s.intercept(func(*http.Request) {
+		requests.Add(1)
+		if away.Load() {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	stdout, stdoutWriter := io.Pipe()
+	stderr, stderrWriter := io.Pipe()
+	ended := make(chan int, 1)
+	go func() {
+		defer stdoutWriter.Close()
+		defer stderrWriter.Close()
+		ended <- cli.Run(ctx, strings.Fields("everyshard status ctl --watch --interval 20ms -o json -n "+s.Namespace+" --kubeconfig "+s.kubeconfig), nil, stdoutWriter, stderrWriter)
+	}()
+	reports := json.NewDecoder(stdout)
+	next := func() (report status.Report) {
+		t.Helper()
+		s.must(reports.Decode(&report))
+		return report
+	}
+	if got := next(); got.Verdict != status.Faulty {
+		t.Fatalf("first verdict is %s", got.Verdict)
+	}
+	// An unchanged report would block on the pipe, and the requests would stop.
+	s.await("several more looks", func() bool { return requests.Load() > 20 })
+
+	away.Store(true)
+	line, err := bufio.NewReader(stderr).ReadString('\n')
+	if err != nil || !strings.Contains(line, "still watching") {
+		t.Fatalf("got %q, %v", line, err)
+	}
+	go func() { _, _ = io.Copy(io.Discard, stderr) }()
+	s.must(s.patch(`{"spec":{"replicas":2}}`))
+	s.markRunning("ctl", 1)
+	away.Store(false)
+	if got := next(); got.Verdict != status.Covered {
+		t.Fatalf("after scaling, the verdict is %s", got.Verdict)
+	}
+	interrupt()
+	if status := <-ended; status != 0 {
+		t.Errorf("exit status %d, want that of the last report", status)
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	s := launch(t, rig.Workload{Buckets: 1, Replicas: 1})
+	flags := " --kubeconfig " + s.kubeconfig + " -n " + s.Namespace
+	for line, want := range map[string]string{
+		"status" + flags + " c":           "ctl :4",
+		"enable" + flags + " c":           "ctl :4",
+		"disable" + flags + " c":          "ctl :4",
+		"status" + flags + " --context l": "local :4",
+		"status" + flags + " -n kube-sy":  "kube-system :4",
+		"plan buckets -o j":               "json :4",
+	} {
+		runWords(t.Context(), "__complete "+line).expect(t, 0, want)
+	}
+}

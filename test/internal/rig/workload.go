@@ -1,0 +1,132 @@
+// Package rig builds Knative controllers, stock and patched, and deploys them on a test
+// control plane. The demo and the real-server tests share it.
+package rig
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/everyshard/everyshard/test/conformance/controlplane"
+)
+
+// ReadyLine is what sharedmain logs once its informers have synced.
+const ReadyLine = "Starting controllers..."
+
+// LeaderElectionConfigMap is the name that Knative reads the bucket count and the timings from.
+const LeaderElectionConfigMap = "config-leader-election"
+
+// Workload is a sharedmain controller in a StatefulSet, alone in its namespace. Its ServiceAccount
+// may read and update the namespace's ConfigMaps and, unless told otherwise, use Leases; nothing else.
+type Workload struct {
+	Namespace string
+	// Name is that of the StatefulSet, its service and its ServiceAccount.
+	Name     string
+	Image    string
+	Buckets  int
+	Replicas int32
+	// Timings are further entries of the leader-election ConfigMap.
+	Timings map[string]string
+	// Env is added to the container's variables.
+	Env map[string]string
+	// LeaseMode leaves out the STATEFUL_* variables that select ordinal mode.
+	LeaseMode bool
+	// ReadsStatefulSet lets the ServiceAccount get, list and watch its own StatefulSet.
+	ReadsStatefulSet bool
+	// NoLeases withholds the use of Leases until GrantLeases.
+	NoLeases bool
+	// Edit, if set, changes the StatefulSet before it is created.
+	Edit func(*appsv1.StatefulSet)
+}
+
+// Prepare creates the namespace, the ConfigMaps and the RBAC.
+func (w Workload) Prepare(ctx context.Context, plane *controlplane.ControlPlane) error {
+	client := plane.Client()
+	if _, err := client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}}, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	election := map[string]string{"buckets": strconv.Itoa(w.Buckets)}
+	maps.Copy(election, w.Timings)
+	for name, data := range map[string]map[string]string{
+		LeaderElectionConfigMap: election,
+		// By default Knative drops most of a message's repeats, and the logs are evidence here.
+		"config-logging": {"zap-logger-config": `{"sampling": null, "disableStacktrace": true}`},
+	} {
+		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data}
+		if _, err := client.CoreV1().ConfigMaps(w.Namespace).Create(ctx, configMap, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	return w.grantAll(ctx, client)
+}
+
+// Launch creates the StatefulSet; and, where there is no controller manager to do it, its pods.
+func (w Workload) Launch(ctx context.Context, plane *controlplane.ControlPlane) error {
+	set, err := plane.Client().AppsV1().StatefulSets(w.Namespace).Create(ctx, w.statefulSet(), metav1.CreateOptions{})
+	if err != nil || plane.HasControllerManager() {
+		return err
+	}
+	for ordinal := range int(w.Replicas) {
+		pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
+		pod.Name = w.Pod(ordinal)
+		if _, err := plane.Client().CoreV1().Pods(w.Namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Pod is the name of the pod with that ordinal.
+func (w Workload) Pod(ordinal int) string { return fmt.Sprintf("%s-%d", w.Name, ordinal) }
+
+func (w Workload) statefulSet() *appsv1.StatefulSet {
+	env := []corev1.EnvVar{
+		FieldVar("SYSTEM_NAMESPACE", "metadata.namespace"),
+		// Knative asks for a newer Kubernetes than the test control plane.
+		{Name: "KUBERNETES_MIN_VERSION", Value: "v1.30.0"},
+	}
+	if !w.LeaseMode {
+		env = append(env, FieldVar("STATEFUL_CONTROLLER_ORDINAL", "metadata.name"), corev1.EnvVar{Name: "STATEFUL_SERVICE_NAME", Value: w.Name})
+	}
+	labels := map[string]string{"app": w.Name}
+	set := &appsv1.StatefulSet{
+		ObjectMeta: metav1.ObjectMeta{Name: w.Name},
+		Spec: appsv1.StatefulSetSpec{
+			Replicas:            &w.Replicas,
+			ServiceName:         w.Name,
+			PodManagementPolicy: appsv1.ParallelPodManagement,
+			Selector:            &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels},
+				Spec: corev1.PodSpec{
+					ServiceAccountName: w.Name,
+					Containers:         []corev1.Container{{Name: "controller", Image: w.Image, Env: env}},
+				},
+			},
+		},
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.Env)) {
+		SetVar(set, corev1.EnvVar{Name: name, Value: w.Env[name]})
+	}
+	if w.Edit != nil {
+		w.Edit(set)
+	}
+	return set
+}
+
+// FieldVar is a variable that holds a field of the pod.
+func FieldVar(name, path string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+}
+
+// SetVar makes v the container's last variable, in place of any other of its name.
+func SetVar(set *appsv1.StatefulSet, v corev1.EnvVar) {
+	container := &set.Spec.Template.Spec.Containers[0]
+	container.Env = append(slices.DeleteFunc(container.Env, func(old corev1.EnvVar) bool { return old.Name == v.Name }), v)
+}

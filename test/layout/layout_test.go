@@ -1,0 +1,112 @@
+package layout
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	module   = "github.com/everyshard/everyshard"
+	injected = "internal/injected/"
+
+	// root is the package that embeds the injected sources.
+	root = "."
+	// others stands for every package of another module.
+	others = "*"
+)
+
+// layers says what each package may import besides the standard library, tests
+// aside. A name that ends in "/..." includes everything under it, and the first
+// row that names a package is its own.
+var layers = []struct {
+	pkg     string
+	imports []string
+}{
+	{root, nil},
+	{"compat", nil},
+	{"sharding", []string{"golang.org/x/crypto/blake2b"}},
+	{"podtemplate", []string{"compat", "k8s.io/..."}},
+	{"leaderelection", []string{injected + "knative", injected + "report/telemetry", "knative.dev/pkg/...", "k8s.io/...", "golang.org/x/sync/errgroup"}},
+
+	{injected + "gate", nil},
+	{injected + "ordinal", nil},
+	{injected + "report", []string{injected + "ordinal", "k8s.io/apimachinery/..."}},
+	{injected + "report/telemetry", []string{injected + "report", injected + "ordinal", "go.opentelemetry.io/otel/..."}},
+	{injected + "member", []string{injected + "gate", injected + "ordinal", injected + "report", "k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/..."}},
+	{injected + "knative/bucket", []string{"k8s.io/apimachinery/pkg/types"}},
+	{injected + "knative", []string{
+		"compat", injected + "gate", injected + "ordinal", injected + "report", injected + "member", injected + "knative/bucket",
+		"k8s.io/apimachinery/...", "k8s.io/client-go/kubernetes", "go.uber.org/zap",
+		"knative.dev/pkg/hash", "knative.dev/pkg/logging", "knative.dev/pkg/network", "knative.dev/pkg/reconciler", "knative.dev/pkg/system",
+	}},
+	{injected + "argocd", []string{"compat", "sharding"}},
+
+	// The patcher copies the injected code as text, and never runs it.
+	{"internal/patch/...", []string{root, "internal/patch/...", others}},
+	// Commands read what the injected code writes, and never take part in a fleet.
+	{"internal/cli/...", []string{
+		root, "internal/cli/...", "internal/patch", "compat", "sharding", "podtemplate",
+		injected + "ordinal", injected + "report", injected + "knative/bucket", others,
+	}},
+	{"cmd/everyshard", []string{"internal/cli"}},
+	{"hack/upstream", []string{root, "internal/patch/...", others}},
+
+	{"test/simulation/...", []string{"test/simulation/...", injected + "ordinal"}},
+	// The rig and the suite judge pods from outside, so they know nothing of the protocol.
+	{"test/...", []string{"test/...", "compat", "sharding", "leaderelection", others}},
+}
+
+// graph has the imports of each of our packages. Ours are named from the module's root.
+func graph(t *testing.T) map[string][]string {
+	t.Helper()
+	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	imports := map[string][]string{}
+	for line := range strings.Lines(strings.NewReplacer(module+"/", "", module, root).Replace(string(listing))) {
+		names := strings.Fields(line)
+		imports[names[0]] = names[1:]
+	}
+	return imports
+}
+
+func matches(pattern, pkg string) bool {
+	parent, subtree := strings.CutSuffix(pattern, "/...")
+	return pkg == parent || subtree && strings.HasPrefix(pkg, parent+"/")
+}
+
+func TestImportsFollowTheLayers(t *testing.T) {
+	packages := graph(t)
+next:
+	for pkg, imports := range packages {
+		for _, layer := range layers {
+			if !matches(layer.pkg, pkg) {
+				continue
+			}
+			for _, imported := range imports {
+				_, ours := packages[imported]
+				standard := !ours && !strings.Contains(strings.Split(imported, "/")[0], ".")
+				if !standard && !slices.ContainsFunc(layer.imports, func(p string) bool { return matches(p, imported) || p == others && !ours }) {
+					t.Errorf("%s imports %s", pkg, imported)
+				}
+			}
+			continue next
+		}
+		t.Errorf("%s belongs to no layer: give it a row here and in docs/architecture.md", pkg)
+	}
+}
+
+func TestStateMachineDoesNoIO(t *testing.T) {
+	imports := graph(t)[injected+"ordinal"]
+	if len(imports) == 0 {
+		t.Fatal("the state machine was not found")
+	}
+	for _, pkg := range imports {
+		if top := strings.Split(pkg, "/")[0]; slices.Contains([]string{"context", "log", "net", "os", "sync", "syscall"}, top) {
+			t.Errorf("it imports %s", pkg)
+		}
+	}
+}
