@@ -42,8 +42,15 @@ type Scaled struct {
 }
 
 // Drained says that a bucket was demoted everywhere, and that every reconcile
-// which began before that has returned.
+// which began before that has returned. Once [Timings.DrainPatience] is over, only
+// reconciles of the bucket's own keys count. After a [Stuck] it is sent when those
+// have returned, whatever the bucket's phase is by then.
 type Drained struct{ Bucket int }
+
+// Stuck says that a Draining or Lapsed bucket has outlasted [Timings.DrainPatience]:
+// a reconcile of one of its keys that began before its Demote has not returned, or
+// its Promote or Demote call has not. It is sent once, and a [Drained] follows.
+type Stuck struct{ Bucket int }
 
 // Stop asks the machine to drain, release and leave.
 type Stop struct{}
@@ -60,6 +67,8 @@ const (
 	Forbidden
 	// Throttled means that the server turned the request away unread.
 	Throttled
+	// Refused is any other definite refusal, such as 400, 413 or 422.
+	Refused
 	// Failed is any other end. A write may have been applied, or may yet be.
 	Failed
 )

@@ -112,6 +112,8 @@ type Status struct {
 	Superseded bool
 	// Unclaimed: it runs its home without a claim.
 	Unclaimed bool
+	// Starved: its writes have all ended in conflicts for so long that the operator should know.
+	Starved bool
 	// Losses counts the times that the record was found deleted, corrupt or replaced.
 	Losses int
 }
@@ -133,6 +135,8 @@ func (e Drained) apply(m *Machine, _ Time) {
 		m.phases[e.Bucket] = Idle
 	}
 }
+
+func (Stuck) apply(*Machine, Time) {}
 
 func (e Scaled) apply(m *Machine, _ Time) {
 	m.settled = e.Settled && !e.Unavailable
@@ -189,7 +193,7 @@ func (e Answered) apply(m *Machine, now Time) {
 	case Throttled:
 		m.tried(now, sent)
 		m.pacer.throttled(now, sent, Duration(e.RetryAfter))
-	case Failed:
+	case Refused, Failed:
 		m.failed(now, sent, false)
 	}
 }

@@ -100,6 +100,10 @@ type Timings struct {
 	AbsenceGrace  Duration `json:"absenceGrace"`
 }
 
+// DrainPatience is how long a drain waits before it is reported as [Stuck], or
+// stops waiting for reconciles of other buckets' keys.
+func (t Timings) DrainPatience() Duration { return t.LeaseDuration / 2 }
+
 // Count is what a member knows of the replica count.
 type Count struct {
 	Source Source `json:"source"`
