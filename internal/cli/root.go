@@ -6,6 +6,15 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/everyshard/everyshard/internal/cli/disable"
+	"github.com/everyshard/everyshard/internal/cli/enable"
+	"github.com/everyshard/everyshard/internal/cli/guard"
+	"github.com/everyshard/everyshard/internal/cli/patch"
+	"github.com/everyshard/everyshard/internal/cli/planbuckets"
+	"github.com/everyshard/everyshard/internal/cli/planclusters"
+	"github.com/everyshard/everyshard/internal/cli/status"
+	"github.com/everyshard/everyshard/internal/cli/version"
 )
 
 func newRootCommand(program string) *cobra.Command {
@@ -28,7 +37,7 @@ func newRootCommand(program string) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	plan.AddCommand(newPlanBucketsCommand(), newPlanClustersCommand())
-	root.AddCommand(newPatchCommand(), newStatusCommand(), plan, newEnableCommand(), newDisableCommand(), newGuardCommand(), newVersionCommand())
+	plan.AddCommand(planbuckets.Command(), planclusters.Command())
+	root.AddCommand(patch.Command(), status.Command(), plan, enable.Command(), disable.Command(), guard.Command(), version.Command())
 	return root
 }

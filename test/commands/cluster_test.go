@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -26,7 +25,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/everyshard/everyshard/internal/cli"
+	"github.com/everyshard/everyshard/internal/cli/clitest"
 	"github.com/everyshard/everyshard/internal/cli/status"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
 	"github.com/everyshard/everyshard/test/internal/rig"
@@ -49,36 +48,6 @@ func TestMain(m *testing.M) {
 		code = 1
 	}
 	os.Exit(code)
-}
-
-// outcome is how a command ended.
-type outcome struct {
-	status         int
-	stdout, stderr string
-}
-
-func (o outcome) String() string {
-	return fmt.Sprintf("exit status %d\n%s%s", o.status, o.stdout, o.stderr)
-}
-
-// matches reports whether the status is as given and the output has each text, whatever the spacing.
-func (o outcome) matches(status int, texts ...string) bool {
-	all := strings.Join(strings.Fields(o.stdout+" "+o.stderr), " ")
-	return o.status == status && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(all, text) })
-}
-
-func (o outcome) expect(t *testing.T, status int, texts ...string) outcome {
-	t.Helper()
-	if !o.matches(status, texts...) {
-		t.Fatalf("want exit status %d and %q, got %s", status, texts, o)
-	}
-	return o
-}
-
-func runWords(ctx context.Context, line string, more ...string) outcome {
-	var stdout, stderr strings.Builder
-	status := cli.Run(ctx, slices.Concat([]string{"everyshard"}, strings.Fields(line), more), nil, &stdout, &stderr)
-	return outcome{status, stdout.String(), stderr.String()}
 }
 
 // site is a namespace of a real control plane, with a StatefulSet named ctl.
@@ -122,11 +91,11 @@ func (s *site) must(err error) {
 	}
 }
 
-func (s *site) everyshard(line string, more ...string) outcome {
-	return runWords(s.Context(), line, append(more, "--kubeconfig", s.kubeconfig, "-n", s.Namespace)...)
+func (s *site) everyshard(line string, more ...string) clitest.Outcome {
+	return clitest.Run(s.Context(), line, append(more, "--kubeconfig", s.kubeconfig, "-n", s.Namespace)...)
 }
 
-func (s *site) kubectl(stdin, line string, more ...string) outcome {
+func (s *site) kubectl(stdin, line string, more ...string) clitest.Outcome {
 	s.Helper()
 	args := slices.Concat(strings.Fields(line), more, []string{"--kubeconfig", s.plane.Kubeconfig(), "-n", s.Namespace, "--cache-dir", s.TempDir()})
 	cmd := exec.CommandContext(s.Context(), s.plane.Kubectl(), args...)
@@ -135,15 +104,15 @@ func (s *site) kubectl(stdin, line string, more ...string) outcome {
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		s.Fatal(err)
 	}
-	return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+	return clitest.Outcome{Status: cmd.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}
 }
 
 // eventually retries until the command ends as given.
-func (s *site) eventually(command func() outcome, status int, texts ...string) {
+func (s *site) eventually(command func() clitest.Outcome, status int, texts ...string) {
 	s.Helper()
 	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
-		if o := command(); o.matches(status, texts...) || time.Now().After(deadline) {
-			o.expect(s.T, status, texts...)
+		if o := command(); o.Matches(status, texts...) || time.Now().After(deadline) {
+			o.Expect(s.T, status, texts...)
 			return
 		}
 	}
@@ -151,16 +120,16 @@ func (s *site) eventually(command func() outcome, status int, texts ...string) {
 
 func (s *site) awaitStatus(status int, texts ...string) {
 	s.Helper()
-	s.eventually(func() outcome { return s.everyshard("status ctl") }, status, texts...)
+	s.eventually(func() clitest.Outcome { return s.everyshard("status ctl") }, status, texts...)
 }
 
 func (s *site) await(what string, done func() bool) {
 	s.Helper()
-	s.eventually(func() outcome {
+	s.eventually(func() clitest.Outcome {
 		if done() {
-			return outcome{}
+			return clitest.Outcome{}
 		}
-		return outcome{status: 1, stderr: "still waiting for " + what}
+		return clitest.Outcome{Status: 1, Stderr: "still waiting for " + what}
 	}, 0)
 }
 
@@ -169,7 +138,7 @@ func (s *site) report(line string) *status.Fleet {
 	s.Helper()
 	var report status.Report
 	o := s.everyshard(line, "-o", "json")
-	if err := json.Unmarshal([]byte(o.stdout), &report); err != nil || len(report.Fleets) != 1 {
+	if err := json.Unmarshal([]byte(o.Stdout), &report); err != nil || len(report.Fleets) != 1 {
 		s.Fatalf("want one fleet, got %v from %s", err, o)
 	}
 	return report.Fleets[0]

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/everyshard/everyshard/internal/cli/clitest"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
@@ -69,8 +70,8 @@ func fromConfigMap(variable, name, key string) corev1.EnvVar {
 
 func TestGuard(t *testing.T) {
 	s := launch(t, rig.Workload{Buckets: 2, Replicas: 2, Env: map[string]string{countVariable: "2"}})
-	s.kubectl(s.everyshard("guard").expect(t, 0).stdout, "apply -f -").expect(t, 0, "validatingadmissionpolicybinding")
-	s.kubectl(s.everyshard("guard -o json").stdout, "apply --dry-run=server -f -").expect(t, 0, "validatingadmissionpolicybinding")
+	s.kubectl(s.everyshard("guard").Expect(t, 0).Stdout, "apply -f -").Expect(t, 0, "validatingadmissionpolicybinding")
+	s.kubectl(s.everyshard("guard -o json").Stdout, "apply --dry-run=server -f -").Expect(t, 0, "validatingadmissionpolicybinding")
 
 	two := withEnv(literal(countVariable, "2"))
 	owner, err := s.client.CoreV1().ConfigMaps(s.Namespace).Get(t.Context(), "config-logging", metav1.GetOptions{})
@@ -125,23 +126,23 @@ func TestGuard(t *testing.T) {
 	}
 
 	t.Log("a StatefulSet without the label scales freely: beside guarded ones, and under a guarded one's name elsewhere")
-	s.kubectl("", "scale statefulset ctl --replicas 3").expect(t, 0)
+	s.kubectl("", "scale statefulset ctl --replicas 3").Expect(t, 0)
 	elsewhere := newSite(t, s.plane, rig.Workload{Buckets: 2})
 	elsewhere.addStatefulSet("up", func(set *appsv1.StatefulSet) { two(set); set.Labels = nil })
-	elsewhere.kubectl("", "scale statefulset up --replicas 3").expect(t, 0)
+	elsewhere.kubectl("", "scale statefulset up --replicas 3").Expect(t, 0)
 
 	t.Log("the command in the refusal changes both together")
 	s.addStatefulSet("both", withEnv(literal(countVariable, "2"), literal(argoVariable, "2")))
 	s.awaitRefusal("both", 5)
-	refusal := s.kubectl("", "scale statefulset both --replicas 5").expect(t, 1, "Change both in one update")
-	advice := regexp.MustCompile(`kubectl (patch .* -p) '(.*)'`).FindStringSubmatch(refusal.stderr)
+	refusal := s.kubectl("", "scale statefulset both --replicas 5").Expect(t, 1, "Change both in one update")
+	advice := regexp.MustCompile(`kubectl (patch .* -p) '(.*)'`).FindStringSubmatch(refusal.Stderr)
 	if advice == nil {
 		t.Fatal("no command in", refusal)
 	}
-	s.kubectl("", advice[1], advice[2]).expect(t, 0)
-	s.kubectl("", "get statefulset both -o jsonpath={.spec.replicas}:{..env[*].value}").expect(t, 0, "5:", "5 5")
+	s.kubectl("", advice[1], advice[2]).Expect(t, 0)
+	s.kubectl("", "get statefulset both -o jsonpath={.spec.replicas}:{..env[*].value}").Expect(t, 0, "5:", "5 5")
 
 	t.Log("removing the label ends the guard")
-	s.kubectl("", "label statefulset up everyshard/guard-").expect(t, 0)
-	s.eventually(func() outcome { return s.kubectl("", "scale statefulset up --replicas 3") }, 0)
+	s.kubectl("", "label statefulset up everyshard/guard-").Expect(t, 0)
+	s.eventually(func() clitest.Outcome { return s.kubectl("", "scale statefulset up --replicas 3") }, 0)
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/everyshard/everyshard/internal/cli/clitest"
 	"github.com/everyshard/everyshard/internal/cli/status"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
@@ -27,14 +28,14 @@ func exampleImages(s *site) map[string]string {
 	images := map[string]string{"stock": filepath.Join(dir, "stock"), "patched": filepath.Join(dir, "patched")}
 	s.must(os.CopyFS(module, os.DirFS(filepath.Join("..", "..", "examples", "checksum"))))
 	s.must(rig.Build(s.Context(), module, images["stock"]))
-	runWords(s.Context(), "patch", module).expect(s.T, 0)
+	clitest.Run(s.Context(), "patch", module).Expect(s.T, 0)
 	s.must(rig.Build(s.Context(), module, images["patched"]))
 	return images
 }
 
 func (s *site) awaitRollout() {
 	s.Helper()
-	s.kubectl("", "rollout status statefulset/ctl --timeout 3m").expect(s.T, 0)
+	s.kubectl("", "rollout status statefulset/ctl --timeout 3m").Expect(s.T, 0)
 }
 
 // expectKeysAsReported creates objects, and checks that the pod that status names is the one that reconciles each.
@@ -87,15 +88,15 @@ func TestCommandsFollowARealFleet(t *testing.T) {
 	t.Log("stock")
 	s.must(s.Launch(t.Context(), s.plane))
 	s.awaitRollout()
-	s.everyshard("status ctl").expect(t, 1, "mode stock", "no owner for buckets 3, 4, 5")
+	s.everyshard("status ctl").Expect(t, 1, "mode stock", "no owner for buckets 3, 4, 5")
 	s.expectKeysAsReported("stock-")
 
 	t.Log("one patched canary, with no permission but those from enable")
-	s.everyshard("enable ctl").expect(t, 0)
+	s.everyshard("enable ctl").Expect(t, 0)
 	s.awaitAccess("coordination.k8s.io", "leases", "", true)
 	s.must(s.patch(`{"spec":{"updateStrategy":{"rollingUpdate":{"partition":2}},` + patchedImage + `}}`))
 	s.awaitStatus(0, "mode mixed", "Count: 3 (source: statefulset)", "ctl-0 Running stock 0", "ctl-2 Running member 2,3,4,5", "5 ctl-2 loan")
-	s.everyshard("enable ctl --failover").expect(t, 1, "lacks pods ctl-0 (Running), ctl-1 (Running)")
+	s.everyshard("enable ctl --failover").Expect(t, 1, "lacks pods ctl-0 (Running), ctl-1 (Running)")
 
 	t.Log("all patched")
 	s.must(s.patch(`{"spec":{"updateStrategy":{"rollingUpdate":{"partition":0}}}}`))
@@ -105,12 +106,12 @@ func TestCommandsFollowARealFleet(t *testing.T) {
 		return len(fleet.Problems) == 0 && !slices.ContainsFunc(fleet.Pods, func(p status.Pod) bool { return len(p.Buckets) != 2 })
 	}
 	s.await("two buckets on each pod", balanced)
-	s.everyshard("status ctl").expect(t, 0, "component checksum: mode patched")
+	s.everyshard("status ctl").Expect(t, 0, "component checksum: mode patched")
 	s.expectKeysAsReported("patched-")
 
 	t.Log("a frozen pod's entry does not pass for a member")
 	signal(syscall.SIGSTOP, "ctl-1")
-	s.everyshard("enable ctl --failover").expect(t, 1, "pod ctl-1", "patched member")
+	s.everyshard("enable ctl --failover").Expect(t, 1, "pod ctl-1", "patched member")
 	s.awaitStatus(1, "ctl-1 Running silent", "no longer writing")
 	signal(syscall.SIGSTOP, "ctl-0", "ctl-2")
 	s.awaitStatus(1, "none is writing Lease everyshard.ctl.checksum")
@@ -126,9 +127,9 @@ func TestCommandsFollowARealFleet(t *testing.T) {
 
 	t.Log("with failover, it is lent")
 	writes := s.recordWrites()
-	s.everyshard("enable ctl --failover").expect(t, 0)
+	s.everyshard("enable ctl --failover").Expect(t, 0)
 	s.expectWrites(writes(), "PATCH statefulsets/ctl")
-	s.everyshard("enable ctl --failover").expect(t, 0)
+	s.everyshard("enable ctl --failover").Expect(t, 0)
 	s.expectWrites(writes())
 	s.awaitRollout()
 	s.awaitStatus(0, "Count: 3 (source: failover)")
@@ -139,8 +140,8 @@ func TestCommandsFollowARealFleet(t *testing.T) {
 	s.awaitStatus(0, "1 ctl-1 home")
 
 	t.Log("disable keeps the Leases until no pod has failover on")
-	s.everyshard("disable ctl").expect(t, 0, "Waiting for the pods", "role/everyshard-ctl deleted")
-	if o := s.kubectl("", "get statefulsets,pods -o yaml").expect(t, 0); o.matches(0, "name: EVERYSHARD_FAILOVER") {
+	s.everyshard("disable ctl").Expect(t, 0, "Waiting for the pods", "role/everyshard-ctl deleted")
+	if o := s.kubectl("", "get statefulsets,pods -o yaml").Expect(t, 0); o.Matches(0, "name: EVERYSHARD_FAILOVER") {
 		t.Error("failover is still set:", o)
 	}
 }
@@ -211,7 +212,7 @@ func TestStatusReadsTheRecord(t *testing.T) {
 			}, metav1.CreateOptions{})
 			s.must(err)
 
-			s.everyshard("status ctl").expect(t, min(len(tt.problems), 1), tt.texts...)
+			s.everyshard("status ctl").Expect(t, min(len(tt.problems), 1), tt.texts...)
 			if got := problemCodes(s.report("status ctl")); got != tt.problems {
 				t.Errorf("problems: got %q, want %q", got, tt.problems)
 			}

@@ -22,6 +22,7 @@ import (
 	"knative.dev/pkg/hash"
 
 	"github.com/everyshard/everyshard/internal/cli"
+	"github.com/everyshard/everyshard/internal/cli/clitest"
 	"github.com/everyshard/everyshard/internal/cli/status"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
@@ -114,7 +115,7 @@ func TestStatusOfStockFleets(t *testing.T) {
 				tt.running = upTo(tt.replicas)
 			}
 			s.markRunning("ctl", tt.running...)
-			s.everyshard("status ctl").expect(t, min(len(tt.problems), 1), tt.texts...)
+			s.everyshard("status ctl").Expect(t, min(len(tt.problems), 1), tt.texts...)
 			if got := problemCodes(s.report("status")); got != tt.problems {
 				t.Errorf("problems: got %q, want %q", got, tt.problems)
 			}
@@ -148,7 +149,7 @@ func TestStatusKeyAgreesWithStock(t *testing.T) {
 			t.Errorf("key %s: stock disagrees with %+v", key, got)
 		}
 	}
-	s.everyshard("status ctl --key ci/run").expect(t, 1, "Key ci/run is in bucket", "--cluster-domain")
+	s.everyshard("status ctl --key ci/run").Expect(t, 1, "Key ci/run is in bucket", "--cluster-domain")
 }
 
 func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
@@ -183,7 +184,7 @@ func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
 		s.markRunning(name, 0, 1)
 	}
 	// A pod of an earlier template need not have the present template's labels.
-	s.kubectl("", "label pod expressions-1 app=shared --overwrite").expect(t, 0)
+	s.kubectl("", "label pod expressions-1 app=shared --overwrite").Expect(t, 0)
 	var selectors atomic.Value
 	s.intercept(func(r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/pods") {
@@ -245,14 +246,14 @@ func TestStatusOfArgoCD(t *testing.T) {
 					map[string]string{"name": name, "server": secret[0], "shard": secret[1], "config": `{"bearerToken":"` + password + `"}`})
 			}
 			s.markRunning("ctl", 0, 1)
-			if o := s.everyshard("status").expect(t, min(len(tt.problems), 1), tt.texts...); strings.Contains(o.String(), password) {
+			if o := s.everyshard("status").Expect(t, min(len(tt.problems), 1), tt.texts...); strings.Contains(o.String(), password) {
 				t.Error("a credential was printed:", o)
 			}
 			if got := problemCodes(s.report("status ctl")); got != tt.problems {
 				t.Errorf("problems: got %q, want %q", got, tt.problems)
 			}
 			if name == "healthy" {
-				s.as("viewer", map[string]string{"apps/statefulsets": "get", "/pods": "list"}).everyshard("status ctl").expect(t, 2, "1 ctl-1 home", `cannot list resource "secrets"`)
+				s.as("viewer", map[string]string{"apps/statefulsets": "get", "/pods": "list"}).everyshard("status ctl").Expect(t, 2, "1 ctl-1 home", `cannot list resource "secrets"`)
 			}
 		})
 	}
@@ -262,12 +263,12 @@ func TestStatusCannotTell(t *testing.T) {
 	s := launch(t, rig.Workload{Buckets: 1, Replicas: 1})
 	s.markRunning("ctl", 0)
 	needs := map[string]string{"apps/statefulsets": "get", "/pods": "list", "/configmaps": "get", "coordination.k8s.io/leases": "list"}
-	s.as("viewer", needs).everyshard("status ctl").expect(t, 0)
+	s.as("viewer", needs).everyshard("status ctl").Expect(t, 0)
 	for resource, verb := range needs {
 		_, name, _ := strings.Cut(resource, "/")
 		lacking := maps.Clone(needs)
 		delete(lacking, resource)
-		s.as("no-"+name, lacking).everyshard("status ctl").expect(t, 2, fmt.Sprintf("cannot %s resource %q", verb, name))
+		s.as("no-"+name, lacking).everyshard("status ctl").Expect(t, 2, fmt.Sprintf("cannot %s resource %q", verb, name))
 	}
 
 	s.addStatefulSet("database", func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Env = nil })
@@ -281,21 +282,21 @@ func TestStatusCannotTell(t *testing.T) {
 		"status --context nope":  `"nope"`,
 		"status -w --interval 0": "--interval is 0s",
 	} {
-		s.everyshard(line).expect(t, 2, text)
+		s.everyshard(line).Expect(t, 2, text)
 	}
-	newSite(t, s.plane, rig.Workload{}).everyshard("status").expect(t, 2, "no StatefulSet runs", "-A")
+	newSite(t, s.plane, rig.Workload{}).everyshard("status").Expect(t, 2, "no StatefulSet runs", "-A")
 
 	t.Log("in a list, one unreadable fleet hides no other")
 	s.addStatefulSet("broken", withEnv(fromConfigMap(countVariable, "absent", "replicas")))
-	s.everyshard("status").expect(t, 2, `Cannot tell: reading the settings of container controller: looking up STATEFUL_REPLICA_COUNT: configmaps "absent" not found`, "0 ctl-0 home")
-	if all := s.everyshard("status -A -o yaml"); !strings.Contains(all.stdout, "namespace: "+s.Namespace) || strings.Contains(all.stdout, "statefulSet: database") {
+	s.everyshard("status").Expect(t, 2, `Cannot tell: reading the settings of container controller: looking up STATEFUL_REPLICA_COUNT: configmaps "absent" not found`, "0 ctl-0 home")
+	if all := s.everyshard("status -A -o yaml"); !strings.Contains(all.Stdout, "namespace: "+s.Namespace) || strings.Contains(all.Stdout, "statefulSet: database") {
 		t.Error("-A should show this namespace's controllers and no other StatefulSet:", all)
 	}
 
 	for record, text := range map[string]string{`{"version":99}`: "unknown version", `{`: "corrupt"} {
 		s.kubectl(fmt.Sprintf(`{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{"name":"everyshard.ctl.x",
-			"labels":{"app.kubernetes.io/managed-by":"everyshard"},"annotations":{"everyshard/statefulset":"ctl","everyshard/record":%q}}}`, record), "apply -f -").expect(t, 0)
-		s.everyshard("status ctl").expect(t, 2, text)
+			"labels":{"app.kubernetes.io/managed-by":"everyshard"},"annotations":{"everyshard/statefulset":"ctl","everyshard/record":%q}}}`, record), "apply -f -").Expect(t, 0)
+		s.everyshard("status ctl").Expect(t, 2, text)
 	}
 }
 
@@ -308,13 +309,13 @@ func TestCommandsNameAnUnreachableServer(t *testing.T) {
 	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
 	defer refusing.Close()
 	for line, status := range map[string]int{"status ctl": 2, "status -A --watch": 2, "enable ctl": 1, "disable ctl": 1} {
-		runWords(t.Context(), line, "--kubeconfig", kubeconfigFor(t, closed.URL)).expect(t, status, "cannot reach the API server at "+closed.URL, "connection refused")
-		runWords(t.Context(), line, "--kubeconfig", kubeconfigFor(t, hanging.URL), "--request-timeout=50ms").expect(t, status, "cannot reach the API server at "+hanging.URL)
-		runWords(t.Context(), line, "--kubeconfig", kubeconfigFor(t, refusing.URL)).expect(t, status, "did not accept the credentials")
-		runWords(t.Context(), line, "--kubeconfig", t.TempDir()+"/absent").expect(t, status, "loading the kubeconfig", "absent")
+		clitest.Run(t.Context(), line, "--kubeconfig", kubeconfigFor(t, closed.URL)).Expect(t, status, "cannot reach the API server at "+closed.URL, "connection refused")
+		clitest.Run(t.Context(), line, "--kubeconfig", kubeconfigFor(t, hanging.URL), "--request-timeout=50ms").Expect(t, status, "cannot reach the API server at "+hanging.URL)
+		clitest.Run(t.Context(), line, "--kubeconfig", kubeconfigFor(t, refusing.URL)).Expect(t, status, "did not accept the credentials")
+		clitest.Run(t.Context(), line, "--kubeconfig", t.TempDir()+"/absent").Expect(t, status, "loading the kubeconfig", "absent")
 	}
 	t.Log("without the flag, too, a server that never answers is an error")
-	runWords(t.Context(), "status ctl", "--kubeconfig", kubeconfigFor(t, hanging.URL)).expect(t, 2, "cannot reach the API server")
+	clitest.Run(t.Context(), "status ctl", "--kubeconfig", kubeconfigFor(t, hanging.URL)).Expect(t, 2, "cannot reach the API server")
 }
 
 func TestStatusWatch(t *testing.T) {
@@ -379,6 +380,6 @@ func TestCompletion(t *testing.T) {
 		"status" + flags + " -n kube-sy":  "kube-system :4",
 		"plan buckets -o j":               "json :4",
 	} {
-		runWords(t.Context(), "__complete "+line).expect(t, 0, want)
+		clitest.Run(t.Context(), "__complete "+line).Expect(t, 0, want)
 	}
 }

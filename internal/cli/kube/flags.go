@@ -1,91 +1,124 @@
-// Package kube connects commands to a cluster the way kubectl does.
 package kube
 
 import (
-	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"slices"
-	"time"
+	"strings"
 
-	"github.com/spf13/pflag"
-	"k8s.io/client-go/kubernetes"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs with an auth-provider, as kubectl accepts
-	"k8s.io/client-go/rest"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/everyshard/everyshard/internal/cli/output"
 )
 
-// requestTimeout makes a server that never answers a prompt error. kubectl waits for ever.
-const requestTimeout = 10 * time.Second
-
-// Flags holds the values of kubectl's connection flags.
+// Flags are the flags that the operator's commands share with kubectl.
 type Flags struct {
 	rules     *clientcmd.ClientConfigLoadingRules
 	overrides clientcmd.ConfigOverrides
+	// Format is the value of -o.
+	Format output.Format
 }
 
-// AddFlags adds kubectl's connection flags to set. Help lists only the common ones.
-func AddFlags(set *pflag.FlagSet) *Flags {
-	f := &Flags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
-	set.StringVar(&f.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "path to the kubeconfig file")
-
-	names := clientcmd.RecommendedConfigOverrideFlags("")
-	names.ClusterOverrideFlags.APIServer.ShortName = "s"
-	names.CurrentContext.Description = "kubeconfig context to use"
-	names.ContextOverrideFlags.Namespace.Description = "namespace, instead of the context's"
-	names.Timeout.Default = requestTimeout.String()
-	names.Timeout.Description = "how long to wait for each answer of the server; 0 waits for ever"
-	all := pflag.NewFlagSet("", pflag.ContinueOnError)
-	clientcmd.BindOverrideFlags(&f.overrides, all, names)
-	// Any timeout override makes clientcmd pass over a pod's own ServiceAccount,
-	// so Connect applies the default.
-	f.overrides.Timeout = ""
-	all.VisitAll(func(flag *pflag.Flag) {
-		flag.Hidden = !slices.Contains([]string{clientcmd.FlagContext, clientcmd.FlagNamespace, clientcmd.FlagTimeout}, flag.Name)
-	})
-	set.AddFlagSet(all)
+// AddFlags adds the connection flags and -o, with their completions.
+func AddFlags(cmd *cobra.Command) *Flags {
+	f := addConnectionFlags(cmd.Flags())
+	output.AddFlag(cmd.Flags(), &f.Format)
+	for name, list := range map[string]func(*cobra.Command) ([]string, error){
+		"output":    func(*cobra.Command) ([]string, error) { return []string{"table", "json", "yaml"}, nil },
+		"context":   func(*cobra.Command) ([]string, error) { return f.Contexts() },
+		"namespace": f.namespaces,
+	} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, completeFrom(list)))
+	}
 	return f
 }
 
-// Connection is a client and the namespace that the flags or the context name.
-type Connection struct {
-	Client    kubernetes.Interface
-	Namespace string
-	host      string
+// AddOfflineFlags is for commands that contact no cluster. They accept
+// the connection flags, so that one alias or script serves every command.
+func AddOfflineFlags(cmd *cobra.Command) *Flags {
+	f := AddFlags(cmd)
+	for _, name := range []string{"kubeconfig", "context", "namespace", "request-timeout"} {
+		cmd.Flags().Lookup(name).Hidden = true
+	}
+	return f
 }
 
-// Connect loads the kubeconfig. It sends no request.
-func (f *Flags) Connect() (*Connection, error) {
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.rules, &f.overrides)
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: pass --kubeconfig, set KUBECONFIG, or choose a context with --context")
-	} else if err != nil {
-		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
-	}
-	namespace, _, err := loader.Namespace()
+// ConnectTo connects, and names the StatefulSet that arg stands for.
+func (f *Flags) ConnectTo(arg string) (*Connection, types.NamespacedName, error) {
+	name, err := StatefulSetName(arg)
 	if err != nil {
-		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
+		return nil, types.NamespacedName{}, err
 	}
-	if f.overrides.Timeout == "" {
-		config.Timeout = requestTimeout
-	}
-	config.QPS, config.Burst = 50, 300 // kubectl's
-	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
-	config.UserAgent = "everyshard"
-	client, err := kubernetes.NewForConfig(config)
+	conn, err := f.Connect()
 	if err != nil {
-		return nil, fmt.Errorf("using the kubeconfig: %w", err)
+		return nil, types.NamespacedName{}, err
 	}
-	return &Connection{Client: client, Namespace: namespace, host: config.Host}, nil
+	return conn, types.NamespacedName{Namespace: conn.Namespace, Name: name}, nil
 }
 
-// Contexts returns the names of the kubeconfig's contexts.
-func (f *Flags) Contexts() ([]string, error) {
-	config, err := f.rules.Load()
+// WriteManifests prints objects for kubectl apply: as YAML unless JSON was asked for.
+func (f *Flags) WriteManifests(cmd *cobra.Command, manifests Manifests) error {
+	if f.Format == output.JSON {
+		return manifests.WriteJSON(cmd.OutOrStdout())
+	}
+	return manifests.WriteYAML(cmd.OutOrStdout())
+}
+
+// OneStatefulSet checks the arguments of a command that takes exactly one StatefulSet.
+func OneStatefulSet(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one StatefulSet, not %d; see '%s --help'", len(args), cmd.CommandPath())
+	}
+	return nil
+}
+
+// CompleteStatefulSet completes the name of a StatefulSet.
+func (f *Flags) CompleteStatefulSet(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return completeFrom(f.statefulSets)(cmd, args, prefix)
+}
+
+func (f *Flags) statefulSets(cmd *cobra.Command) ([]string, error) {
+	conn, err := f.Connect()
 	if err != nil {
 		return nil, err
 	}
-	return slices.Sorted(maps.Keys(config.Contexts)), nil
+	return objectNames(conn.Client.AppsV1().StatefulSets(conn.Namespace).List(cmd.Context(), metav1.ListOptions{}))
+}
+
+func (f *Flags) namespaces(cmd *cobra.Command) ([]string, error) {
+	conn, err := f.Connect()
+	if err != nil {
+		return nil, err
+	}
+	return objectNames(conn.Client.CoreV1().Namespaces().List(cmd.Context(), metav1.ListOptions{}))
+}
+
+func objectNames(list runtime.Object, err error) ([]string, error) {
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		names = append(names, item.(metav1.Object).GetName())
+		return nil
+	})
+	return names, err
+}
+
+func completeFrom(list func(*cobra.Command) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		names, err := list(cmd)
+		if err != nil {
+			cobra.CompDebugln(err.Error(), false)
+		}
+		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
+	}
 }

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/cli/clusterplan"
+	"github.com/everyshard/everyshard/internal/cli/planclusters"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/sharding"
 )
@@ -60,7 +60,7 @@ func (o *Observer) observeArgoCD(ctx context.Context, t target, container string
 		return nil, err
 	}
 
-	secrets, err := o.Connection.Client.CoreV1().Secrets(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: clusterplan.SecretSelector})
+	secrets, err := o.Connection.Client.CoreV1().Secrets(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: planclusters.SecretSelector})
 	if err != nil {
 		// What is known already is worth reporting.
 		f.Error = "duplicate servers and pins were not checked: " + o.Connection.Explain(err).Error()
@@ -157,7 +157,7 @@ func (f *Fleet) checkClusters(secrets []corev1.Secret, algorithm sharding.Algori
 	// Both are by the server of a warning. Only where a Secret is unpinned does stock's choice of duplicate matter.
 	names, unpinned := map[string][]string{}, map[string]bool{}
 	for _, secret := range secrets {
-		cluster, faults := clusterplan.Secret{Name: secret.Name, UID: string(secret.UID), Annotations: secret.Annotations, Data: secret.Data}.Cluster()
+		cluster, faults := planclusters.Secret{Name: secret.Name, UID: string(secret.UID), Annotations: secret.Annotations, Data: secret.Data}.Cluster()
 		// The name to show is the one that kubectl takes.
 		cluster.Name = secret.Name
 		pin := string(secret.Data["shard"])

@@ -1,0 +1,65 @@
+// Package enable is the enable command.
+package enable
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/everyshard/everyshard/internal/cli/kube"
+	"github.com/everyshard/everyshard/internal/cli/output"
+	"github.com/everyshard/everyshard/internal/cli/setup"
+)
+
+// Command returns everyshard enable.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "enable STATEFULSET",
+		Short: "Let a StatefulSet's pods read their replica count, and set their variables",
+		Long: `Grant the StatefulSet's ServiceAccount get, list and watch on that one
+StatefulSet, and the use of Leases if it lacks that. Patched pods then follow
+scaling at once. The grant restarts nothing; setting a variable starts a rollout.
+
+A second run writes nothing. If another controller owns the StatefulSet, the
+variables are printed instead of set.`,
+		Example: `  # Grant the permissions
+  everyshard enable tekton-pipelines-controller -n tekton-pipelines
+
+  # Once every pod is patched, let survivors take over from a dead pod
+  everyshard enable tekton-pipelines-controller -n tekton-pipelines --failover
+
+  # Print manifests to keep in git
+  everyshard enable tekton-pipelines-controller -n tekton-pipelines --declare-count --dry-run`,
+		Args: kube.OneStatefulSet,
+	}
+	flags := kube.AddFlags(cmd)
+	cmd.ValidArgsFunction = flags.CompleteStatefulSet
+	options := setup.Options{Progress: func(message string) { cmd.PrintErrln(message) }}
+	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "set STATEFUL_REPLICA_COUNT to the number of replicas")
+	cmd.Flags().BoolVar(&options.Failover, "failover", false, "set EVERYSHARD_FAILOVER; refused unless every pod is a patched member")
+	cmd.Flags().StringVarP(&options.Container, "container", "c", "", "container to set variables in (default: those in ordinal mode)")
+	dryRun := cmd.Flags().Bool("dry-run", false, "write nothing, and print the manifests")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if options.Container != "" && !options.DeclareCount && !options.Failover {
+			return errors.New("--container says where to set variables: add --declare-count or --failover")
+		}
+		conn, name, err := flags.ConnectTo(args[0])
+		if err != nil {
+			return err
+		}
+		if !*dryRun {
+			result, err := setup.Enable(cmd.Context(), conn.Client, name, options)
+			if err != nil {
+				return conn.Explain(err)
+			}
+			return output.Write(cmd.OutOrStdout(), flags.Format, result)
+		}
+		manifests, result, err := setup.Manifests(cmd.Context(), conn.Client, name, options)
+		if err != nil {
+			return conn.Explain(err)
+		}
+		return errors.Join(flags.WriteManifests(cmd, manifests), output.Write(cmd.ErrOrStderr(), output.Text, result))
+	}
+	return cmd
+}

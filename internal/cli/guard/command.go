@@ -1,0 +1,31 @@
+package guard
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/everyshard/everyshard/internal/cli/kube"
+)
+
+// Command returns everyshard guard.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "guard",
+		Short: "Print an admission policy that refuses scaling past a declared count",
+		Long: `Print a ValidatingAdmissionPolicy and its binding, for Kubernetes 1.30 or later.
+
+The policy refuses a change of replicas, by update or through /scale, that
+contradicts a literal STATEFUL_REPLICA_COUNT or ARGOCD_CONTROLLER_REPLICAS.
+Changing both together, and scaling to zero, are allowed.
+
+It applies only to StatefulSets that have the label everyshard/guard=true and
+that no other controller owns. This command contacts no cluster.`,
+		Example: `  everyshard guard | kubectl apply -f -
+  kubectl label statefulset argocd-application-controller -n argocd everyshard/guard=true`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	flags := kube.AddOfflineFlags(cmd)
+	cmd.Flags().Lookup("output").Usage, cmd.Flags().Lookup("output").DefValue = "output format: yaml or json", "yaml"
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return flags.WriteManifests(cmd, Manifests()) }
+	return cmd
+}

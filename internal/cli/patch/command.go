@@ -1,0 +1,73 @@
+// Package patch is the patch command.
+package patch
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/everyshard/everyshard/internal/patch"
+)
+
+// Command returns everyshard patch.
+func Command() *cobra.Command {
+	var check, undo, diff bool
+	cmd := &cobra.Command{
+		Use:   "patch [DIR]",
+		Short: "Patch a controller's knative.dev/pkg, or a checkout of Argo CD",
+		Long: `Patch the Go module in DIR, by default the current directory.
+
+In a module that requires knative.dev/pkg, this copies the pinned version to
+third_party/knative.dev/pkg, patches the copy, writes a replace directive and
+keeps vendor/ in step. No requirement is added or raised. Run it again after
+changing the pin. A checkout of knative.dev/pkg or Argo CD is patched in place.
+
+A refusal, a failure or an interrupt leaves your files as they were.`,
+		Example: `  everyshard patch && go build ./...
+  everyshard patch --check
+  everyshard patch --diff > hack/patches/everyshard.patch`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir := "."
+			if len(args) > 0 {
+				dir = args[0]
+			}
+			operation := patch.Apply
+			switch {
+			case diff:
+				return printPatchDiff(cmd, dir)
+			case check:
+				operation = patch.Check
+			case undo:
+				operation = patch.Undo
+			}
+			report, err := operation(cmd.Context(), dir)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), report.Summary)
+			for _, note := range report.Notes {
+				cmd.PrintErrln("note:", note)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&check, "check", false, "write nothing; exit 1 if the patch is missing, stale, edited or not in effect")
+	cmd.Flags().BoolVar(&undo, "undo", false, "take the patch out, and remove only what everyshard wrote")
+	cmd.Flags().BoolVar(&diff, "diff", false, "write nothing; print the patch to vendor/, or to an upstream checkout, for git apply")
+	cmd.MarkFlagsMutuallyExclusive("check", "undo", "diff")
+	return cmd
+}
+
+func printPatchDiff(cmd *cobra.Command, dir string) error {
+	diff, err := patch.Diff(cmd.Context(), dir)
+	if err != nil {
+		return err
+	}
+	if diff == "" {
+		cmd.PrintErrln("note: The diff is empty, because the patch is applied already. For the whole diff, run everyshard patch --undo first.")
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), diff)
+	return err
+}

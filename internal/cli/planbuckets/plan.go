@@ -1,0 +1,161 @@
+// Package planbuckets works out, with no cluster, which ordinal would own each bucket.
+package planbuckets
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/everyshard/everyshard/internal/cli/output"
+	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/report"
+)
+
+// MaxReplicas bounds the table of pods.
+const MaxReplicas = 10_000
+
+// Plan is the placement in a patched fleet whose pods all run. Its JSON form is a compatibility promise.
+type Plan struct {
+	Replicas int      `json:"replicas"`
+	Buckets  []Bucket `json:"buckets"`
+	Pods     []Pod    `json:"pods"`
+	Stock    Stock    `json:"stock"`
+	From     *From    `json:"from,omitempty"`
+}
+
+// Bucket is a bucket and the ordinal that owns it.
+type Bucket struct {
+	Index int `json:"index"`
+	Owner int `json:"owner"`
+	// State is home or loan.
+	State string `json:"state"`
+}
+
+// Pod is an ordinal and its buckets.
+type Pod struct {
+	Ordinal int   `json:"ordinal"`
+	Buckets []int `json:"buckets"`
+}
+
+// Stock is what goes wrong at the same counts without the patch.
+type Stock struct {
+	// Unowned are buckets.
+	Unowned []int `json:"unowned"`
+	// LeaseMode are the ordinals that have no home.
+	LeaseMode []int `json:"leaseMode"`
+}
+
+// From is the change from another replica count.
+type From struct {
+	Replicas int    `json:"replicas"`
+	Moves    []Move `json:"moves"`
+}
+
+// Move is a bucket that changes its owner.
+type Move struct {
+	Bucket int `json:"bucket"`
+	From   int `json:"from"`
+	To     int `json:"to"`
+}
+
+// New returns the plan for the given counts. If fromReplicas is not nil, the plan includes the moves.
+func New(buckets, replicas int, fromReplicas *int) (*Plan, error) {
+	if buckets < 1 || buckets > bucket.Max {
+		return nil, fmt.Errorf("--buckets is %d: give a number from 1 to %d", buckets, bucket.Max)
+	}
+	owners, err := place(buckets, replicas, "--replicas")
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{Replicas: replicas, Stock: Stock{Unowned: span(replicas, buckets), LeaseMode: span(buckets, replicas)}}
+	for ordinal := range replicas {
+		p.Pods = append(p.Pods, Pod{Ordinal: ordinal, Buckets: []int{}})
+	}
+	for b, owner := range owners {
+		state := "loan"
+		if owner == b {
+			state = "home"
+		}
+		p.Buckets = append(p.Buckets, Bucket{Index: b, Owner: owner, State: state})
+		p.Pods[owner].Buckets = append(p.Pods[owner].Buckets, b)
+	}
+	if fromReplicas == nil {
+		return p, nil
+	}
+	before, err := place(buckets, *fromReplicas, "--from-replicas")
+	if err != nil {
+		return nil, err
+	}
+	p.From = &From{Replicas: *fromReplicas, Moves: []Move{}}
+	for b, owner := range owners {
+		if before[b] != owner {
+			p.From.Moves = append(p.From.Moves, Move{Bucket: b, From: before[b], To: owner})
+		}
+	}
+	return p, nil
+}
+
+func place(buckets, replicas int, flag string) ([]int, error) {
+	if replicas < 1 || replicas > MaxReplicas {
+		return nil, fmt.Errorf("%s is %d: give a number from 1 to %d", flag, replicas, MaxReplicas)
+	}
+	ordinals := span(0, replicas)
+	return ordinal.Place(buckets, ordinals, ordinals), nil
+}
+
+// span returns the numbers from start up to, and not including, end.
+func span(start, end int) []int {
+	numbers := []int{}
+	for n := start; n < end; n++ {
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+// Describe implements output.Result.
+func (p *Plan) Describe(page *output.Page) {
+	var buckets, pods [][]string
+	for _, b := range p.Buckets {
+		stock := "unowned"
+		if b.Index < p.Replicas {
+			stock = podName(b.Index)
+		}
+		buckets = append(buckets, []string{strconv.Itoa(b.Index), podName(b.Owner), b.State, stock})
+	}
+	for _, pod := range p.Pods {
+		pods = append(pods, []string{podName(pod.Ordinal), commaList(pod.Buckets)})
+	}
+	page.Table([]string{"BUCKET", "OWNER", "STATE", "STOCK"}, buckets)
+	page.Gap()
+	page.Table([]string{"POD", "BUCKETS"}, pods)
+	page.Gap()
+
+	switch total := len(p.Buckets); {
+	case total > p.Replicas:
+		page.Linef("Stock leaves %s unowned: about %d%% of keys are never reconciled.", report.FormatBuckets(p.Stock.Unowned), 100*len(p.Stock.Unowned)/total)
+	case total < p.Replicas:
+		page.Linef("From %s up, stock pods fall back to Lease mode and reconcile every key a second time; patched pods stand by.", podName(total))
+	default:
+		page.Linef("Stock gives every bucket the same owner.")
+	}
+	if p.From == nil {
+		return
+	}
+	page.Gap()
+	page.Linef("Scaling from %d to %d moves %d of %d buckets.", p.From.Replicas, p.Replicas, len(p.From.Moves), len(p.Buckets))
+	var moves [][]string
+	for _, m := range p.From.Moves {
+		moves = append(moves, []string{strconv.Itoa(m.Bucket), podName(m.From), podName(m.To)})
+	}
+	if len(moves) > 0 {
+		page.Gap()
+		page.Table([]string{"BUCKET", "FROM", "TO"}, moves)
+	}
+}
+
+func podName(ordinal int) string { return "pod-" + strconv.Itoa(ordinal) }
+
+func commaList(numbers []int) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
+}

@@ -1,0 +1,65 @@
+package planclusters
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/everyshard/everyshard/internal/cli/output"
+)
+
+// Describe implements output.Result.
+func (p *Plan) Describe(page *output.Page) {
+	var clusters, shards [][]string
+	for _, c := range p.Clusters {
+		clusters = append(clusters, []string{c.Name, c.Server, strconv.Itoa(c.Shard), strconv.Itoa(c.Apps), c.notes()})
+	}
+	page.Table([]string{"CLUSTER", "SERVER", "SHARD", "APPS", "NOTES"}, clusters)
+
+	for _, s := range p.Shards {
+		shards = append(shards, []string{strconv.Itoa(s.Shard), strconv.Itoa(s.Clusters), strconv.Itoa(s.Servers), strconv.Itoa(s.Apps)})
+	}
+	page.Gap()
+	page.Table([]string{"SHARD", "CLUSTERS", "SERVERS", "APPS"}, shards)
+
+	if p.From != nil {
+		page.Gap()
+		p.describeMoves(page)
+	}
+	if len(p.Warnings) > 0 {
+		page.Gap()
+	}
+	for _, warning := range p.Warnings {
+		page.Linef("warning: %s", warning)
+	}
+}
+
+func (p *Plan) describeMoves(page *output.Page) {
+	page.Linef("From %s on %d to %s on %d, %d of %d clusters would move.",
+		p.From.Algorithm, p.From.Replicas, p.Algorithm, p.Replicas, len(p.Moves), len(p.Clusters))
+	var rows [][]string
+	for _, m := range p.Moves {
+		rows = append(rows, []string{m.Name, m.Server, strconv.Itoa(m.From), strconv.Itoa(m.To)})
+	}
+	if len(rows) > 0 {
+		page.Table([]string{"CLUSTER", "SERVER", "FROM", "TO"}, rows)
+	}
+}
+
+func (c Cluster) notes() string {
+	var notes []string
+	if c.Duplicate {
+		notes = append(notes, "duplicate")
+	}
+	switch {
+	case c.Pin == nil:
+	case *c.Pin == int64(c.Shard):
+		notes = append(notes, "pinned")
+	default:
+		notes = append(notes, fmt.Sprintf("pin %d ignored", *c.Pin))
+	}
+	if c.Skipped {
+		notes = append(notes, "skip-reconcile")
+	}
+	return strings.Join(notes, ", ")
+}

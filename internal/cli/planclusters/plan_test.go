@@ -1,0 +1,68 @@
+package planclusters
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/everyshard/everyshard/sharding"
+)
+
+func TestWarnings(t *testing.T) {
+	const a = "stringData: {server: 'https://a'"
+	withoutUID := func(text string) string { return strings.ReplaceAll(text, "uid:", "x:") }
+	inNamespace := func(namespace string) string {
+		return strings.Replace(secret("a", a+"}"), "{name", "{namespace: "+namespace+", name", 1)
+	}
+	for says, text := range map[string]string{
+		"no Secret has the label":      "kind: List\nitems: []",
+		`pin "one" is no shard number`: secret("a", a+", shard: one}"),
+		`SealedSecret "a" and its like (2 in all)`: "kind: SealedSecret\nmetadata: {name: a, labels: {" + secretTypeLabel + ": cluster}}\n---\n" +
+			"kind: SealedSecret\nmetadata: {name: b}\nspec: {template: {metadata: {labels: {" + secretTypeLabel + ": cluster}}}}",
+		`ExternalSecret "a"`:               "kind: ExternalSecret\nmetadata: {name: a}\nspec: {target: {template: {metadata: {labels: {" + secretTypeLabel + ": cluster}}}}}",
+		"it has no server":                 secret("a", ""),
+		`"config" is not JSON`:             secret("a", a+", config: hunter2}"),
+		"given more than once":             secret("a", a+"}") + secret("a", a+"}"),
+		`namespaces ["one" "two"]`:         inNamespace("one") + inNamespace("two"),
+		"the live winner may differ":       withoutUID(secret("a", a+", shard: 1}") + secret("b", a+", shard: 2}")),
+		"go to shard 0 (1 in all)":         secret("a", a+"}") + "---\nkind: Application\nspec: {destination: {name: b}}",
+		`"https://xxxxx@a", so they share`: secret("a", "stringData: {server: 'https://u:hunter2@a', name: 'https://u:hunter2@a'}") + secret("b", "stringData: {server: 'https://u:hunter2@a'}"),
+	} {
+		plan := must(planOf(text, sharding.RendezvousURL))
+		if !slices.ContainsFunc(plan.Warnings, func(warning string) bool { return strings.Contains(warning, says) }) {
+			t.Errorf("no warning says %q: %q", says, plan.Warnings)
+		}
+		if encoded := must(json.Marshal(plan)); strings.Contains(string(encoded), "hunter2") {
+			t.Errorf("a credential is shown: %s", encoded)
+		}
+	}
+	if plan := must(planOf(secret("a", a+"}"), sharding.ConsistentHashing)); len(plan.Warnings) != 1 || !strings.Contains(plan.Warnings[0], "depends on the Applications") {
+		t.Errorf("warnings without Applications: %q", plan.Warnings)
+	}
+}
+
+func TestAMissingUIDMattersOnlyWhereItPlacesACluster(t *testing.T) {
+	for _, algorithm := range sharding.Algorithms() {
+		for pin, refused := range map[string]bool{"": algorithm.UsesIDs(), "1": algorithm.UsesIDs() && algorithm != sharding.Legacy} {
+			_, err := planOf(strings.Replace(secret("red", "stringData: {server: a, shard: '"+pin+"'}"), "uid:", "x:", 1), algorithm)
+			if (err != nil) != refused || refused && !strings.Contains(err.Error(), `metadata.uid is missing from Secret "red"`) {
+				t.Errorf("%s with pin %q: %v", algorithm, pin, err)
+			}
+		}
+	}
+}
+
+func TestASecretTakesThePlaceOfTheImplicitCluster(t *testing.T) {
+	plan := must(planOf(secret("local", "data: {server: YQ==}\nstringData: {server: 'https://kubernetes.default.svc/'}"), sharding.Legacy))
+	if len(plan.Clusters) != 1 || plan.Clusters[0].ID != "local" {
+		t.Errorf("clusters: %+v", plan.Clusters)
+	}
+}
+
+func TestSkipReconcileIsShown(t *testing.T) {
+	text := strings.Replace(secret("a", "stringData: {server: a}"), "{name", "{annotations: {"+skipAnnotation+": 'true'}, name", 1)
+	if plan := must(planOf(text, sharding.Legacy)); plan.Clusters[0].notes() != "skip-reconcile" {
+		t.Errorf("clusters: %+v", plan.Clusters)
+	}
+}

@@ -1,0 +1,202 @@
+// Package setup gives a StatefulSet's pods the permissions and variables that
+// everyshard can use, and takes them back.
+//
+// It compares and writes only what it owns: a Role, a RoleBinding, two variables
+// and one annotation. What the server defaults or drops elsewhere in the
+// StatefulSet never causes a write.
+package setup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/cli/output"
+	"github.com/everyshard/everyshard/internal/cli/status"
+	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/podtemplate"
+)
+
+// Options choose the variables to set. Those not chosen are left as they are.
+type Options struct {
+	DeclareCount bool
+	Failover     bool
+	// Container is as in podtemplate.Settings.
+	Container string
+	// Progress is told when the wait for the pods' writes begins.
+	Progress func(message string)
+}
+
+// Result is what Enable or Disable did.
+type Result struct {
+	Changes []Change `json:"changes"`
+	// SetAtSource holds the variables that were not set because another controller owns the StatefulSet.
+	SetAtSource *SetAtSource `json:"setAtSource,omitempty"`
+	Notes       []string     `json:"notes,omitempty"`
+}
+
+// SetAtSource is what to configure in the object that owns a StatefulSet.
+type SetAtSource struct {
+	// Owner is KIND/NAME.
+	Owner     string          `json:"owner"`
+	Variables []corev1.EnvVar `json:"variables"`
+}
+
+// Describe implements output.Result.
+func (r *Result) Describe(page *output.Page) {
+	for _, change := range r.Changes {
+		page.Linef("%s/%s %s", strings.ToLower(change.Kind), change.Name, change.Action)
+	}
+	if r.SetAtSource != nil {
+		page.Gap()
+		page.Linef("%s owns the StatefulSet and would undo an edit. Set these variables there:", r.SetAtSource.Owner)
+		for _, variable := range r.SetAtSource.Variables {
+			page.Linef("  %s=%s", variable.Name, variable.Value)
+		}
+	}
+	for _, note := range r.Notes {
+		page.Gap()
+		page.Linef("Note: %s.", note)
+	}
+}
+
+// plan is the state that Enable wants, beside the state that it found.
+type plan struct {
+	have, want  grant
+	set, edited *appsv1.StatefulSet
+	variables   []corev1.EnvVar // those that edited is to have
+	// patched is the generation of the StatefulSet whose pods were seen to be patched members, or 0.
+	patched int64
+	result  Result
+}
+
+// Enable brings the StatefulSet and its grant to the state that options ask
+// for. If a write fails, the earlier ones are undone.
+func Enable(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options Options) (*Result, error) {
+	p, err := newPlan(ctx, client, name, options)
+	if err != nil {
+		return nil, err
+	}
+	patch := patchStep(client, p.set, p.edited)
+	if patch.do != nil {
+		patch.do = func(ctx context.Context) error { return p.writeVariables(ctx, client, options) }
+		p.result.Notes = append(p.result.Notes, rolloutNote(p.set))
+	}
+	// The grant comes first, so that the pods of the rollout start with it.
+	steps := append(grantSteps(client, p.have, p.want), patch)
+	p.result.Changes = changes(steps)
+	return &p.result, perform(ctx, steps)
+}
+
+// writeVariables patches the StatefulSet as it is by now.
+func (p *plan) writeVariables(ctx context.Context, client kubernetes.Interface, options Options) error {
+	return untilNoConflict(func() error {
+		set, err := client.AppsV1().StatefulSets(p.set.Namespace).Get(ctx, p.set.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		p.set = set
+		if err := p.chooseVariables(ctx, client, options); err != nil {
+			return err
+		}
+		return perform(ctx, []step{patchStep(client, p.set, p.edited)})
+	})
+}
+
+func newPlan(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options Options) (*plan, error) {
+	set, err := client.AppsV1().StatefulSets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{set: set}
+	if err := p.chooseVariables(ctx, client, options); err != nil {
+		return nil, err
+	}
+	if p.have, err = readGrant(ctx, client, set.Namespace, set.Name); err != nil {
+		return nil, err
+	}
+	// Once our Role gives Leases, the authorizer cannot say whether they were lacking.
+	leases := p.have.givesLeases()
+	if !leases {
+		if leases, err = lacksLeases(ctx, client, set); err != nil {
+			return nil, err
+		}
+	}
+	p.want = newGrant(set, leases)
+
+	if serviceAccount(set) == "default" {
+		p.result.Notes = append(p.result.Notes, "the pods run as ServiceAccount default, so every other pod that does gets these permissions too")
+	}
+	if !hasEntry(&set.Spec.Template.Spec, compat.EnvControllerOrdinal) {
+		p.result.Notes = append(p.result.Notes, fmt.Sprintf("no container sets %s, so the pods are not in ordinal mode and use none of this", compat.EnvControllerOrdinal))
+	}
+	return p, nil
+}
+
+func (p *plan) chooseVariables(ctx context.Context, client kubernetes.Interface, options Options) error {
+	settings := podtemplate.Settings{Failover: options.Failover, Container: options.Container}
+	if options.DeclareCount {
+		_, replicas := workload.Ordinals(p.set)
+		if replicas == 0 {
+			return fmt.Errorf("StatefulSet %s has 0 replicas, which is no count to declare: scale it up first", p.set.Name)
+		}
+		settings.ReplicaCount = int32(replicas)
+	}
+	var err error
+	if p.edited, err = withVariables(p.set, settings); err != nil {
+		return err
+	}
+	p.variables = settings.Variables()
+
+	// Once failover is on, a second run must succeed even in the rollout that the first began.
+	turnsOn := options.Failover && !slices.Equal(withFailover(&p.set.Spec.Template.Spec), withFailover(&p.edited.Spec.Template.Spec))
+	if turnsOn && p.patched != p.set.Generation {
+		if err := status.RequirePatched(ctx, client, p.set, options.Progress); err != nil {
+			return fmt.Errorf("not turning failover on: %w", err)
+		}
+		p.patched = p.set.Generation
+	}
+	if owner := metav1.GetControllerOf(p.set); owner != nil {
+		if len(p.variables) > 0 {
+			p.result.SetAtSource = &SetAtSource{Owner: owner.Kind + "/" + owner.Name, Variables: p.variables}
+		}
+		p.edited, p.variables = p.set, nil
+	}
+	return nil
+}
+
+func rolloutNote(set *appsv1.StatefulSet) string {
+	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+		return "the pod template changed, and the update strategy is OnDelete: each pod gets the change when you delete it"
+	}
+	return fmt.Sprintf("the pod template changed, so the pods restart: kubectl rollout status statefulset/%s -n %s", set.Name, set.Namespace)
+}
+
+func hasEntry(spec *corev1.PodSpec, name string) bool {
+	return slices.ContainsFunc(spec.Containers, func(c corev1.Container) bool { return workload.EntryIndex(&c, name) >= 0 })
+}
+
+// withFailover returns the names of the containers that turn failover on with a literal value.
+func withFailover(spec *corev1.PodSpec) []string {
+	var names []string
+	for _, c := range spec.Containers {
+		options, _ := compat.ParseOptions(func(name string) (string, bool) {
+			if i := workload.EntryIndex(&c, name); i >= 0 {
+				return c.Env[i].Value, true
+			}
+			return "", false
+		})
+		if options.Failover {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,122 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+)
+
+// manager is our name in managed fields.
+const manager = "everyshard"
+
+// leaseRule names no Lease: RBAC cannot limit create by name, and the name
+// depends on the component, which only the controller knows.
+var leaseRule = rbacv1.PolicyRule{
+	APIGroups: []string{coordinationv1.GroupName},
+	Resources: []string{"leases"},
+	Verbs:     []string{"get", "list", "watch", "create", "update"},
+}
+
+// grant is the Role and RoleBinding of one StatefulSet. Either is nil where it does not exist.
+type grant struct {
+	role    *rbacv1.Role
+	binding *rbacv1.RoleBinding
+}
+
+func grantName(statefulSet string) string { return "everyshard-" + statefulSet }
+
+func serviceAccount(set *appsv1.StatefulSet) string {
+	return cmp.Or(set.Spec.Template.Spec.ServiceAccountName, "default")
+}
+
+func newGrant(set *appsv1.StatefulSet, leases bool) grant {
+	meta := metav1.ObjectMeta{Name: grantName(set.Name), Namespace: set.Namespace, Labels: map[string]string{ordinal.ManagedByLabel: ordinal.ManagedBy}}
+	rules := []rbacv1.PolicyRule{{
+		APIGroups:     []string{appsv1.GroupName},
+		Resources:     []string{"statefulsets"},
+		ResourceNames: []string{set.Name},
+		Verbs:         []string{"get", "list", "watch"},
+	}}
+	if leases {
+		rules = append(rules, leaseRule)
+	}
+	version := rbacv1.SchemeGroupVersion.String()
+	return grant{
+		role: &rbacv1.Role{TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: "Role"}, ObjectMeta: meta, Rules: rules},
+		binding: &rbacv1.RoleBinding{
+			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "RoleBinding"},
+			ObjectMeta: meta,
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: serviceAccount(set), Namespace: set.Namespace}},
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
+		},
+	}
+}
+
+// readGrant returns what exists of a StatefulSet's grant. It refuses objects of that name that are not ours.
+func readGrant(ctx context.Context, client kubernetes.Interface, namespace, statefulSet string) (grant, error) {
+	name := grantName(statefulSet)
+	notOurs := func(kind string) error {
+		return fmt.Errorf("%s %s/%s was not made by everyshard, so it is left alone: rename or delete it", kind, namespace, name)
+	}
+	var found grant
+	switch role, err := client.RbacV1().Roles(namespace).Get(ctx, name, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return grant{}, err
+	case role.Labels[ordinal.ManagedByLabel] != ordinal.ManagedBy:
+		return grant{}, notOurs("Role")
+	default:
+		found.role = role
+	}
+	switch binding, err := client.RbacV1().RoleBindings(namespace).Get(ctx, name, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return grant{}, err
+	case binding.Labels[ordinal.ManagedByLabel] != ordinal.ManagedBy || binding.RoleRef.Kind != "Role" || binding.RoleRef.Name != name:
+		return grant{}, notOurs("RoleBinding")
+	default:
+		found.binding = binding
+	}
+	return found, nil
+}
+
+func (g grant) givesLeases() bool {
+	return g.role != nil && slices.ContainsFunc(g.role.Rules, func(rule rbacv1.PolicyRule) bool {
+		return slices.Contains(rule.Resources, "leases")
+	})
+}
+
+// lacksLeases asks the server's authorizer whether the pods of set lack any verb of leaseRule.
+func lacksLeases(ctx context.Context, client kubernetes.Interface, set *appsv1.StatefulSet) (bool, error) {
+	for _, verb := range leaseRule.Verbs {
+		review, err := client.AuthorizationV1().LocalSubjectAccessReviews(set.Namespace).Create(ctx, &authorizationv1.LocalSubjectAccessReview{
+			ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace},
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User:   "system:serviceaccount:" + set.Namespace + ":" + serviceAccount(set),
+				Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + set.Namespace, "system:authenticated"},
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Namespace: set.Namespace, Verb: verb, Group: coordinationv1.GroupName, Resource: "leases",
+				},
+			},
+			// A review stores nothing. The option makes that plain in an audit log.
+		}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err != nil {
+			return false, fmt.Errorf("asking whether ServiceAccount %s may use Leases: %w", serviceAccount(set), err)
+		}
+		if !review.Status.Allowed {
+			return true, nil
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,131 @@
+package status
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/everyshard/everyshard/internal/cli/exit"
+	"github.com/everyshard/everyshard/internal/cli/kube"
+	"github.com/everyshard/everyshard/internal/cli/output"
+)
+
+type statusOptions struct {
+	*kube.Flags
+	allNamespaces, watch bool
+	interval             time.Duration
+	key, clusterDomain   string
+}
+
+// Command returns everyshard status.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [STATEFULSET]",
+		Short: "Show who owns each bucket, and what is wrong",
+		Long: `Show each bucket's owner, each pod and the replica count, then each problem with
+its fix. It works on stock and patched Knative controllers in ordinal mode, and on
+Argo CD's application controller. With no name it shows all in the namespace.
+
+The exit status is 0 if all is covered, 1 on a problem, and 2 if it cannot tell.`,
+		Example: `  # Check every sharded controller in the cluster
+  everyshard status -A
+
+  # Follow a rollout
+  everyshard status tekton-pipelines-controller -n tekton-pipelines --watch
+
+  # Which pod reconciles this PipelineRun?
+  everyshard status tekton-pipelines-controller -n tekton-pipelines --key ci/build-x7k2p`,
+		Args: func(cmd *cobra.Command, args []string) error { return cannotTell(cobra.MaximumNArgs(1)(cmd, args)) },
+	}
+	// A script must not take a mistyped flag for a problem in the fleet.
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return cannotTell(cmd.Root().FlagErrorFunc()(cmd, err)) })
+	o := &statusOptions{Flags: kube.AddFlags(cmd)}
+	cmd.ValidArgsFunction = o.CompleteStatefulSet
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "print the status again whenever it changes, until interrupted")
+	cmd.Flags().DurationVar(&o.interval, "interval", 2*time.Second, "how often --watch looks")
+	cmd.Flags().StringVar(&o.key, "key", "", "also say which bucket and pod own this NAMESPACE/NAME")
+	cmd.Flags().StringVar(&o.clusterDomain, "cluster-domain", "", "DNS domain in stock pods' bucket names (default cluster.local)")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		verdict, err := o.run(cmd, args)
+		switch {
+		case err != nil || verdict == Unknown:
+			return &exit.Error{Status: exit.Unknown, Err: err}
+		case verdict == Faulty:
+			return &exit.Error{Status: exit.Problem}
+		}
+		return nil
+	}
+	return cmd
+}
+
+func cannotTell(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &exit.Error{Status: exit.Unknown, Err: err}
+}
+
+func (o *statusOptions) run(cmd *cobra.Command, args []string) (Verdict, error) {
+	observer, err := o.observer(cmd, args)
+	if err != nil {
+		return Unknown, err
+	}
+	if o.watch {
+		return observer.Watch(cmd.Context(), o.interval, o.watchPrinter(cmd), func(err error) {
+			cmd.PrintErrln("error:", output.Safe(err.Error())+"; still watching")
+		})
+	}
+	report, err := observer.Observe(cmd.Context())
+	if err != nil {
+		return Unknown, err
+	}
+	return report.Verdict, output.Write(cmd.OutOrStdout(), o.Format, report)
+}
+
+// watchPrinter prints reports so that a reader, jq and a YAML parser can each tell them apart.
+func (o *statusOptions) watchPrinter(cmd *cobra.Command) func(*Report) error {
+	return func(report *Report) error {
+		separator := map[output.Format]string{output.Text: "--- " + time.Now().Format(time.TimeOnly) + "\n", output.YAML: "---\n"}[o.Format]
+		if _, err := fmt.Fprint(cmd.OutOrStdout(), separator); err != nil {
+			return err
+		}
+		return output.Write(cmd.OutOrStdout(), o.Format, report)
+	}
+}
+
+func (o *statusOptions) observer(cmd *cobra.Command, args []string) (*Observer, error) {
+	observer := &Observer{ClusterDomain: o.clusterDomain}
+	if len(args) > 0 {
+		if o.allNamespaces {
+			return nil, errors.New("a StatefulSet is named within one namespace: use -n instead of -A, or leave out the name")
+		}
+		var err error
+		if observer.Name, err = kube.StatefulSetName(args[0]); err != nil {
+			return nil, err
+		}
+	}
+	if cmd.Flags().Changed("key") {
+		key, err := ParseKey(o.key)
+		if err != nil {
+			return nil, err
+		}
+		observer.Key = &key
+	}
+	if o.interval <= 0 {
+		return nil, fmt.Errorf("--interval is %s: give a positive duration, such as 2s", o.interval)
+	}
+	conn, err := o.Connect()
+	if err != nil {
+		return nil, err
+	}
+	observer.Connection, observer.Namespace = conn, conn.Namespace
+	if o.allNamespaces {
+		observer.Namespace = metav1.NamespaceAll
+	}
+	return observer, nil
+}
