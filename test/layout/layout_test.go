@@ -32,7 +32,7 @@ var layers = []struct {
 
 	{injected + "gate", nil},
 	{injected + "ordinal", nil},
-	{injected + "report", []string{injected + "ordinal", "k8s.io/apimachinery/..."}},
+	{injected + "report", []string{injected + "gate", injected + "ordinal", "k8s.io/api/core/v1", "k8s.io/apimachinery/..."}},
 	{injected + "report/telemetry", []string{injected + "report", injected + "ordinal", "go.opentelemetry.io/otel/..."}},
 	{injected + "member", []string{injected + "gate", injected + "ordinal", injected + "report", "k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/..."}},
 	{injected + "knative/bucket", []string{"k8s.io/apimachinery/pkg/types"}},

@@ -23,6 +23,7 @@ var ErrClaimLost = errors.New("this pod's claim on the work has lapsed")
 // Controller is told which units it owns. A gate makes one call at a time, from a
 // goroutine of its own, so a slow controller holds up no other.
 type Controller[U comparable] interface {
+	Name() string
 	// Promote gives it a unit. Demote follows even if it fails.
 	Promote(U) error
 	// PromoteFailed says that Promote will be called again after the wait.
@@ -34,13 +35,17 @@ type Controller[U comparable] interface {
 type Task[U comparable] interface {
 	// In reports whether the task belongs to the unit.
 	In(U) bool
+	// String names it for the operator.
+	String() string
 }
 
 // Grant is what the process may do. It is never modified.
 type Grant[U comparable] struct {
 	// Active are the units to have promoted, in that order.
 	Active []U
-	// Lapsed are those whose running tasks must be cancelled.
+	// Draining are being given up under a claim that stands, so their tasks may finish.
+	Draining []U
+	// Lapsed are being given up with no claim, so their tasks must be cancelled.
 	Lapsed []U
 	// AdmitUntil is the reading of [Group.Now] from which no task may start.
 	AdmitUntil time.Duration
@@ -66,12 +71,13 @@ type Gate[U comparable] struct {
 	started bool
 	stopped bool
 
-	// running has the tasks under way, oldest first, and admitted counts all there have been.
+	// running has the tasks and the call under way, oldest first, and admitted counts
+	// all there have been.
 	running  []admission[U]
 	admitted Ticket
-	// demotedAt has, for each unit that is still draining here, admitted as of
-	// its Demote. Any task up to that ticket may have seen the unit.
-	demotedAt map[U]Ticket
+	// cutoff has, for each unit that is still draining here, the last ticket that
+	// may have found it promoted.
+	cutoff map[U]Ticket
 }
 
 // Ticket numbers the tasks that a gate has admitted.
@@ -81,17 +87,20 @@ type admission[U comparable] struct {
 	ticket Ticket
 	task   Task[U]
 	cancel context.CancelCauseFunc
+	began  time.Duration
+	// overdue: a drain has run out of patience with it.
+	overdue bool
 }
 
 func newGate[U comparable](c Controller[U], group *Group[U]) *Gate[U] {
-	g := &Gate[U]{controller: c, group: group, kick: newSignal(), finished: make(chan struct{}), demotedAt: map[U]Ticket{}}
+	g := &Gate[U]{controller: c, group: group, kick: newSignal(), finished: make(chan struct{}), cutoff: map[U]Ticket{}}
 	g.opened.L = &g.mu
 	return g
 }
 
 // Enter waits until a task may start, whoever owns it, and returns false if the gate
 // has stopped. Otherwise the caller must give the ticket to [Gate.Exit], and until
-// then the gate calls cancel if the claim on the task's unit lapses.
+// then the gate calls cancel if it may be working on a unit whose claim has lapsed.
 func (g *Gate[U]) Enter(task Task[U], cancel context.CancelCauseFunc) (Ticket, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -103,17 +112,22 @@ func (g *Gate[U]) Enter(task Task[U], cancel context.CancelCauseFunc) (Ticket, b
 	if g.stopped {
 		return 0, false
 	}
+	return g.admit(task, cancel), true
+}
+
+// admit counts a task as running. mu is held.
+func (g *Gate[U]) admit(task Task[U], cancel context.CancelCauseFunc) Ticket {
 	g.admitted++
-	g.running = append(g.running, admission[U]{g.admitted, task, cancel})
-	return g.admitted, true
+	g.running = append(g.running, admission[U]{ticket: g.admitted, task: task, cancel: cancel, began: g.group.Now()})
+	return g.admitted
 }
 
 // Exit says that a task has returned.
 func (g *Gate[U]) Exit(ticket Ticket) {
 	g.mu.Lock()
 	i := slices.IndexFunc(g.running, func(a admission[U]) bool { return a.ticket == ticket })
+	awaited := len(g.cutoff) > 0 || g.running[i].overdue
 	g.running = slices.Delete(g.running, i, i+1)
-	awaited := len(g.demotedAt) > 0
 	g.mu.Unlock()
 	if awaited {
 		g.group.progress.notify()
@@ -125,14 +139,8 @@ func (g *Gate[U]) set(next Grant[U]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.grant = next
-	for _, unit := range next.Lapsed {
-		for _, a := range g.running {
-			if g.mayOwn(a, unit) && a.task.In(unit) {
-				a.cancel(ErrClaimLost)
-			}
-		}
-	}
 	g.refresh()
+	g.cancelLapsed()
 }
 
 // stop refuses all further tasks and has every unit demoted.
@@ -145,28 +153,18 @@ func (g *Gate[U]) stop() {
 
 // refresh follows a change to the grant, to stopped or to promoted. mu is held.
 func (g *Gate[U]) refresh() {
-	_, g.demoteDue = g.nextDemotion()
+	g.demoteDue = false
+	for _, unit := range g.promoted {
+		if g.unwanted(unit) {
+			g.demoteDue, g.cutoff[unit] = true, g.admitted
+		}
+	}
 	g.opened.Broadcast()
 	g.kick.notify()
 }
 
-// mayOwn reports whether a running task can have found the unit promoted. mu is held.
-func (g *Gate[U]) mayOwn(a admission[U], unit U) bool {
-	return a.ticket <= g.demotedAt[unit] || slices.Contains(g.promoted, unit)
-}
-
-// drained reports whether this controller is done with a unit that is no longer
-// granted. It goes by every task, in the unit or not, since a controller may map
-// one task to another before it asks whether it owns it.
-func (g *Gate[U]) drained(unit U) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if slices.Contains(g.promoted, unit) || slices.ContainsFunc(g.running, func(a admission[U]) bool { return g.mayOwn(a, unit) }) {
-		return false
-	}
-	delete(g.demotedAt, unit)
-	return true
-}
+// unwanted reports whether a unit should not be promoted. mu is held.
+func (g *Gate[U]) unwanted(unit U) bool { return g.stopped || !slices.Contains(g.grant.Active, unit) }
 
 // signal wakes one goroutine. Notifications never block, and merge.
 type signal chan struct{}

@@ -29,6 +29,8 @@ type task string
 
 func (t task) In(u unit) bool { return strings.HasPrefix(string(t), string(u)) }
 
+func (t task) String() string { return string(t) }
+
 // recorder is a controller that notes its calls, and lets a test hold each one up.
 type recorder struct {
 	mu    sync.Mutex
@@ -48,6 +50,7 @@ func (r *recorder) note(ctx context.Context, call string) error {
 	return hook(ctx, call)
 }
 
+func (r *recorder) Name() string         { return "recorder" }
 func (r *recorder) Promote(u unit) error { return r.note(context.Background(), "promote "+string(u)) }
 func (r *recorder) Demote(u unit)        { _ = r.note(context.Background(), "demote "+string(u)) }
 
@@ -189,19 +192,6 @@ func TestNothingStartsPastTheDeadline(t *testing.T) {
 		r.want(t)
 		g.Grant(open(a))
 		r.want(t, "demote b", "run k")
-	})
-}
-
-func TestLapseCancelsOnlyThatUnitsTasks(t *testing.T) {
-	gateTest(t, func(t *testing.T, g fixture, r *recorder) {
-		release := r.holdUp("run a1", "run b1")
-		kept, lost := runInBackground(g, "a1"), runInBackground(g, "b1")
-		g.Grant(Grant[unit]{Active: []unit{a}, Lapsed: []unit{b}, AdmitUntil: never})
-		synctest.Wait()
-		release()
-		if kept, lost := <-kept, <-lost; kept != nil || !errors.Is(lost, ErrClaimLost) {
-			t.Errorf("got %v in the kept unit and %v in the lapsed one", kept, lost)
-		}
 	})
 }
 

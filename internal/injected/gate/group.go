@@ -72,7 +72,8 @@ func without[U comparable](gates []*Gate[U], g *Gate[U]) []*Gate[U] {
 func (p *Group[U]) Grant(next Grant[U]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if next.AdmitUntil == p.grant.AdmitUntil && slices.Equal(next.Active, p.grant.Active) && slices.Equal(next.Lapsed, p.grant.Lapsed) {
+	if next.AdmitUntil == p.grant.AdmitUntil && slices.Equal(next.Active, p.grant.Active) &&
+		slices.Equal(next.Draining, p.grant.Draining) && slices.Equal(next.Lapsed, p.grant.Lapsed) {
 		return
 	}
 	p.grant = next
@@ -81,7 +82,7 @@ func (p *Group[U]) Grant(next Grant[U]) {
 	}
 }
 
-// Progress has a value when [Group.Drained] or [Group.Stopping] may have changed.
+// Progress has a value when [Group.Drained], [Group.Holdups] or [Group.Stopping] may have changed.
 func (p *Group[U]) Progress() <-chan struct{} { return p.progress }
 
 // Stopping reports whether every controller has begun its shutdown.
@@ -89,12 +90,4 @@ func (p *Group[U]) Stopping() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.stopping
-}
-
-// Drained reports whether a unit that is no longer granted has been demoted
-// everywhere, and every task that began before that has returned.
-func (p *Group[U]) Drained(unit U) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return !slices.ContainsFunc(p.gates, func(g *Gate[U]) bool { return !g.drained(unit) })
 }

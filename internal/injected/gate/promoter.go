@@ -53,7 +53,7 @@ func (g *Gate[U]) promote() {
 // nextDemotion finds a promoted unit that should not be. mu is held.
 func (g *Gate[U]) nextDemotion() (unit U, found bool) {
 	for _, unit := range g.promoted {
-		if g.stopped || !slices.Contains(g.grant.Active, unit) {
+		if g.unwanted(unit) {
 			return unit, true
 		}
 	}
@@ -85,8 +85,25 @@ func (g *Gate[U]) nextPromotion(retries map[U]retry) (unit U, found bool, wait <
 	return unit, found, nil
 }
 
+// call is a Promote or Demote under way. It is a task of every unit, since no other
+// call can be made until it returns.
+type call[U comparable] string
+
+func (call[U]) In(U) bool        { return true }
+func (c call[U]) String() string { return "a call of " + string(c) }
+
+func (g *Gate[U]) beginCall(name call[U]) Ticket {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	defer g.refresh()
+	return g.admit(name, func(error) {})
+}
+
 func (g *Gate[U]) deliverPromote(unit U, retries map[U]retry) {
-	if err := g.controller.Promote(unit); err != nil {
+	ticket := g.beginCall("Promote")
+	err := g.controller.Promote(unit)
+	g.Exit(ticket)
+	if err != nil {
 		wait := min(max(2*retries[unit].wait, firstPromoteRetry), lastPromoteRetry)
 		retries[unit] = retry{time.Now().Add(wait), wait}
 		g.controller.PromoteFailed(unit, err, wait)
@@ -99,11 +116,13 @@ func (g *Gate[U]) deliverPromote(unit U, retries map[U]retry) {
 }
 
 func (g *Gate[U]) deliverDemote(unit U) {
+	ticket := g.beginCall("Demote")
 	g.controller.Demote(unit)
+	g.Exit(ticket)
 
 	g.mu.Lock()
 	g.promoted = slices.DeleteFunc(g.promoted, func(other U) bool { return other == unit })
-	g.demotedAt[unit] = g.admitted
+	g.cutoff[unit] = g.admitted
 	g.refresh()
 	g.mu.Unlock()
 	g.group.progress.notify()

@@ -66,10 +66,9 @@ func Install[ComponentConfig any](
 		return attach(withStatefulSetElectorBuilder(ctx, cc, emptyBucket(pod.Pod)), settings{refusal: err}, hasLeaderElection)
 	}
 
-	if pod.Ordinal < election.buckets {
-		// Stock agrees on the mode here, and operators look for its log line.
-		ctx = stock(ctx, client, cc)
-	}
+	// Operators look for stock's line. Stock is not called for it, since it would
+	// ask for a bucket as a direct caller does, and draw that caller's warning.
+	logger.Info("Running with StatefulSet leader election")
 	static, _ := staticBucket(pod, election.buckets, options.Replicas)
 	ctx = withStatefulSetElectorBuilder(ctx, cc, static)
 	if clientset, typed := client.(*kubernetes.Clientset); client == nil || typed && clientset == nil {

@@ -69,6 +69,8 @@ func (r *gated) Reconcile(ctx context.Context, key string) error {
 // queueKey is the work queue's form of a key, which for a cluster-scoped object is the bare name.
 type queueKey string
 
+func (k queueKey) String() string { return fmt.Sprintf("the reconcile of key %q", string(k)) }
+
 func (k queueKey) In(b *bucket.Bucket) bool {
 	if namespace, name, scoped := strings.Cut(string(k), "/"); scoped {
 		return b.Has(types.NamespacedName{Namespace: namespace, Name: name})
@@ -84,6 +86,7 @@ type promotions struct {
 	logger     report.Logger
 }
 
+func (p promotions) Name() string                   { return p.controller }
 func (p promotions) Promote(b *bucket.Bucket) error { return p.reconciler.Promote(b, p.enqueue) }
 func (p promotions) Demote(b *bucket.Bucket)        { p.reconciler.Demote(b) }
 

@@ -63,6 +63,13 @@ func NewBucketAndSet(buckets int, stock StockBucketAndSet) (reconciler.Bucket, *
 		}
 		return stock(buckets)
 	}
+	if options.Replicas == 0 && buckets > 1 {
+		risk := fmt.Errorf("this program calls NewStatefulSetBucketAndSet itself, which gives each pod one of the %d buckets, so with fewer than %[1]d replicas some keys are never reconciled: "+
+			"set %s to the number of replicas (everyshard enable --declare-count)", buckets, compat.EnvReplicaCount)
+		if firstTime(risk) {
+			logger.Warnf("everyshard: %v", risk)
+		}
+	}
 	own, set := staticBucket(pod, buckets, options.Replicas)
 	return own, set, nil
 }
@@ -121,7 +128,7 @@ func logLeaseMode(logger *zap.SugaredLogger, why error) {
 }
 
 // mentioned holds the problems that this process has logged. Direct callers call
-// more than once, and stock's builder is one of them.
+// more than once, and in Lease mode stock's builder is one of them.
 var mentioned sync.Map
 
 func firstTime(problem error) bool {

@@ -105,6 +105,8 @@ func (s *leaseStore) do(ctx context.Context, request *ordinal.Request, base leas
 		return answer{outcome: ordinal.Throttled, err: err}
 	case apierrors.IsForbidden(err):
 		return answer{outcome: ordinal.Forbidden, err: err}
+	case apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err):
+		return answer{outcome: ordinal.Refused, err: err}
 	}
 	return answer{outcome: ordinal.Failed, err: err}
 }

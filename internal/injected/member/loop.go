@@ -42,9 +42,9 @@ type loop[U comparable] struct {
 	machine  *ordinal.Machine
 	reporter *report.Reporter
 
-	// out is the machine's last output, and units has one for each of its buckets.
-	out   ordinal.Output
-	units []U
+	// out is the machine's last output.
+	out    ordinal.Output
+	drains drains[U]
 	// base is the Lease of the machine's snapshot, which a write modifies.
 	base leaseObject
 }
@@ -68,6 +68,7 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 	c.Pod.Nonce, c.Pod.Seed = strconv.FormatUint(rand.Uint64(), 36), rand.Uint64()
 	l := &loop[U]{
 		gates: gates, unitsOf: unitsOf, home: c.Pod.Ordinal,
+		drains:  drains[U]{gates: gates, patience: c.Pod.Timings.DrainPatience()},
 		machine: ordinal.New(c.Pod), reporter: report.New(c.Logger, c.Namespace, c.Fleet, c.Pod),
 	}
 	defer l.reporter.Close()
@@ -92,7 +93,7 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for !l.out.Done {
-		timer.Reset(time.Duration(min(l.out.WakeAt, l.reporter.WakeAt()) - l.now()))
+		timer.Reset(time.Duration(min(l.out.WakeAt, l.drains.wakeAt(), l.reporter.WakeAt()) - l.now()))
 		select {
 		case a := <-answers:
 			l.reporter.Answered(l.now(), a.attempt())
@@ -108,9 +109,10 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 				step(ordinal.Stop{}, nil)
 			}
 		}
-		for b := l.nextDrained(); b >= 0 && !l.out.Done; b = l.nextDrained() {
-			step(ordinal.Drained{Bucket: b}, nil)
+		for event := l.drains.next(l.now()); event != nil && !l.out.Done; event = l.drains.next(l.now()) {
+			step(event, nil)
 		}
+		l.reporter.Holdups(l.now(), gates.Holdups())
 	}
 }
 
@@ -126,31 +128,24 @@ func (l *loop[U]) step(event ordinal.Event, about *leaseObject) *ordinal.Request
 		l.base = *about
 	}
 	if l.out.Names != names {
-		l.units = l.unitsOf(l.out.Names)
+		l.drains.rename(l.unitsOf(l.out.Names))
 	}
+	l.drains.follow(now, l.out.Phases)
 
 	next := gate.Grant[U]{AdmitUntil: time.Duration(l.out.AdmitUntil)}
 	for b, phase := range l.out.Phases {
-		switch {
+		switch unit := l.drains.buckets[b].unit; {
+		case phase == ordinal.Draining:
+			next.Draining = append(next.Draining, unit)
 		case phase == ordinal.Lapsed:
-			next.Lapsed = append(next.Lapsed, l.units[b])
+			next.Lapsed = append(next.Lapsed, unit)
 		case phase == ordinal.Active && b == l.home:
-			next.Active = slices.Insert(next.Active, 0, l.units[b])
+			next.Active = slices.Insert(next.Active, 0, unit)
 		case phase == ordinal.Active:
-			next.Active = append(next.Active, l.units[b])
+			next.Active = append(next.Active, unit)
 		}
 	}
 	l.gates.Grant(next)
 	l.reporter.Update(now, l.out, status)
 	return l.out.Request
-}
-
-// nextDrained returns a draining bucket that every controller is done with, or -1.
-func (l *loop[U]) nextDrained() int {
-	for b, phase := range l.out.Phases {
-		if (phase == ordinal.Draining || phase == ordinal.Lapsed) && l.gates.Drained(l.units[b]) {
-			return b
-		}
-	}
-	return -1
 }

@@ -17,20 +17,23 @@ const (
 	// watchLifetime bounds how long a connection that died in silence goes unnoticed.
 	watchLifetime   = 10 * time.Minute
 	firstWatchRetry = 50 * time.Millisecond
-	// forbiddenRetries is how many retry periods pass between tries of a forbidden
-	// watch: a minute by default. Most fleets may never read their StatefulSet.
+	// forbiddenRetries is how many retry periods pass between tries of a watch that stays
+	// forbidden: a minute by default. Most fleets may never read their StatefulSet.
 	forbiddenRetries = 6
 )
 
-// watchOptions selects one object. With no resource version the watch starts with
-// the object's current state, so it needs no list and cannot start out expired.
-// The selector also satisfies a Role that is limited to that name.
+// watchOptions selects one object, which satisfies a Role that is limited to that name.
+//
+// From version "0" the watch starts with the state in the server's cache, so it needs
+// no list and cannot start out expired. With no version it would first wait for that
+// cache to catch up, and fail after three seconds where etcd reports no progress.
 func watchOptions(name string) metav1.ListOptions {
-	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(), ResourceVersion: "0"}
 }
 
 // keepWatching calls watchOnce again whenever it returns, until the context ends.
-// While watches end early, the wait doubles up to the retry period.
+// While watches end early, the wait doubles up to the retry period. A forbidden one
+// is no exception at first, since an API server that is starting forbids everything.
 func keepWatching(ctx context.Context, period time.Duration, watchOnce func(context.Context) error) {
 	var pause time.Duration
 	for ctx.Err() == nil {
@@ -39,13 +42,12 @@ func keepWatching(ctx context.Context, period time.Duration, watchOnce func(cont
 		err := watchOnce(lifetime)
 		cancel()
 
-		switch {
-		case apierrors.IsForbidden(err):
-			pause = forbiddenRetries * period
-		case time.Since(began) > period:
+		longest := period
+		if apierrors.IsForbidden(err) {
+			longest *= forbiddenRetries
+		}
+		if pause = min(max(2*pause, firstWatchRetry), longest); time.Since(began) > period {
 			pause = 0
-		default:
-			pause = min(max(2*pause, firstWatchRetry), period)
 		}
 		select {
 		case <-ctx.Done():

@@ -1,16 +1,19 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
+	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
+
+const stopPruning = "find what deletes it, such as a GitOps tool or a clean-up job, and exempt " + ourLeases
 
 // Logger takes finished lines.
 type Logger struct{ Info, Warn, Error func(line string) }
@@ -22,11 +25,13 @@ type log struct {
 	// lease is the Lease's namespace and name.
 	lease string
 
-	// summary is the last summary line, losses the lost records already logged, and
-	// lapsed the buckets whose lapse is.
+	// summary is the last summary line, and lapsed has the buckets whose lapse is logged.
 	summary string
-	losses  int
 	lapsed  []int
+	// losses counts the lost records already logged. A loss before lostAgainBy is a
+	// repeat, and until prunedUntil repeats are taken to be going on.
+	losses                   int
+	lostAgainBy, prunedUntil ordinal.Time
 	// loggedAt has, per topic, when it was last logged.
 	loggedAt map[string]ordinal.Time
 	// since has, per cause among the findings, when it first appeared.
@@ -49,24 +54,22 @@ func (l *log) repeat(now ordinal.Time, topic string, level func(string), line st
 	}
 }
 
-func (l *log) answered(now ordinal.Time, a Attempt) {
-	meanwhile := "Until then this pod takes no new bucket, and of those it has it keeps only its own"
+// meanwhile says what a pod does for as long as it cannot write.
+func (l *log) meanwhile() string {
 	if l.pod.Failover {
-		meanwhile = "Until then this pod reconciles nothing, because EVERYSHARD_FAILOVER is on"
+		return "Until then this pod reconciles nothing, because EVERYSHARD_FAILOVER is on"
 	}
+	return "Until then this pod reconciles only its own bucket, and buckets without a pod may have no owner"
+}
+
+func (l *log) answered(now ordinal.Time, a Attempt) {
 	switch {
-	case a.Outcome == ordinal.Forbidden:
-		l.repeat(now, "forbidden", l.Error, fmt.Sprintf("this pod may not use Lease %s, so buckets without a pod are not reconciled; "+
-			"grant its ServiceAccount get, create, update and watch on leases (everyshard enable): %v", l.lease, a.Err))
-	case apierrors.IsInvalid(a.Err) || apierrors.IsRequestEntityTooLargeError(a.Err):
-		l.repeat(now, "refused", l.Error, fmt.Sprintf("the API server refuses Lease %s, which may have grown too large; "+
-			"remove what was added to it, or delete it. %s: %v", l.lease, meanwhile, a.Err))
-	case a.Outcome == ordinal.Failed || a.Outcome == ordinal.Throttled:
-		l.repeat(now, "failed", l.Error, fmt.Sprintf("this pod cannot reach Lease %s, and keeps trying; "+
-			"check its connection to the API server. %s: %v", l.lease, meanwhile, a.Err))
+	case a.Err != nil && a.Outcome != ordinal.Conflict:
+		problem, fix := whyFailed(a.Err, l.lease)
+		l.repeat(now, problem, l.Error, fmt.Sprintf("%s; %s. %s. The error: %v", problem, fix, l.meanwhile(), a.Err))
 	case a.Content == ordinal.UnknownVersion:
 		l.repeat(now, "version", l.Error, fmt.Sprintf("this pod will not write Lease %s: %v; "+
-			"upgrade this pod, or delete the Lease once no newer pod runs. %s", l.lease, a.Defect, meanwhile))
+			"upgrade this pod, or delete the Lease once no newer pod runs. Until then this pod takes no bucket", l.lease, a.Defect))
 	case a.Content == ordinal.Corrupt:
 		l.repeat(now, "corrupt", l.Error, fmt.Sprintf("replacing the record in Lease %s: %v; find out what else writes to it", l.lease, a.Defect))
 	}
@@ -80,22 +83,48 @@ func (l *log) update(now ordinal.Time, out ordinal.Output, status ordinal.Status
 	}
 }
 
-func (l *log) slowDrains(now ordinal.Time, leaving map[int]ordinal.Time) {
-	for b, began := range leaving {
-		if now-began > ordinal.Time(l.pod.Timings.LeaseDuration) {
-			l.repeat(now, "slow drain", l.Error, fmt.Sprintf("this pod has been handing bucket %d over for %s, and nobody reconciles its keys; "+
-				"find the reconcile or Promote that does not return, or restart this pod", b, time.Duration(now-began).Round(time.Second)))
-		}
+// holdups gives the longest few a line, since one hung dependency can stop every worker.
+func (l *log) holdups(now ordinal.Time, holdups []gate.Holdup) {
+	const most = 5
+	if len(holdups) == 0 {
+		delete(l.loggedAt, "holdups")
+		return
 	}
+	slices.SortFunc(holdups, func(a, b gate.Holdup) int { return cmp.Compare(b.Age, a.Age) })
+	var names []string
+	for _, h := range holdups[:min(len(holdups), most)] {
+		names = append(names, fmt.Sprintf("in controller %q, %s has been running for %s", h.Controller, h.Task, h.Age.Round(time.Second)))
+	}
+	if len(holdups) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(holdups)-most))
+	}
+	l.repeat(now, "holdups", l.Error, "a handoff was held up by work that has not returned: "+strings.Join(names, "; ")+
+		". A key's bucket is not handed over while that key is being reconciled; find what the work is waiting for, or restart this pod")
+}
+
+func (l *log) lostRecord(now ordinal.Time) {
+	// Losses closer together than this keep a departed pod's bucket waiting for ever.
+	window := ordinal.Time(l.pod.Timings.AbsenceGrace + l.pod.Timings.LeaseDuration)
+	if now < l.lostAgainBy {
+		l.prunedUntil = now + window
+		l.repeat(now, "pruned", l.Error, fmt.Sprintf("Lease %s has been deleted or replaced repeatedly, and each time delays handoffs; %s", l.lease, stopPruning))
+	} else {
+		l.Warn(fmt.Sprintf("the record in Lease %s was deleted or replaced; pods keep the buckets that they have, and take over no other for %s",
+			l.lease, l.pod.Timings.LeaseDuration))
+	}
+	l.lostAgainBy = now + window
 }
 
 func (l *log) incidents(now ordinal.Time, out ordinal.Output, status ordinal.Status) {
 	if status.Losses > l.losses {
-		l.repeat(now, "lost", l.Warn, fmt.Sprintf("the record in Lease %s was deleted or replaced; "+
-			"pods keep the buckets that they have, and take over no other for %s", l.lease, l.pod.Timings.LeaseDuration))
+		l.lostRecord(now)
 	}
 	l.losses = status.Losses
 
+	if status.Starved {
+		l.repeat(now, "starved", l.Error, fmt.Sprintf("this pod's writes to Lease %s are starved: another pod's write gets there first every time, as happens when writes are slow; "+
+			"look for a slow admission webhook on Leases, or a slow etcd. %s", l.lease, l.meanwhile()))
+	}
 	if status.Superseded {
 		l.repeat(now, "superseded", l.Error, fmt.Sprintf("another process has joined Lease %s as pod %q, so this one reconciles nothing; "+
 			"stop it, or if both are containers of one pod, give each its own EVERYSHARD_GROUP", l.lease, l.pod.Pod))
@@ -132,6 +161,9 @@ func (l *log) findings(now ordinal.Time, s survey) {
 			level = l.Warn
 		}
 		problem, fix := Explain(s.record, s.plan, f)
+		if now < l.prunedUntil && (f.Cause == ordinal.AwaitingGrace || f.Cause == ordinal.NewRecord) {
+			fix = "that wait starts again each time the Lease is deleted, so " + stopPruning
+		}
 		l.repeat(now, string(f.Cause), level, problem+"; "+fix)
 	}
 }

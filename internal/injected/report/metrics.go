@@ -13,6 +13,10 @@ type Metrics interface {
 	// Handoff counts a bucket given up, with the time from its drain's start to its release.
 	Handoff(took time.Duration)
 	RenewalFailed()
+	// Stuck gives the number of reconciles that have outlasted a drain's patience and still run.
+	Stuck(reconciles int)
+	// Starved says whether this pod's writes keep losing to those of other pods.
+	Starved(bool)
 }
 
 // NewMetrics makes the metrics of a member. It is a variable because older
@@ -25,6 +29,8 @@ type noMetrics struct{}
 func (noMetrics) Buckets(int, int)      {}
 func (noMetrics) Handoff(time.Duration) {}
 func (noMetrics) RenewalFailed()        {}
+func (noMetrics) Stuck(int)             {}
+func (noMetrics) Starved(bool)          {}
 
 // meter derives the metrics from a member's steps.
 type meter struct {
@@ -39,15 +45,32 @@ func newMeter(metrics Metrics, self int) *meter {
 }
 
 func (m *meter) update(now ordinal.Time, out ordinal.Output, status ordinal.Status, s survey) {
-	held, unowned := len(bucketsIn(out.Phases, ordinal.Active)), 0
-	if s.record == nil && !status.Superseded {
-		unowned = out.Names.Buckets - held
-	}
-	for _, f := range s.findings {
-		unowned += len(f.Buckets)
-	}
-	m.Buckets(held, unowned)
+	m.Buckets(len(bucketsIn(out.Phases, ordinal.Active)), countUnowned(out, status, s))
+	m.Starved(status.Starved)
 	m.timeHandoffs(now, out, status.Lease.Record)
+}
+
+// countUnowned counts the buckets that this pod knows nobody to be reconciling. The
+// record lags behind its own drains, so of its own buckets the phases have the last word.
+func countUnowned(out ordinal.Output, status ordinal.Status, s survey) int {
+	if s.record == nil && !status.Superseded {
+		return out.Names.Buckets - len(bucketsIn(out.Phases, ordinal.Active))
+	}
+	unowned := map[int]bool{}
+	for _, f := range s.findings {
+		for _, b := range f.Buckets {
+			unowned[b] = true
+		}
+	}
+	for b, phase := range out.Phases {
+		switch phase {
+		case ordinal.Active:
+			delete(unowned, b)
+		case ordinal.Draining, ordinal.Lapsed:
+			unowned[b] = true
+		}
+	}
+	return len(unowned)
 }
 
 func (m *meter) timeHandoffs(now ordinal.Time, out ordinal.Output, record *ordinal.Record) {

@@ -3,6 +3,7 @@
 package report
 
 import (
+	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
@@ -60,14 +61,23 @@ func (r *Reporter) Update(now ordinal.Time, out ordinal.Output, status ordinal.S
 	}
 	r.meter.update(now, out, status, r.survey)
 	r.log.update(now, out, status, r.survey)
-	r.log.slowDrains(now, r.meter.leaving)
+}
+
+// Holdups reports the work that has outlasted a drain's patience and still runs.
+func (r *Reporter) Holdups(now ordinal.Time, holdups []gate.Holdup) {
+	r.meter.Stuck(len(holdups))
+	r.log.holdups(now, holdups)
 }
 
 // WakeAt is when [Reporter.Update] next has something to log, even if nothing happens.
 func (r *Reporter) WakeAt() ordinal.Time { return r.log.wakeAt }
 
 // Close reports that the member has stopped.
-func (r *Reporter) Close() { r.meter.Buckets(0, 0) }
+func (r *Reporter) Close() {
+	r.meter.Buckets(0, 0)
+	r.meter.Stuck(0)
+	r.meter.Starved(false)
+}
 
 func bucketsIn(phases []ordinal.Phase, wanted ordinal.Phase) (buckets []int) {
 	for b, phase := range phases {

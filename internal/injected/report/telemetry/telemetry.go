@@ -21,6 +21,7 @@ import (
 type metrics struct {
 	fleet              metric.MeasurementOption
 	held, unowned      metric.Int64Gauge
+	stuck, starved     metric.Int64Gauge
 	handoffs, failures metric.Int64Counter
 	handoffDuration    metric.Float64Histogram
 }
@@ -37,7 +38,7 @@ func newMetrics(fleet ordinal.FleetID) report.Metrics {
 	)}
 
 	// An instrument is usable even when it comes with an error.
-	var errs [5]error
+	var errs [7]error
 	m.held, errs[0] = meter.Int64Gauge("everyshard.buckets.held", metric.WithUnit("{bucket}"),
 		metric.WithDescription("Buckets that this pod reconciles."))
 	m.unowned, errs[1] = meter.Int64Gauge("everyshard.buckets.unowned", metric.WithUnit("{bucket}"),
@@ -49,6 +50,10 @@ func newMetrics(fleet ordinal.FleetID) report.Metrics {
 	m.handoffDuration, errs[4] = meter.Float64Histogram("everyshard.handoff.duration", metric.WithUnit("s"),
 		metric.WithDescription("Time from the start of a bucket's drain to its release."),
 		metric.WithExplicitBucketBoundaries(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300))
+	m.stuck, errs[5] = meter.Int64Gauge("everyshard.drains.stuck", metric.WithUnit("{reconcile}"),
+		metric.WithDescription("Reconciles that have held up a handoff for too long, and have still not returned."))
+	m.starved, errs[6] = meter.Int64Gauge("everyshard.writes.starved", metric.WithUnit("{pod}"),
+		metric.WithDescription("1 while every write of this pod to its Lease loses to another pod's."))
 	if err := errors.Join(errs[:]...); err != nil {
 		otel.Handle(err)
 	}
@@ -70,3 +75,15 @@ func (m *metrics) Handoff(took time.Duration) {
 }
 
 func (m *metrics) RenewalFailed() { m.failures.Add(context.Background(), 1, m.fleet) }
+
+func (m *metrics) Stuck(reconciles int) {
+	m.stuck.Record(context.Background(), int64(reconciles), m.fleet)
+}
+
+func (m *metrics) Starved(starved bool) {
+	var pods int64
+	if starved {
+		pods = 1
+	}
+	m.starved.Record(context.Background(), pods, m.fleet)
+}

@@ -1,0 +1,78 @@
+package gate
+
+import (
+	"slices"
+	"time"
+)
+
+// A controller may map one task to another before it asks whether it owns it. So any
+// task that began while a unit was promoted may be working on that unit, and a drain
+// waits for them all, until [Group.StopWaiting].
+
+// Holdup is a task that a drain has run out of patience with, and that still runs.
+type Holdup struct {
+	Controller, Task string
+	Age              time.Duration
+}
+
+// Drained reports whether a unit that was taken out of the grant has been demoted
+// everywhere, and the tasks that began before that have returned. Of the tasks that
+// are holdups, only those in the unit count.
+//
+// A unit may be granted again before it has drained. Drained then says when the
+// tasks that held it up have returned.
+func (p *Group[U]) Drained(unit U) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !slices.ContainsFunc(p.gates, func(g *Gate[U]) bool { return !g.drained(unit) })
+}
+
+func (g *Gate[U]) drained(unit U) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	awaited := func(a admission[U]) bool { return a.ticket <= g.cutoff[unit] && (!a.overdue || a.task.In(unit)) }
+	if slices.Contains(g.promoted, unit) && g.unwanted(unit) || slices.ContainsFunc(g.running, awaited) {
+		return false
+	}
+	delete(g.cutoff, unit)
+	return true
+}
+
+// StopWaiting makes a holdup of every task that the unit's drain is waiting for.
+func (p *Group[U]) StopWaiting(unit U) {
+	p.eachAdmission(func(g *Gate[U], a *admission[U]) { a.overdue = a.overdue || a.ticket <= g.cutoff[unit] })
+}
+
+// Holdups lists them by controller, oldest first.
+func (p *Group[U]) Holdups() (holdups []Holdup) {
+	p.eachAdmission(func(g *Gate[U], a *admission[U]) {
+		if a.overdue {
+			holdups = append(holdups, Holdup{g.controller.Name(), a.task.String(), p.Now() - a.began})
+		}
+	})
+	return holdups
+}
+
+func (p *Group[U]) eachAdmission(visit func(*Gate[U], *admission[U])) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, g := range p.gates {
+		g.mu.Lock()
+		for i := range g.running {
+			visit(g, &g.running[i])
+		}
+		g.mu.Unlock()
+	}
+}
+
+// cancelLapsed cancels the tasks that may be working on a lapsed unit. It spares those
+// in a unit that is still held, which stock would let finish. mu is held.
+func (g *Gate[U]) cancelLapsed() {
+	for _, unit := range g.grant.Lapsed {
+		for _, a := range g.running {
+			if a.ticket <= g.cutoff[unit] && !slices.ContainsFunc(g.grant.Active, a.task.In) && !slices.ContainsFunc(g.grant.Draining, a.task.In) {
+				a.cancel(ErrClaimLost)
+			}
+		}
+	}
+}
