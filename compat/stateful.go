@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// The variables that put knative.dev/pkg in ordinal mode.
+// The variables that put knative.dev/pkg in StatefulSet mode.
 const (
 	EnvControllerOrdinal = "STATEFUL_CONTROLLER_ORDINAL"
 	EnvServiceName       = "STATEFUL_SERVICE_NAME"
@@ -18,7 +18,7 @@ const (
 // in Lease mode on purpose.
 var ErrNotStateful = errors.New(EnvControllerOrdinal + " and " + EnvServiceName + " are not set")
 
-// Stateful is the identity of a pod in ordinal mode.
+// Stateful is the identity of a pod in StatefulSet mode.
 type Stateful struct {
 	// Pod is the pod's name, StatefulSet the part before its last dash, and
 	// Ordinal the number after it.
@@ -32,7 +32,7 @@ type Stateful struct {
 	Protocol string
 }
 
-// ParseStateful reads the variables of ordinal mode. It fails exactly when
+// ParseStateful reads the variables of StatefulSet mode. It fails exactly when
 // knative.dev/pkg cannot read them and drops to Lease mode: with
 // [ErrNotStateful] if none is set, and otherwise with a [*VariableError].
 func ParseStateful(lookup Lookup) (Stateful, error) {

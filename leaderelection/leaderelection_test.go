@@ -160,7 +160,7 @@ func TestSurplusPodGetsNoKeyFromBuildElector(t *testing.T) {
 	elector, err := knative.BuildElector(ctx, &keyReconciler{}, "keys", nil)
 	static, ok := elector.(knative.ElectorWithInitialBuckets)
 	if err != nil || !ok {
-		t.Fatalf("got a %T and %v, want ordinal mode", elector, err)
+		t.Fatalf("got a %T and %v, want StatefulSet mode", elector, err)
 	}
 	if slices.ContainsFunc(someKeys(), static.InitialBuckets()[0].Has) {
 		t.Error("its bucket has keys")

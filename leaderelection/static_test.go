@@ -14,7 +14,7 @@ import (
 	"github.com/everyshard/everyshard/leaderelection"
 )
 
-// bePod sets the variables of a pod in ordinal mode, and NAME=VALUE pairs. A bare NAME is unset.
+// bePod sets the variables of a pod in StatefulSet mode, and NAME=VALUE pairs. A bare NAME is unset.
 func bePod(t *testing.T, ordinal int, more ...string) {
 	t.Helper()
 	for _, pair := range append([]string{
