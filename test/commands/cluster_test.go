@@ -26,7 +26,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/everyshard/everyshard/internal/cli/clitest"
-	"github.com/everyshard/everyshard/internal/cli/status"
+	"github.com/everyshard/everyshard/internal/cli/observe"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
@@ -134,9 +134,9 @@ func (s *site) await(what string, done func() bool) {
 }
 
 // report returns the only fleet in the JSON of a status command.
-func (s *site) report(line string) *status.Fleet {
+func (s *site) report(line string) *observe.Fleet {
 	s.Helper()
-	var report status.Report
+	var report observe.Report
 	o := s.everyshard(line, "-o", "json")
 	if err := json.Unmarshal([]byte(o.Stdout), &report); err != nil || len(report.Fleets) != 1 {
 		s.Fatalf("want one fleet, got %v from %s", err, o)

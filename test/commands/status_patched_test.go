@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/internal/cli/clitest"
-	"github.com/everyshard/everyshard/internal/cli/status"
+	"github.com/everyshard/everyshard/internal/cli/observe"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/conformance/kubelet"
 	"github.com/everyshard/everyshard/test/internal/rig"
@@ -103,7 +103,7 @@ func TestCommandsFollowARealFleet(t *testing.T) {
 	s.awaitRollout()
 	balanced := func() bool {
 		fleet := s.report("status ctl")
-		return len(fleet.Problems) == 0 && !slices.ContainsFunc(fleet.Pods, func(p status.Pod) bool { return len(p.Buckets) != 2 })
+		return len(fleet.Problems) == 0 && !slices.ContainsFunc(fleet.Pods, func(p observe.Pod) bool { return len(p.Buckets) != 2 })
 	}
 	s.await("two buckets on each pod", balanced)
 	s.everyshard("status ctl").Expect(t, 0, "component checksum: mode patched")

@@ -23,7 +23,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/cli"
 	"github.com/everyshard/everyshard/internal/cli/clitest"
-	"github.com/everyshard/everyshard/internal/cli/status"
+	"github.com/everyshard/everyshard/internal/cli/observe"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
@@ -35,7 +35,7 @@ func upTo(n int32) []int {
 	return ordinals
 }
 
-func problemCodes(fleet *status.Fleet) string {
+func problemCodes(fleet *observe.Fleet) string {
 	var codes []string
 	for _, problem := range fleet.Problems {
 		codes = append(codes, problem.Code)
@@ -193,7 +193,7 @@ func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
 	})
 	for i, name := range names {
 		fleet := s.report("status " + name)
-		if got, want := fmt.Sprint(fleet.Pods), fmt.Sprintf("[{%s-0 0 Running stock [0]} {%[1]s-1 1 Running stock [1]}]", name); got != want || fleet.Verdict != status.Covered {
+		if got, want := fmt.Sprint(fleet.Pods), fmt.Sprintf("[{%s-0 0 Running stock [0]} {%[1]s-1 1 Running stock [1]}]", name); got != want || fleet.Verdict != observe.Covered {
 			t.Errorf("%s is %s with pods %s, want %s", name, fleet.Verdict, got, want)
 		}
 		if want := []string{"app=shared,!canary", "app=shared,canary=true", "app in (other,shared)"}[i]; selectors.Load() != want {
@@ -340,12 +340,12 @@ func TestStatusWatch(t *testing.T) {
 		ended <- cli.Run(ctx, strings.Fields("everyshard status ctl --watch --interval 20ms -o json -n "+s.Namespace+" --kubeconfig "+s.kubeconfig), nil, stdoutWriter, stderrWriter)
 	}()
 	reports := json.NewDecoder(stdout)
-	next := func() (report status.Report) {
+	next := func() (report observe.Report) {
 		t.Helper()
 		s.must(reports.Decode(&report))
 		return report
 	}
-	if got := next(); got.Verdict != status.Faulty {
+	if got := next(); got.Verdict != observe.Faulty {
 		t.Fatalf("first verdict is %s", got.Verdict)
 	}
 	// An unchanged report would block on the pipe, and the requests would stop.
@@ -360,7 +360,7 @@ func TestStatusWatch(t *testing.T) {
 	s.must(s.patch(`{"spec":{"replicas":2}}`))
 	s.markRunning("ctl", 1)
 	away.Store(false)
-	if got := next(); got.Verdict != status.Covered {
+	if got := next(); got.Verdict != observe.Covered {
 		t.Fatalf("after scaling, the verdict is %s", got.Verdict)
 	}
 	interrupt()

@@ -26,6 +26,7 @@ var layers = []struct {
 }{
 	{root, nil},
 	{"compat", nil},
+	{"internal/envref", nil},
 	{"sharding", []string{"golang.org/x/crypto/blake2b"}},
 	{"podtemplate", []string{"compat", "k8s.io/..."}},
 	{"leaderelection", []string{injected + "knative", injected + "report/telemetry", "knative.dev/pkg/...", "k8s.io/...", "golang.org/x/sync/errgroup"}},
@@ -47,7 +48,7 @@ var layers = []struct {
 	{"internal/patch/...", []string{root, "internal/patch/...", others}},
 	// Commands read what the injected code writes, and never take part in a fleet.
 	{"internal/cli/...", []string{
-		root, "internal/cli/...", "internal/patch", "compat", "sharding", "podtemplate",
+		root, "internal/cli/...", "internal/envref", "internal/patch", "compat", "sharding", "podtemplate",
 		injected + "ordinal", injected + "report", injected + "knative/bucket", others,
 	}},
 	{"cmd/everyshard", []string{"internal/cli"}},
@@ -55,7 +56,7 @@ var layers = []struct {
 
 	{"test/simulation/...", []string{"test/simulation/...", injected + "ordinal"}},
 	// The rig and the suite judge pods from outside, so they know nothing of the protocol.
-	{"test/...", []string{"test/...", "compat", "sharding", "leaderelection", others}},
+	{"test/...", []string{"test/...", "internal/envref", "compat", "sharding", "leaderelection", others}},
 }
 
 // graph has the imports of each of our packages. Ours are named from the module's root.

@@ -32,11 +32,11 @@ pods would leave unowned, and what scaling would move. No cluster is contacted.`
 		if !cmd.Flags().Changed("from-replicas") {
 			from = nil
 		}
-		plan, err := New(*buckets, *replicas, from)
+		result, err := New(*buckets, *replicas, from)
 		if err != nil {
 			return err
 		}
-		return output.Write(cmd.OutOrStdout(), flags.Format, plan)
+		return output.Write(cmd.OutOrStdout(), flags.Format, result)
 	}
 	return cmd
 }

@@ -32,16 +32,16 @@ func TestPlanBuckets(t *testing.T) {
 }
 
 func TestPlanBucketsJSON(t *testing.T) {
-	var got, want planbuckets.Plan
+	var got, want planbuckets.Result
 	o := clitest.Run(t.Context(), "plan buckets --buckets 3 --replicas 2 --from-replicas 3 -o json").Expect(t, 0, `"leaseMode": []`)
-	for text, plan := range map[string]*planbuckets.Plan{o.Stdout: &got, `{
+	for text, result := range map[string]*planbuckets.Result{o.Stdout: &got, `{
 		"replicas": 2,
 		"buckets": [{"index": 0, "owner": 0, "state": "home"}, {"index": 1, "owner": 1, "state": "home"}, {"index": 2, "owner": 0, "state": "loan"}],
 		"pods": [{"ordinal": 0, "buckets": [0, 2]}, {"ordinal": 1, "buckets": [1]}],
 		"stock": {"unowned": [2], "leaseMode": []},
 		"from": {"replicas": 3, "moves": [{"bucket": 2, "from": 2, "to": 0}]}
 	}`: &want} {
-		if err := json.Unmarshal([]byte(text), plan); err != nil {
+		if err := json.Unmarshal([]byte(text), result); err != nil {
 			t.Fatal(err)
 		}
 	}

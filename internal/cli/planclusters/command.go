@@ -12,7 +12,7 @@ import (
 	"github.com/everyshard/everyshard/sharding"
 )
 
-type planClustersOptions struct {
+type options struct {
 	files                    []string
 	algorithm, fromAlgorithm string
 	replicas, fromReplicas   int
@@ -22,7 +22,7 @@ type planClustersOptions struct {
 
 // Command returns everyshard plan clusters.
 func Command() *cobra.Command {
-	var o planClustersOptions
+	var o options
 	cmd := &cobra.Command{
 		Use:   "clusters -f FILE --replicas N",
 		Short: "Show which shard of a patched Argo CD each cluster would be on",
@@ -49,12 +49,12 @@ Only cluster Secrets and Applications are read. Credentials are never printed.`,
 	return cmd
 }
 
-func (o *planClustersOptions) run(cmd *cobra.Command) error {
+func (o *options) run(cmd *cobra.Command) error {
 	given := cmd.Flags().Changed
 	if !given("filename") || !given("replicas") {
 		return errors.New("-f and --replicas are required, as in: everyshard plan clusters -f secrets.yaml --replicas 3")
 	}
-	layout, err := parseClusterLayout("--", o.algorithm, o.replicas)
+	layout, err := parseLayout("--", o.algorithm, o.replicas)
 	if err != nil {
 		return err
 	}
@@ -66,28 +66,28 @@ func (o *planClustersOptions) run(cmd *cobra.Command) error {
 		if !given("from-replicas") {
 			o.fromReplicas = o.replicas
 		}
-		if from, err = parseClusterLayout("--from-", o.fromAlgorithm, o.fromReplicas); err != nil {
+		if from, err = parseLayout("--from-", o.fromAlgorithm, o.fromReplicas); err != nil {
 			return err
 		}
 	}
 
-	var fleet Fleet
+	var inventory Inventory
 	if !o.noInCluster {
-		fleet.AddInCluster()
+		inventory.AddInCluster()
 	}
 	for _, name := range o.files {
-		if err := readFleetFile(&fleet, name, cmd.InOrStdin()); err != nil {
+		if err := readFile(&inventory, name, cmd.InOrStdin()); err != nil {
 			return err
 		}
 	}
-	plan, err := Make(&fleet, *layout, from)
+	result, err := Make(&inventory, *layout, from)
 	if err != nil {
 		return err
 	}
-	return output.Write(cmd.OutOrStdout(), o.format, plan)
+	return output.Write(cmd.OutOrStdout(), o.format, result)
 }
 
-func parseClusterLayout(flagPrefix, name string, replicas int) (*Layout, error) {
+func parseLayout(flagPrefix, name string, replicas int) (*Layout, error) {
 	algorithm, err := sharding.ParseAlgorithm(name)
 	if err != nil {
 		return nil, fmt.Errorf("%salgorithm: %w", flagPrefix, err)
@@ -98,14 +98,14 @@ func parseClusterLayout(flagPrefix, name string, replicas int) (*Layout, error) 
 	return &Layout{Algorithm: algorithm, Replicas: replicas}, nil
 }
 
-func readFleetFile(fleet *Fleet, name string, stdin io.Reader) error {
+func readFile(inventory *Inventory, name string, stdin io.Reader) error {
 	if name == "-" {
-		return fleet.Read("standard input", stdin)
+		return inventory.Read("standard input", stdin)
 	}
 	file, err := os.Open(name)
 	if err != nil {
 		return errors.New(output.Safe(err.Error()))
 	}
 	defer file.Close()
-	return fleet.Read(output.Safe(name), file)
+	return inventory.Read(output.Safe(name), file)
 }

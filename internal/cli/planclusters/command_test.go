@@ -11,7 +11,7 @@ import (
 	"github.com/everyshard/everyshard/internal/cli"
 )
 
-const sampleClusters = "testdata/fleet.yaml"
+const sampleClusters = "testdata/clusters.yaml"
 
 func planClusters(t *testing.T, stdin, flags string) (status int, stdout, stderr string) {
 	var out, errOut strings.Builder

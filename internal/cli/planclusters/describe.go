@@ -9,36 +9,36 @@ import (
 )
 
 // Describe implements output.Result.
-func (p *Plan) Describe(page *output.Page) {
+func (r *Result) Describe(page *output.Page) {
 	var clusters, shards [][]string
-	for _, c := range p.Clusters {
+	for _, c := range r.Clusters {
 		clusters = append(clusters, []string{c.Name, c.Server, strconv.Itoa(c.Shard), strconv.Itoa(c.Apps), c.notes()})
 	}
 	page.Table([]string{"CLUSTER", "SERVER", "SHARD", "APPS", "NOTES"}, clusters)
 
-	for _, s := range p.Shards {
+	for _, s := range r.Shards {
 		shards = append(shards, []string{strconv.Itoa(s.Shard), strconv.Itoa(s.Clusters), strconv.Itoa(s.Servers), strconv.Itoa(s.Apps)})
 	}
 	page.Gap()
 	page.Table([]string{"SHARD", "CLUSTERS", "SERVERS", "APPS"}, shards)
 
-	if p.From != nil {
+	if r.From != nil {
 		page.Gap()
-		p.describeMoves(page)
+		r.describeMoves(page)
 	}
-	if len(p.Warnings) > 0 {
+	if len(r.Warnings) > 0 {
 		page.Gap()
 	}
-	for _, warning := range p.Warnings {
+	for _, warning := range r.Warnings {
 		page.Linef("warning: %s", warning)
 	}
 }
 
-func (p *Plan) describeMoves(page *output.Page) {
+func (r *Result) describeMoves(page *output.Page) {
 	page.Linef("From %s on %d to %s on %d, %d of %d clusters would move.",
-		p.From.Algorithm, p.From.Replicas, p.Algorithm, p.Replicas, len(p.Moves), len(p.Clusters))
+		r.From.Algorithm, r.From.Replicas, r.Algorithm, r.Replicas, len(r.Moves), len(r.Clusters))
 	var rows [][]string
-	for _, m := range p.Moves {
+	for _, m := range r.Moves {
 		rows = append(rows, []string{m.Name, m.Server, strconv.Itoa(m.From), strconv.Itoa(m.To)})
 	}
 	if len(rows) > 0 {

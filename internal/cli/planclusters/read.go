@@ -15,7 +15,7 @@ const maxListDepth = 8
 
 // Read adds the cluster Secrets and Applications in a YAML or JSON file, and
 // passes over other objects. An error names the file and the document, and quotes no value.
-func (f *Fleet) Read(name string, r io.Reader) error {
+func (in *Inventory) Read(name string, r io.Reader) error {
 	text, err := readText(r, MaxInput)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
@@ -25,7 +25,7 @@ func (f *Fleet) Read(name string, r io.Reader) error {
 		number++
 		if err == nil {
 			empty = empty && isAbsent(root)
-			err = f.readManifest(root, "", 0)
+			err = in.readManifest(root, "", 0)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: document %d: %w", name, number, err)
@@ -38,12 +38,12 @@ func (f *Fleet) Read(name string, r io.Reader) error {
 }
 
 // readManifest reads one object or list. The items of a list such as a SecretList have an implied kind.
-func (f *Fleet) readManifest(node *yaml.Node, impliedKind string, depth int) error {
+func (in *Inventory) readManifest(node *yaml.Node, impliedKind string, depth int) error {
 	switch node = resolve(node); {
 	case isAbsent(node):
 		return nil
 	case node.Kind == yaml.SequenceNode:
-		return f.readItems(node.Content, "", depth)
+		return in.readItems(node.Content, "", depth)
 	case node.Kind != yaml.MappingNode:
 		return errors.New("not a Kubernetes object: give manifests, or what kubectl prints with -o yaml or -o json")
 	}
@@ -63,26 +63,26 @@ func (f *Fleet) readManifest(node *yaml.Node, impliedKind string, depth int) err
 		return errors.New(`not a Kubernetes object: it has no "kind"`)
 	case isList && hasItems:
 		if items := manifest.list("items"); problem == nil {
-			return f.readItems(items, itemKind, depth)
+			return in.readItems(items, itemKind, depth)
 		}
 	case kind == "secret" && (apiVersion == "" || apiVersion == "v1"):
-		f.readSecret(manifest)
+		in.readSecret(manifest)
 	case kind == "application" && (apiVersion == "" || strings.HasPrefix(apiVersion, "argoproj.io/")):
-		f.readApplication(manifest)
+		in.readApplication(manifest)
 	case kind == "sealedsecret":
-		f.noteGenerator(manifest, manifest.object("spec").object("template"))
+		in.noteGenerator(manifest, manifest.object("spec").object("template"))
 	case kind == "externalsecret":
-		f.noteGenerator(manifest, manifest.object("spec").object("target").object("template"))
+		in.noteGenerator(manifest, manifest.object("spec").object("target").object("template"))
 	}
 	return problem
 }
 
-func (f *Fleet) readItems(items []*yaml.Node, kind string, depth int) error {
+func (in *Inventory) readItems(items []*yaml.Node, kind string, depth int) error {
 	if depth == maxListDepth {
 		return fmt.Errorf("lists are nested more than %d deep: flatten them", maxListDepth)
 	}
 	for i, item := range items {
-		if err := f.readManifest(item, kind, depth+1); err != nil {
+		if err := in.readManifest(item, kind, depth+1); err != nil {
 			return fmt.Errorf("item %d: %w", i+1, err)
 		}
 	}
@@ -94,20 +94,20 @@ func registersCluster(metadata object) bool {
 }
 
 // noteGenerator records an object from which an operator will make a cluster's Secret.
-func (f *Fleet) noteGenerator(manifest, template object) {
+func (in *Inventory) noteGenerator(manifest, template object) {
 	if metadata := manifest.object("metadata"); registersCluster(metadata) || registersCluster(template.object("metadata")) {
-		f.generators = append(f.generators, fmt.Sprintf("%s %q", manifest.text("kind"), metadata.text("name")))
+		in.generators = append(in.generators, fmt.Sprintf("%s %q", manifest.text("kind"), metadata.text("name")))
 	}
 }
 
-func (f *Fleet) readSecret(manifest object) {
+func (in *Inventory) readSecret(manifest object) {
 	metadata := manifest.object("metadata")
 	if !registersCluster(metadata) {
 		return
 	}
 	secret := Secret{
 		Namespace:   metadata.text("namespace"),
-		Name:        objectName(metadata, len(f.secrets)),
+		Name:        objectName(metadata, len(in.secrets)),
 		UID:         metadata.text("uid"),
 		Annotations: map[string]string{skipAnnotation: metadata.object("annotations").text(skipAnnotation)},
 		Data:        make(map[string][]byte),
@@ -125,14 +125,14 @@ func (f *Fleet) readSecret(manifest object) {
 	for _, key := range stringData.keys() {
 		secret.Data[key] = []byte(stringData.text(key))
 	}
-	f.AddSecret(secret)
+	in.AddSecret(secret)
 }
 
-func (f *Fleet) readApplication(manifest object) {
+func (in *Inventory) readApplication(manifest object) {
 	metadata, destination := manifest.object("metadata"), manifest.object("spec").object("destination")
-	f.AddApplication(Application{
+	in.AddApplication(Application{
 		Namespace:   metadata.text("namespace"),
-		Name:        objectName(metadata, len(f.applications)),
+		Name:        objectName(metadata, len(in.applications)),
 		Server:      destination.text("server"),
 		ClusterName: destination.text("name"),
 	})

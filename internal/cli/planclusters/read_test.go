@@ -21,20 +21,20 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func sample() string { return string(must(os.ReadFile("testdata/fleet.yaml"))) }
+func sample() string { return string(must(os.ReadFile("testdata/clusters.yaml"))) }
 
 // secret returns a cluster Secret whose UID is its name, with more top-level lines.
 func secret(name, rest string) string {
 	return fmt.Sprintf("---\nkind: Secret\nmetadata: {name: %q, uid: %[1]q, labels: {%s: cluster}}\n%s\n", name, secretTypeLabel, rest)
 }
 
-func planOf(text string, algorithm sharding.Algorithm) (*Plan, error) {
-	var fleet Fleet
-	fleet.AddInCluster()
-	if err := fleet.Read("fleet.yaml", strings.NewReader(text)); err != nil {
+func planOf(text string, algorithm sharding.Algorithm) (*Result, error) {
+	var inventory Inventory
+	inventory.AddInCluster()
+	if err := inventory.Read("clusters.yaml", strings.NewReader(text)); err != nil {
 		return nil, err
 	}
-	return Make(&fleet, Layout{algorithm, 3}, nil)
+	return Make(&inventory, Layout{algorithm, 3}, nil)
 }
 
 func TestEveryFormGivesTheSamePlan(t *testing.T) {
@@ -94,7 +94,7 @@ func TestMalformedInputIsLocatedAndNotQuoted(t *testing.T) {
 		{wideBomb, "YAML aliases expand beyond the limit of 256 MiB"},
 	} {
 		_, err := planOf(test.text, sharding.Legacy)
-		if err == nil || !strings.HasPrefix(err.Error(), "fleet.yaml") || !strings.Contains(err.Error(), test.says) || strings.Contains(err.Error(), "hunter") {
+		if err == nil || !strings.HasPrefix(err.Error(), "clusters.yaml") || !strings.Contains(err.Error(), test.says) || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%.60q: got %v, want %q", test.text, err, test.says)
 		}
 	}
@@ -115,19 +115,19 @@ func FuzzRead(f *testing.F) {
 	f.Add(`{"kind":"SecretList","items":[{"metadata":{"labels":{"argocd.argoproj.io/secret-type":"cluster"}},"stringData":{"shard":1}}]}`)
 	f.Add("a: &a {kind: List, items: []}\n<<: *a")
 	f.Fuzz(func(t *testing.T, text string) {
-		plan, err := planOf(text, sharding.RendezvousURL)
+		result, err := planOf(text, sharding.RendezvousURL)
 		if err != nil {
-			if !strings.HasPrefix(err.Error(), "fleet.yaml") {
+			if !strings.HasPrefix(err.Error(), "clusters.yaml") {
 				t.Errorf("the error does not name the file: %v", err)
 			}
 			return
 		}
 		placed := 0
-		for _, shard := range plan.Shards {
+		for _, shard := range result.Shards {
 			placed += shard.Clusters
 		}
-		if _, err := json.Marshal(plan); err != nil || placed != len(plan.Clusters) {
-			t.Errorf("%d of %d clusters are placed; %v", placed, len(plan.Clusters), err)
+		if _, err := json.Marshal(result); err != nil || placed != len(result.Clusters) {
+			t.Errorf("%d of %d clusters are placed; %v", placed, len(result.Clusters), err)
 		}
 	})
 }

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/cli/observe"
 	"github.com/everyshard/everyshard/internal/cli/output"
-	"github.com/everyshard/everyshard/internal/cli/status"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/podtemplate"
 )
@@ -68,8 +68,8 @@ func (r *Result) Describe(page *output.Page) {
 	}
 }
 
-// plan is the state that Enable wants, beside the state that it found.
-type plan struct {
+// goal is the state that Enable wants, beside the state that it found.
+type goal struct {
 	have, want  grant
 	set, edited *appsv1.StatefulSet
 	variables   []corev1.EnvVar // those that edited is to have
@@ -81,94 +81,94 @@ type plan struct {
 // Enable brings the StatefulSet and its grant to the state that options ask
 // for. If a write fails, the earlier ones are undone.
 func Enable(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options Options) (*Result, error) {
-	p, err := newPlan(ctx, client, name, options)
+	g, err := newGoal(ctx, client, name, options)
 	if err != nil {
 		return nil, err
 	}
-	patch := patchStep(client, p.set, p.edited)
+	patch := patchStep(client, g.set, g.edited)
 	if patch.do != nil {
-		patch.do = func(ctx context.Context) error { return p.writeVariables(ctx, client, options) }
-		p.result.Notes = append(p.result.Notes, rolloutNote(p.set))
+		patch.do = func(ctx context.Context) error { return g.writeVariables(ctx, client, options) }
+		g.result.Notes = append(g.result.Notes, rolloutNote(g.set))
 	}
 	// The grant comes first, so that the pods of the rollout start with it.
-	steps := append(grantSteps(client, p.have, p.want), patch)
-	p.result.Changes = changes(steps)
-	return &p.result, perform(ctx, steps)
+	steps := append(grantSteps(client, g.have, g.want), patch)
+	g.result.Changes = changes(steps)
+	return &g.result, perform(ctx, steps)
 }
 
 // writeVariables patches the StatefulSet as it is by now.
-func (p *plan) writeVariables(ctx context.Context, client kubernetes.Interface, options Options) error {
+func (g *goal) writeVariables(ctx context.Context, client kubernetes.Interface, options Options) error {
 	return untilNoConflict(func() error {
-		set, err := client.AppsV1().StatefulSets(p.set.Namespace).Get(ctx, p.set.Name, metav1.GetOptions{})
+		set, err := client.AppsV1().StatefulSets(g.set.Namespace).Get(ctx, g.set.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		p.set = set
-		if err := p.chooseVariables(ctx, client, options); err != nil {
+		g.set = set
+		if err := g.chooseVariables(ctx, client, options); err != nil {
 			return err
 		}
-		return perform(ctx, []step{patchStep(client, p.set, p.edited)})
+		return perform(ctx, []step{patchStep(client, g.set, g.edited)})
 	})
 }
 
-func newPlan(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options Options) (*plan, error) {
+func newGoal(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options Options) (*goal, error) {
 	set, err := client.AppsV1().StatefulSets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{set: set}
-	if err := p.chooseVariables(ctx, client, options); err != nil {
+	g := &goal{set: set}
+	if err := g.chooseVariables(ctx, client, options); err != nil {
 		return nil, err
 	}
-	if p.have, err = readGrant(ctx, client, set.Namespace, set.Name); err != nil {
+	if g.have, err = readGrant(ctx, client, set.Namespace, set.Name); err != nil {
 		return nil, err
 	}
 	// Once our Role gives Leases, the authorizer cannot say whether they were lacking.
-	leases := p.have.givesLeases()
+	leases := g.have.givesLeases()
 	if !leases {
 		if leases, err = lacksLeases(ctx, client, set); err != nil {
 			return nil, err
 		}
 	}
-	p.want = newGrant(set, leases)
+	g.want = newGrant(set, leases)
 
 	if serviceAccount(set) == "default" {
-		p.result.Notes = append(p.result.Notes, "the pods run as ServiceAccount default, so every other pod that does gets these permissions too")
+		g.result.Notes = append(g.result.Notes, "the pods run as ServiceAccount default, so every other pod that does gets these permissions too")
 	}
 	if !hasEntry(&set.Spec.Template.Spec, compat.EnvControllerOrdinal) {
-		p.result.Notes = append(p.result.Notes, fmt.Sprintf("no container sets %s, so the pods are not in ordinal mode and use none of this", compat.EnvControllerOrdinal))
+		g.result.Notes = append(g.result.Notes, fmt.Sprintf("no container sets %s, so the pods are not in ordinal mode and use none of this", compat.EnvControllerOrdinal))
 	}
-	return p, nil
+	return g, nil
 }
 
-func (p *plan) chooseVariables(ctx context.Context, client kubernetes.Interface, options Options) error {
+func (g *goal) chooseVariables(ctx context.Context, client kubernetes.Interface, options Options) error {
 	settings := podtemplate.Settings{Failover: options.Failover, Container: options.Container}
 	if options.DeclareCount {
-		_, replicas := workload.Ordinals(p.set)
+		_, replicas := workload.Ordinals(g.set)
 		if replicas == 0 {
-			return fmt.Errorf("StatefulSet %s has 0 replicas, which is no count to declare: scale it up first", p.set.Name)
+			return fmt.Errorf("StatefulSet %s has 0 replicas, which is no count to declare: scale it up first", g.set.Name)
 		}
 		settings.ReplicaCount = int32(replicas)
 	}
 	var err error
-	if p.edited, err = withVariables(p.set, settings); err != nil {
+	if g.edited, err = withVariables(g.set, settings); err != nil {
 		return err
 	}
-	p.variables = settings.Variables()
+	g.variables = settings.Variables()
 
 	// Once failover is on, a second run must succeed even in the rollout that the first began.
-	turnsOn := options.Failover && !slices.Equal(withFailover(&p.set.Spec.Template.Spec), withFailover(&p.edited.Spec.Template.Spec))
-	if turnsOn && p.patched != p.set.Generation {
-		if err := status.RequirePatched(ctx, client, p.set, options.Progress); err != nil {
+	turnsOn := options.Failover && !slices.Equal(withFailover(&g.set.Spec.Template.Spec), withFailover(&g.edited.Spec.Template.Spec))
+	if turnsOn && g.patched != g.set.Generation {
+		if err := observe.RequirePatched(ctx, client, g.set, options.Progress); err != nil {
 			return fmt.Errorf("not turning failover on: %w", err)
 		}
-		p.patched = p.set.Generation
+		g.patched = g.set.Generation
 	}
-	if owner := metav1.GetControllerOf(p.set); owner != nil {
-		if len(p.variables) > 0 {
-			p.result.SetAtSource = &SetAtSource{Owner: owner.Kind + "/" + owner.Name, Variables: p.variables}
+	if owner := metav1.GetControllerOf(g.set); owner != nil {
+		if len(g.variables) > 0 {
+			g.result.SetAtSource = &SetAtSource{Owner: owner.Kind + "/" + owner.Name, Variables: g.variables}
 		}
-		p.edited, p.variables = p.set, nil
+		g.edited, g.variables = g.set, nil
 	}
 	return nil
 }

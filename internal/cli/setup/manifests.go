@@ -19,17 +19,17 @@ import (
 // Manifests returns the state that Enable would bring about, whether or not it
 // holds already, and writes nothing. The result has no changes.
 func Manifests(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options Options) (kube.Manifests, *Result, error) {
-	p, err := newPlan(ctx, client, name, options)
+	g, err := newGoal(ctx, client, name, options)
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(p.variables) == 0 {
-		manifests, err := kube.NewManifests(p.want.role, p.want.binding)
-		return manifests, &p.result, err
+	if len(g.variables) == 0 {
+		manifests, err := kube.NewManifests(g.want.role, g.want.binding)
+		return manifests, &g.result, err
 	}
-	p.result.Notes = append(p.result.Notes, "the StatefulSet is a patch, not a whole manifest: give it to kustomize, or merge it into the manifest in git")
-	manifests, err := kube.NewManifests(p.want.role, p.want.binding, ownFields(p.edited, p.variables))
-	return manifests, &p.result, err
+	g.result.Notes = append(g.result.Notes, "the StatefulSet is a patch, not a whole manifest: give it to kustomize, or merge it into the manifest in git")
+	manifests, err := kube.NewManifests(g.want.role, g.want.binding, ownFields(g.edited, g.variables))
+	return manifests, &g.result, err
 }
 
 // ownFields returns set with nothing but the given variables, the journal, and the

@@ -1,3 +1,4 @@
+// Package status is the status command.
 package status
 
 import (
@@ -10,10 +11,11 @@ import (
 
 	"github.com/everyshard/everyshard/internal/cli/exit"
 	"github.com/everyshard/everyshard/internal/cli/kube"
+	"github.com/everyshard/everyshard/internal/cli/observe"
 	"github.com/everyshard/everyshard/internal/cli/output"
 )
 
-type statusOptions struct {
+type options struct {
 	*kube.Flags
 	allNamespaces, watch bool
 	interval             time.Duration
@@ -42,7 +44,7 @@ The exit status is 0 if all is covered, 1 on a problem, and 2 if it cannot tell.
 	}
 	// A script must not take a mistyped flag for a problem in the fleet.
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return cannotTell(cmd.Root().FlagErrorFunc()(cmd, err)) })
-	o := &statusOptions{Flags: kube.AddFlags(cmd)}
+	o := &options{Flags: kube.AddFlags(cmd)}
 	cmd.ValidArgsFunction = o.CompleteStatefulSet
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "print the status again whenever it changes, until interrupted")
@@ -53,9 +55,9 @@ The exit status is 0 if all is covered, 1 on a problem, and 2 if it cannot tell.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		verdict, err := o.run(cmd, args)
 		switch {
-		case err != nil || verdict == Unknown:
+		case err != nil || verdict == observe.Unknown:
 			return &exit.Error{Status: exit.Unknown, Err: err}
-		case verdict == Faulty:
+		case verdict == observe.Faulty:
 			return &exit.Error{Status: exit.Problem}
 		}
 		return nil
@@ -70,10 +72,10 @@ func cannotTell(err error) error {
 	return &exit.Error{Status: exit.Unknown, Err: err}
 }
 
-func (o *statusOptions) run(cmd *cobra.Command, args []string) (Verdict, error) {
+func (o *options) run(cmd *cobra.Command, args []string) (observe.Verdict, error) {
 	observer, err := o.observer(cmd, args)
 	if err != nil {
-		return Unknown, err
+		return observe.Unknown, err
 	}
 	if o.watch {
 		return observer.Watch(cmd.Context(), o.interval, o.watchPrinter(cmd), func(err error) {
@@ -82,14 +84,14 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) (Verdict, error) 
 	}
 	report, err := observer.Observe(cmd.Context())
 	if err != nil {
-		return Unknown, err
+		return observe.Unknown, err
 	}
 	return report.Verdict, output.Write(cmd.OutOrStdout(), o.Format, report)
 }
 
 // watchPrinter prints reports so that a reader, jq and a YAML parser can each tell them apart.
-func (o *statusOptions) watchPrinter(cmd *cobra.Command) func(*Report) error {
-	return func(report *Report) error {
+func (o *options) watchPrinter(cmd *cobra.Command) func(*observe.Report) error {
+	return func(report *observe.Report) error {
 		separator := map[output.Format]string{output.Text: "--- " + time.Now().Format(time.TimeOnly) + "\n", output.YAML: "---\n"}[o.Format]
 		if _, err := fmt.Fprint(cmd.OutOrStdout(), separator); err != nil {
 			return err
@@ -98,8 +100,8 @@ func (o *statusOptions) watchPrinter(cmd *cobra.Command) func(*Report) error {
 	}
 }
 
-func (o *statusOptions) observer(cmd *cobra.Command, args []string) (*Observer, error) {
-	observer := &Observer{ClusterDomain: o.clusterDomain}
+func (o *options) observer(cmd *cobra.Command, args []string) (*observe.Observer, error) {
+	observer := &observe.Observer{ClusterDomain: o.clusterDomain}
 	if len(args) > 0 {
 		if o.allNamespaces {
 			return nil, errors.New("a StatefulSet is named within one namespace: use -n instead of -A, or leave out the name")
@@ -110,7 +112,7 @@ func (o *statusOptions) observer(cmd *cobra.Command, args []string) (*Observer, 
 		}
 	}
 	if cmd.Flags().Changed("key") {
-		key, err := ParseKey(o.key)
+		key, err := observe.ParseKey(o.key)
 		if err != nil {
 			return nil, err
 		}

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/everyshard/everyshard/internal/envref"
 )
 
 // Sources reads the ConfigMaps and Secrets that variables come from, each at most once.
@@ -185,27 +186,18 @@ func (e *Env) fail(variable string, err error) {
 // longestValue is Linux's limit for one variable. References can double a value at each step.
 const longestValue = 128 << 10
 
-var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
-
 // Expand replaces references such as $(NAME), as the kubelet does in a container's arguments.
 func (e *Env) Expand(text string) string { return e.expand(len(e.container.Env), text) }
 
 func (e *Env) expand(n int, text string) string {
 	size := len(text)
-	return reference.ReplaceAllStringFunc(text, func(match string) string {
-		if match == "$$" {
-			return "$"
-		}
-		name := match[len("$(") : len(match)-len(")")]
+	return envref.Expand(text, func(name string) (string, bool) {
 		found := e.before(n, name)
 		if size += len(found.text); size > longestValue {
 			e.fail(name, fmt.Errorf("a value that refers to it is longer than %d bytes", longestValue))
-			return ""
+			return "", true
 		}
-		if found.set {
-			return found.text
-		}
-		return match
+		return found.text, found.set
 	})
 }
 

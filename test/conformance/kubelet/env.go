@@ -4,19 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/everyshard/everyshard/internal/envref"
 )
 
 // environment is a container's variables by name.
 type environment map[string]string
-
-var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
 // load adds the variables of the pod's container: envFrom, then env, the later one winning.
 func (e environment) load(ctx context.Context, api typedcorev1.ConfigMapsGetter, pod *corev1.Pod) error {
@@ -64,16 +63,10 @@ func (e environment) set(ctx context.Context, configMaps typedcorev1.ConfigMapIn
 	return nil
 }
 
-// expand replaces $(NAME) by Kubernetes's rules: $$ is a dollar sign, and an unknown name stays as written.
-func (e environment) expand(s string) string {
-	return reference.ReplaceAllStringFunc(s, func(match string) string {
-		if match == "$$" {
-			return "$"
-		}
-		if value, found := e[match[2:len(match)-1]]; found {
-			return value
-		}
-		return match
+func (e environment) expand(text string) string {
+	return envref.Expand(text, func(name string) (string, bool) {
+		value, set := e[name]
+		return value, set
 	})
 }
 

@@ -29,16 +29,16 @@ func TestWarnings(t *testing.T) {
 		"go to shard 0 (1 in all)":         secret("a", a+"}") + "---\nkind: Application\nspec: {destination: {name: b}}",
 		`"https://xxxxx@a", so they share`: secret("a", "stringData: {server: 'https://u:hunter2@a', name: 'https://u:hunter2@a'}") + secret("b", "stringData: {server: 'https://u:hunter2@a'}"),
 	} {
-		plan := must(planOf(text, sharding.RendezvousURL))
-		if !slices.ContainsFunc(plan.Warnings, func(warning string) bool { return strings.Contains(warning, says) }) {
-			t.Errorf("no warning says %q: %q", says, plan.Warnings)
+		result := must(planOf(text, sharding.RendezvousURL))
+		if !slices.ContainsFunc(result.Warnings, func(warning string) bool { return strings.Contains(warning, says) }) {
+			t.Errorf("no warning says %q: %q", says, result.Warnings)
 		}
-		if encoded := must(json.Marshal(plan)); strings.Contains(string(encoded), "hunter2") {
+		if encoded := must(json.Marshal(result)); strings.Contains(string(encoded), "hunter2") {
 			t.Errorf("a credential is shown: %s", encoded)
 		}
 	}
-	if plan := must(planOf(secret("a", a+"}"), sharding.ConsistentHashing)); len(plan.Warnings) != 1 || !strings.Contains(plan.Warnings[0], "depends on the Applications") {
-		t.Errorf("warnings without Applications: %q", plan.Warnings)
+	if result := must(planOf(secret("a", a+"}"), sharding.ConsistentHashing)); len(result.Warnings) != 1 || !strings.Contains(result.Warnings[0], "depends on the Applications") {
+		t.Errorf("warnings without Applications: %q", result.Warnings)
 	}
 }
 
@@ -54,15 +54,15 @@ func TestAMissingUIDMattersOnlyWhereItPlacesACluster(t *testing.T) {
 }
 
 func TestASecretTakesThePlaceOfTheImplicitCluster(t *testing.T) {
-	plan := must(planOf(secret("local", "data: {server: YQ==}\nstringData: {server: 'https://kubernetes.default.svc/'}"), sharding.Legacy))
-	if len(plan.Clusters) != 1 || plan.Clusters[0].ID != "local" {
-		t.Errorf("clusters: %+v", plan.Clusters)
+	result := must(planOf(secret("local", "data: {server: YQ==}\nstringData: {server: 'https://kubernetes.default.svc/'}"), sharding.Legacy))
+	if len(result.Clusters) != 1 || result.Clusters[0].ID != "local" {
+		t.Errorf("clusters: %+v", result.Clusters)
 	}
 }
 
 func TestSkipReconcileIsShown(t *testing.T) {
 	text := strings.Replace(secret("a", "stringData: {server: a}"), "{name", "{annotations: {"+skipAnnotation+": 'true'}, name", 1)
-	if plan := must(planOf(text, sharding.Legacy)); plan.Clusters[0].notes() != "skip-reconcile" {
-		t.Errorf("clusters: %+v", plan.Clusters)
+	if result := must(planOf(text, sharding.Legacy)); result.Clusters[0].notes() != "skip-reconcile" {
+		t.Errorf("clusters: %+v", result.Clusters)
 	}
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/everyshard/everyshard/sharding"
 )
 
-// Layout is how a fleet is sharded.
+// Layout is how clusters are sharded.
 type Layout struct {
 	Algorithm sharding.Algorithm `json:"algorithm"`
 	Replicas  int                `json:"replicas"`
 }
 
-// Plan is the assignment of a fleet. Its servers and names have passed through sharding.RedactServer.
-type Plan struct {
+// Result is the shard of each cluster. Its servers and names have passed through sharding.RedactServer.
+type Result struct {
 	Layout
 	Clusters []Cluster `json:"clusters"`
 	Shards   []Shard   `json:"shards"`
@@ -62,68 +62,68 @@ type Move struct {
 	To     int    `json:"to"`
 }
 
-// Make assigns the fleet's clusters. If from is not nil, the plan also says what moves.
-func Make(fleet *Fleet, layout Layout, from *Layout) (*Plan, error) {
-	clusters := fleet.registrations()
-	assignment, err := fleet.assign(clusters, layout)
+// Make assigns the inventory's clusters. If from is not nil, the result also says what moves.
+func Make(inventory *Inventory, layout Layout, from *Layout) (*Result, error) {
+	clusters := inventory.registrations()
+	assignment, err := inventory.assign(clusters, layout)
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Layout: layout, From: from, Clusters: make([]Cluster, len(clusters)), Shards: make([]Shard, max(1, layout.Replicas))}
-	apps, strayApps := fleet.countApps(clusters)
-	plan.fill(clusters, assignment, apps)
-	plan.Shards[0].Apps += strayApps
-	plan.Warnings = fleet.warnings(clusters, layout, assignment, strayApps)
+	result := &Result{Layout: layout, From: from, Clusters: make([]Cluster, len(clusters)), Shards: make([]Shard, max(1, layout.Replicas))}
+	apps, strayApps := inventory.countApps(clusters)
+	result.fill(clusters, assignment, apps)
+	result.Shards[0].Apps += strayApps
+	result.Warnings = inventory.warnings(clusters, layout, assignment, strayApps)
 
 	if from != nil {
-		before, err := fleet.assign(clusters, *from)
+		before, err := inventory.assign(clusters, *from)
 		if err != nil {
 			return nil, err
 		}
-		plan.Moves = []Move{}
-		for i, c := range plan.Clusters {
+		result.Moves = []Move{}
+		for i, c := range result.Clusters {
 			if shard, _ := before.Shard(clusters[i].Server); shard != c.Shard {
-				plan.Moves = append(plan.Moves, Move{ID: c.ID, Name: c.Name, Server: c.Server, From: shard, To: c.Shard})
+				result.Moves = append(result.Moves, Move{ID: c.ID, Name: c.Name, Server: c.Server, From: shard, To: c.Shard})
 			}
 		}
 	}
-	return plan, nil
+	return result, nil
 }
 
-func (p *Plan) fill(clusters []registration, assignment *sharding.Assignment, apps map[string]int) {
-	for i := range p.Shards {
-		p.Shards[i].Shard = i
+func (r *Result) fill(clusters []registration, assignment *sharding.Assignment, apps map[string]int) {
+	for i := range r.Shards {
+		r.Shards[i].Shard = i
 	}
 	groupSizes := make(map[string]int, len(clusters))
-	for _, r := range clusters {
-		groupSizes[sharding.CanonicalServer(r.Server)]++
+	for _, c := range clusters {
+		groupSizes[sharding.CanonicalServer(c.Server)]++
 	}
-	for i, r := range clusters {
-		shard, _ := assignment.Shard(r.Server)
-		p.Shards[shard].Clusters++
-		p.Clusters[i] = Cluster{
-			ID: r.ID, Name: sharding.RedactServer(r.Name), Server: sharding.RedactServer(r.Server), Shard: shard,
-			Secret: r.secret, Pin: r.Shard, Apps: apps[r.Server],
-			Duplicate: groupSizes[sharding.CanonicalServer(r.Server)] > 1, Skipped: assignment.Skipped(r.Server),
+	for i, c := range clusters {
+		shard, _ := assignment.Shard(c.Server)
+		r.Shards[shard].Clusters++
+		r.Clusters[i] = Cluster{
+			ID: c.ID, Name: sharding.RedactServer(c.Name), Server: sharding.RedactServer(c.Server), Shard: shard,
+			Secret: c.secret, Pin: c.Shard, Apps: apps[c.Server],
+			Duplicate: groupSizes[sharding.CanonicalServer(c.Server)] > 1, Skipped: assignment.Skipped(c.Server),
 		}
 	}
 	for server := range groupSizes {
 		shard, _ := assignment.Shard(server)
-		p.Shards[shard].Servers++
+		r.Shards[shard].Servers++
 	}
 	for server, count := range apps {
 		shard, _ := assignment.Shard(server)
-		p.Shards[shard].Apps += count
+		r.Shards[shard].Apps += count
 	}
 }
 
-func (f *Fleet) assign(registrations []registration, layout Layout) (*sharding.Assignment, error) {
+func (in *Inventory) assign(registrations []registration, layout Layout) (*sharding.Assignment, error) {
 	clusters := make([]sharding.Cluster, len(registrations))
 	var unidentified []string
-	for i, r := range registrations {
-		clusters[i] = r.Cluster
-		if r.ID == "" && r.secret != "" && layout.needsID(r.Cluster) {
-			unidentified = append(unidentified, r.secret)
+	for i, c := range registrations {
+		clusters[i] = c.Cluster
+		if c.ID == "" && c.secret != "" && layout.needsID(c.Cluster) {
+			unidentified = append(unidentified, c.secret)
 		}
 	}
 	if len(unidentified) > 0 {
@@ -131,8 +131,8 @@ func (f *Fleet) assign(registrations []registration, layout Layout) (*sharding.A
 			"read the live Secrets with `kubectl get secrets,applications -o yaml`, or use %s or %s, which need no UID",
 			layout.Algorithm, unidentified[0], len(unidentified), sharding.RendezvousURL, sharding.LegacyURL)
 	}
-	apps := make([]sharding.App, 0, len(f.applications))
-	for _, app := range f.applications {
+	apps := make([]sharding.App, 0, len(in.applications))
+	for _, app := range in.applications {
 		apps = append(apps, sharding.App{Namespace: app.Namespace, Name: app.Name, Server: app.Server})
 	}
 	return sharding.Assign(layout.Algorithm, layout.Replicas, clusters, apps)
@@ -146,14 +146,14 @@ func (l Layout) needsID(c sharding.Cluster) bool {
 }
 
 // countApps resolves destinations as Argo CD does. A stray app's does not resolve.
-func (f *Fleet) countApps(clusters []registration) (byServer map[string]int, stray int) {
+func (in *Inventory) countApps(clusters []registration) (byServer map[string]int, stray int) {
 	registered, serversByName := make(map[string]bool), make(map[string][]string)
-	for _, r := range clusters {
-		registered[r.Server] = true
-		serversByName[r.Name] = append(serversByName[r.Name], r.Server)
+	for _, c := range clusters {
+		registered[c.Server] = true
+		serversByName[c.Name] = append(serversByName[c.Name], c.Server)
 	}
 	byServer = make(map[string]int)
-	for _, app := range f.applications {
+	for _, app := range in.applications {
 		server := strings.TrimRight(app.Server, "/")
 		switch named := serversByName[app.ClusterName]; {
 		case app.Server != "" && app.ClusterName == "" && registered[server]:
@@ -167,17 +167,17 @@ func (f *Fleet) countApps(clusters []registration) (byServer map[string]int, str
 	return byServer, stray
 }
 
-func (f *Fleet) warnings(clusters []registration, layout Layout, assignment *sharding.Assignment, strayApps int) []string {
+func (in *Inventory) warnings(clusters []registration, layout Layout, assignment *sharding.Assignment, strayApps int) []string {
 	warnings := []string{}
 	namespaces := make(map[string]bool)
 	unidentified := make(map[string]bool) // By redacted canonical server.
-	for _, r := range clusters {
-		warnings = append(warnings, r.warnings...)
-		if r.namespace != "" {
-			namespaces[r.namespace] = true
+	for _, c := range clusters {
+		warnings = append(warnings, c.warnings...)
+		if c.namespace != "" {
+			namespaces[c.namespace] = true
 		}
-		if r.ID == "" && r.Shard != nil {
-			unidentified[sharding.RedactServer(sharding.CanonicalServer(r.Server))] = true
+		if c.ID == "" && c.Shard != nil {
+			unidentified[sharding.RedactServer(sharding.CanonicalServer(c.Server))] = true
 		}
 	}
 	for _, warning := range assignment.Warnings() {
@@ -187,18 +187,18 @@ func (f *Fleet) warnings(clusters []registration, layout Layout, assignment *sha
 		warnings = append(warnings, warning.Message)
 	}
 
-	if len(f.secrets) == 0 {
+	if len(in.secrets) == 0 {
 		warnings = append(warnings, "no Secret has the label "+SecretSelector)
 	}
-	if len(f.generators) > 0 {
+	if len(in.generators) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s and its like (%d in all) count only through the Secrets made from them: if those are not here, read the live ones with kubectl",
-			slices.Min(f.generators), len(f.generators)))
+			slices.Min(in.generators), len(in.generators)))
 	}
 	if len(namespaces) > 1 {
 		warnings = append(warnings, fmt.Sprintf("the Secrets are in the namespaces %q, but one Argo CD reads only its own: plan one namespace at a time",
 			slices.Sorted(maps.Keys(namespaces))))
 	}
-	if layout.Algorithm.UsesApps() && layout.Replicas > 1 && len(f.applications) == 0 {
+	if layout.Algorithm.UsesApps() && layout.Replicas > 1 && len(in.applications) == 0 {
 		warnings = append(warnings, fmt.Sprintf("%s depends on the Applications, and none was given: include them, or the live shards may differ", layout.Algorithm))
 	}
 	if strayApps > 0 {

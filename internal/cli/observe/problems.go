@@ -1,4 +1,4 @@
-package status
+package observe
 
 import (
 	"bytes"
@@ -30,7 +30,7 @@ func (a *assessment) checkVariables() {
 			fmt.Sprintf("%s=%d is stale: the StatefulSet has %s", compat.EnvReplicaCount, declared, counted(f.Replicas, "replica")),
 			fmt.Sprintf("set it to %d, or remove it: %s", f.Replicas, f.everyshard("enable", "--declare-count")))
 	}
-	if f.Replicas > 1 && len(a.seats) > 0 && slices.ContainsFunc(a.seats[0].commandLine(a.container), disableHA.MatchString) {
+	if f.Replicas > 1 && len(a.instances) > 0 && slices.ContainsFunc(a.instances[0].commandLine(a.container), disableHA.MatchString) {
 		f.problem("ha-disabled", "the pods run with --disable-ha, so each reconciles every key, whatever its bucket", "remove the flag, or run one replica")
 	}
 }
@@ -83,9 +83,9 @@ func (a *assessment) checkUnowned() {
 	var down []string
 	homes := take(func(b int) bool {
 		return b >= start && b < start+replicas && (plan == nil || plan.Reserved(b)) &&
-			slices.ContainsFunc(a.seats, func(s knativeSeat) bool { return s.ordinal == b && !s.running })
+			slices.ContainsFunc(a.instances, func(s knativeInstance) bool { return s.ordinal == b && !s.running })
 	})
-	for _, s := range a.seats {
+	for _, s := range a.instances {
 		if slices.Contains(homes, s.ordinal) {
 			down = append(down, fmt.Sprintf("%s is %s", s.name, s.status))
 		}
@@ -162,7 +162,7 @@ func (a *assessment) checkOwned() {
 func (a *assessment) checkPods() {
 	f := a.fleet
 	var surplus, silent, unfenced, differing []string
-	for p, s := range a.seats {
+	for p, s := range a.instances {
 		switch role := f.Pods[p].Role; {
 		case role == string(ordinal.Silent) && s.running && !a.stalled:
 			silent = append(silent, s.name)
@@ -213,7 +213,7 @@ func (a *assessment) configMapIsNewer() bool {
 		if edit.Time == nil || edit.FieldsV1 == nil || !bytes.Contains(edit.FieldsV1.GetRawBytes(), []byte(`"f:buckets"`)) {
 			continue
 		}
-		for _, s := range a.seats {
+		for _, s := range a.instances {
 			for _, c := range s.pod.Status.ContainerStatuses {
 				if c.Name == a.container && c.State.Running != nil && c.State.Running.StartedAt.Before(edit.Time) {
 					return true

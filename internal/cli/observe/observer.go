@@ -1,4 +1,4 @@
-package status
+package observe
 
 import (
 	"context"
@@ -154,8 +154,8 @@ func newFleet(set *appsv1.StatefulSet, container string) *Fleet {
 	}
 }
 
-// seat is one container of a pod that exists or should.
-type seat struct {
+// instance is one container of a pod that exists or should.
+type instance struct {
 	name    string
 	ordinal int
 	status  string
@@ -171,40 +171,40 @@ const (
 	mostMissing = 10_000
 )
 
-// seats returns the named container of each pod, in order of ordinal.
-func (t target) seats(ctx context.Context, container string) []seat {
-	var seats []seat
+// instances returns the named container of each pod, in order of ordinal.
+func (t target) instances(ctx context.Context, container string) []instance {
+	var instances []instance
 	exists := map[int]bool{}
 	for _, pod := range t.pods {
 		exists[pod.Ordinal] = true
-		s := t.templateSeat(ctx, container, pod.Ordinal)
+		s := t.templateInstance(ctx, container, pod.Ordinal)
 		if c := workload.Container(&pod.Spec, container); c != nil {
 			s.pod, s.env = pod.Pod, t.sources.Env(ctx, pod.Pod, c)
 			s.status, s.running = pod.State(container)
 		}
-		seats = append(seats, s)
+		instances = append(instances, s)
 	}
 	start, replicas := workload.Ordinals(t.set)
 	for i := range min(replicas, mostMissing) {
 		if !exists[start+i] {
-			seats = append(seats, t.templateSeat(ctx, container, start+i))
+			instances = append(instances, t.templateInstance(ctx, container, start+i))
 		}
 	}
-	slices.SortFunc(seats, func(a, b seat) int { return a.ordinal - b.ordinal })
-	return seats
+	slices.SortFunc(instances, func(a, b instance) int { return a.ordinal - b.ordinal })
+	return instances
 }
 
-func (t target) templateSeat(ctx context.Context, container string, ordinal int) seat {
+func (t target) templateInstance(ctx context.Context, container string, ordinal int) instance {
 	pod := workload.FromTemplate(t.set, ordinal)
-	return seat{name: pod.Name, ordinal: ordinal, status: missing, pod: pod, env: t.sources.Env(ctx, pod, workload.Container(&pod.Spec, container))}
+	return instance{name: pod.Name, ordinal: ordinal, status: missing, pod: pod, env: t.sources.Env(ctx, pod, workload.Container(&pod.Spec, container))}
 }
 
-func (s seat) row(role string) Pod {
+func (s instance) row(role string) Pod {
 	return Pod{Name: s.name, Ordinal: s.ordinal, Status: s.status, Role: role, Buckets: []int{}}
 }
 
-// commandLine returns the command and arguments of the seat's container.
-func (s seat) commandLine(container string) []string {
+// commandLine returns the command and arguments of the instance's container.
+func (s instance) commandLine(container string) []string {
 	c := workload.Container(&s.pod.Spec, container)
 	return slices.Concat(c.Command, c.Args)
 }

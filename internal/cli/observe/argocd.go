@@ -1,4 +1,4 @@
-package status
+package observe
 
 import (
 	"context"
@@ -36,7 +36,7 @@ func isArgoCD(c corev1.Container) bool {
 func (o *Observer) observeArgoCD(ctx context.Context, t target, container string) (*Fleet, error) {
 	f := newFleet(t.set, container)
 	f.Mode = ArgoCD
-	template := t.templateSeat(ctx, container, 0)
+	template := t.templateInstance(ctx, container, 0)
 	declared := template.env.Get(compat.ArgoReplicasVariable)
 	algorithm, algorithmErr := compat.ParseArgoAlgorithm(argoAlgorithm(template, container))
 	settings, _ := compat.ReadArgoSettings(template.env.Get, template.name)
@@ -56,7 +56,7 @@ func (o *Observer) observeArgoCD(ctx context.Context, t target, container string
 		f.problem("bad-variable", "the sharding algorithm is not valid", algorithmErr.Error())
 	}
 	countIsRight := f.checkArgoCount(t, declared)
-	if err := f.seatArgoPods(ctx, t, countIsRight); err != nil {
+	if err := f.listArgoPods(ctx, t, countIsRight); err != nil {
 		return nil, err
 	}
 
@@ -72,7 +72,7 @@ func (o *Observer) observeArgoCD(ctx context.Context, t target, container string
 var shardingMethod = regexp.MustCompile(`(?:^|\s)--sharding-method[=\s]+(\S+)`)
 
 // argoAlgorithm returns the value of the flag, or else of the variable.
-func argoAlgorithm(s seat, container string) string {
+func argoAlgorithm(s instance, container string) string {
 	if flags := shardingMethod.FindAllStringSubmatch(strings.Join(s.commandLine(container), " "), -1); flags != nil {
 		return s.env.Expand(flags[len(flags)-1][1])
 	}
@@ -107,12 +107,12 @@ func (f *Fleet) checkArgoCount(t target, declared string) (right bool) {
 	return false
 }
 
-func (f *Fleet) seatArgoPods(ctx context.Context, t target, countIsRight bool) error {
+func (f *Fleet) listArgoPods(ctx context.Context, t target, countIsRight bool) error {
 	for range f.Count.Value {
 		f.addBucket("")
 	}
 	var down, outdated []string
-	for p, s := range t.seats(ctx, f.Container) {
+	for p, s := range t.instances(ctx, f.Container) {
 		settings, _ := compat.ReadArgoSettings(s.env.Get, s.name)
 		if err := s.env.Err(); err != nil {
 			return fmt.Errorf("pod %s: %w", s.name, err)

@@ -15,8 +15,8 @@ import (
 // MaxReplicas bounds the table of pods.
 const MaxReplicas = 10_000
 
-// Plan is the placement in a patched fleet whose pods all run. Its JSON form is a compatibility promise.
-type Plan struct {
+// Result is the placement in a patched fleet whose pods all run. Its JSON form is a compatibility promise.
+type Result struct {
 	Replicas int      `json:"replicas"`
 	Buckets  []Bucket `json:"buckets"`
 	Pods     []Pod    `json:"pods"`
@@ -59,8 +59,8 @@ type Move struct {
 	To     int `json:"to"`
 }
 
-// New returns the plan for the given counts. If fromReplicas is not nil, the plan includes the moves.
-func New(buckets, replicas int, fromReplicas *int) (*Plan, error) {
+// New returns the result for the given counts. If fromReplicas is not nil, the result includes the moves.
+func New(buckets, replicas int, fromReplicas *int) (*Result, error) {
 	if buckets < 1 || buckets > bucket.Max {
 		return nil, fmt.Errorf("--buckets is %d: give a number from 1 to %d", buckets, bucket.Max)
 	}
@@ -68,32 +68,32 @@ func New(buckets, replicas int, fromReplicas *int) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Replicas: replicas, Stock: Stock{Unowned: span(replicas, buckets), LeaseMode: span(buckets, replicas)}}
+	r := &Result{Replicas: replicas, Stock: Stock{Unowned: span(replicas, buckets), LeaseMode: span(buckets, replicas)}}
 	for ordinal := range replicas {
-		p.Pods = append(p.Pods, Pod{Ordinal: ordinal, Buckets: []int{}})
+		r.Pods = append(r.Pods, Pod{Ordinal: ordinal, Buckets: []int{}})
 	}
 	for b, owner := range owners {
 		state := "loan"
 		if owner == b {
 			state = "home"
 		}
-		p.Buckets = append(p.Buckets, Bucket{Index: b, Owner: owner, State: state})
-		p.Pods[owner].Buckets = append(p.Pods[owner].Buckets, b)
+		r.Buckets = append(r.Buckets, Bucket{Index: b, Owner: owner, State: state})
+		r.Pods[owner].Buckets = append(r.Pods[owner].Buckets, b)
 	}
 	if fromReplicas == nil {
-		return p, nil
+		return r, nil
 	}
 	before, err := place(buckets, *fromReplicas, "--from-replicas")
 	if err != nil {
 		return nil, err
 	}
-	p.From = &From{Replicas: *fromReplicas, Moves: []Move{}}
+	r.From = &From{Replicas: *fromReplicas, Moves: []Move{}}
 	for b, owner := range owners {
 		if before[b] != owner {
-			p.From.Moves = append(p.From.Moves, Move{Bucket: b, From: before[b], To: owner})
+			r.From.Moves = append(r.From.Moves, Move{Bucket: b, From: before[b], To: owner})
 		}
 	}
-	return p, nil
+	return r, nil
 }
 
 func place(buckets, replicas int, flag string) ([]int, error) {
@@ -114,16 +114,16 @@ func span(start, end int) []int {
 }
 
 // Describe implements output.Result.
-func (p *Plan) Describe(page *output.Page) {
+func (r *Result) Describe(page *output.Page) {
 	var buckets, pods [][]string
-	for _, b := range p.Buckets {
+	for _, b := range r.Buckets {
 		stock := "unowned"
-		if b.Index < p.Replicas {
+		if b.Index < r.Replicas {
 			stock = podName(b.Index)
 		}
 		buckets = append(buckets, []string{strconv.Itoa(b.Index), podName(b.Owner), b.State, stock})
 	}
-	for _, pod := range p.Pods {
+	for _, pod := range r.Pods {
 		pods = append(pods, []string{podName(pod.Ordinal), commaList(pod.Buckets)})
 	}
 	page.Table([]string{"BUCKET", "OWNER", "STATE", "STOCK"}, buckets)
@@ -131,21 +131,21 @@ func (p *Plan) Describe(page *output.Page) {
 	page.Table([]string{"POD", "BUCKETS"}, pods)
 	page.Gap()
 
-	switch total := len(p.Buckets); {
-	case total > p.Replicas:
-		page.Linef("Stock leaves %s unowned: about %d%% of keys are never reconciled.", report.FormatBuckets(p.Stock.Unowned), 100*len(p.Stock.Unowned)/total)
-	case total < p.Replicas:
+	switch total := len(r.Buckets); {
+	case total > r.Replicas:
+		page.Linef("Stock leaves %s unowned: about %d%% of keys are never reconciled.", report.FormatBuckets(r.Stock.Unowned), 100*len(r.Stock.Unowned)/total)
+	case total < r.Replicas:
 		page.Linef("From %s up, stock pods fall back to Lease mode and reconcile every key a second time; patched pods stand by.", podName(total))
 	default:
 		page.Linef("Stock gives every bucket the same owner.")
 	}
-	if p.From == nil {
+	if r.From == nil {
 		return
 	}
 	page.Gap()
-	page.Linef("Scaling from %d to %d moves %d of %d buckets.", p.From.Replicas, p.Replicas, len(p.From.Moves), len(p.Buckets))
+	page.Linef("Scaling from %d to %d moves %d of %d buckets.", r.From.Replicas, r.Replicas, len(r.From.Moves), len(r.Buckets))
 	var moves [][]string
-	for _, m := range p.From.Moves {
+	for _, m := range r.From.Moves {
 		moves = append(moves, []string{strconv.Itoa(m.Bucket), podName(m.From), podName(m.To)})
 	}
 	if len(moves) > 0 {

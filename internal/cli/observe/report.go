@@ -1,9 +1,9 @@
-// Package status finds out who owns each bucket or shard of a StatefulSet, patched or stock.
+// Package observe finds out who owns each bucket or shard of a StatefulSet, patched or stock.
 //
 // It sees pods and the record, not reconciles. A running pod that is no member
 // is taken to be stock, and a member that froze moments ago still counts until
 // its peers find it silent.
-package status
+package observe
 
 import "fmt"
 

@@ -1,4 +1,4 @@
-package status
+package observe
 
 import (
 	"fmt"
@@ -32,15 +32,15 @@ type assessment struct {
 	seen *ordinal.Record
 }
 
-// liveMember returns the seat's entry if its pod runs and the record takes it to be writing.
-func (k *knative) liveMember(s knativeSeat) *ordinal.Member {
+// liveMember returns the instance's entry if its pod runs and the record takes it to be writing.
+func (k *knative) liveMember(s knativeInstance) *ordinal.Member {
 	if m := k.entry(s); m != nil && m.Live() && s.running && !k.stalled {
 		return m
 	}
 	return nil
 }
 
-func (k *knative) entry(s knativeSeat) *ordinal.Member {
+func (k *knative) entry(s knativeInstance) *ordinal.Member {
 	if k.record == nil || s.leaseMode != nil || s.options.Disable {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (k *knative) assess(key *types.NamespacedName) *Fleet {
 	a.checkVariables()
 	if k.template.leaseMode != nil {
 		f.Mode = Lease
-		for _, s := range k.seats {
+		for _, s := range k.instances {
 			f.Pods = append(f.Pods, s.row(roleLeaseMode))
 		}
 		return f
@@ -70,7 +70,7 @@ func (k *knative) assess(key *types.NamespacedName) *Fleet {
 	for _, name := range a.active.List() {
 		f.addBucket(name)
 	}
-	a.seatPods()
+	a.listPods()
 	a.checkUnowned()
 	a.checkOwned()
 	a.checkPods()
@@ -87,7 +87,7 @@ func (a *assessment) chooseNames() {
 	f.Mode, a.active = Stock, a.names(a.template, a.configured)
 	members := map[int]bool{}
 	anyRunning := false
-	for _, s := range a.seats {
+	for _, s := range a.instances {
 		anyRunning = anyRunning || s.running
 		if m := a.liveMember(s); m != nil {
 			members[m.Ordinal] = true
@@ -114,10 +114,10 @@ func (a *assessment) chooseNames() {
 	}
 }
 
-// seatPods lists the pods, and gives each the buckets that it reconciles.
-func (a *assessment) seatPods() {
+// listPods lists the pods, and gives each the buckets that it reconciles.
+func (a *assessment) listPods() {
 	f := a.fleet
-	for p, s := range a.seats {
+	for p, s := range a.instances {
 		f.Pods = append(f.Pods, s.row(a.role(s)))
 		if m := a.liveMember(s); m != nil {
 			for b, holder := range a.seen.Holders {
@@ -143,7 +143,7 @@ func (a *assessment) seatPods() {
 	}
 }
 
-func (a *assessment) role(s knativeSeat) string {
+func (a *assessment) role(s knativeInstance) string {
 	if m := a.liveMember(s); m != nil && m.State == ordinal.Running {
 		return roleMember
 	} else if m != nil {

@@ -66,8 +66,8 @@ type Application struct {
 	Server, ClusterName string
 }
 
-// Fleet collects the objects of one Argo CD. Its zero value is empty.
-type Fleet struct {
+// Inventory collects the objects of one Argo CD. Its zero value is empty.
+type Inventory struct {
 	secrets      map[string]registration // By namespace and name.
 	applications map[string]Application  // By namespace and name.
 	generators   []string                // Objects that stand for a cluster's Secret, and cannot be read as one.
@@ -83,34 +83,34 @@ type registration struct {
 }
 
 // AddSecret adds a cluster's Secret. It replaces one of the same namespace and name, as applying it would.
-func (f *Fleet) AddSecret(s Secret) {
+func (in *Inventory) AddSecret(s Secret) {
 	r := registration{namespace: s.Namespace, secret: qualified(s.Namespace, s.Name)}
 	r.Cluster, r.warnings = s.Cluster()
-	if f.secrets == nil {
-		f.secrets = make(map[string]registration)
+	if in.secrets == nil {
+		in.secrets = make(map[string]registration)
 	}
-	if _, repeated := f.secrets[r.secret]; repeated {
+	if _, repeated := in.secrets[r.secret]; repeated {
 		r.warnings = append(r.warnings, fmt.Sprintf("Secret %q is given more than once, and the last is used", r.secret))
 	}
-	f.secrets[r.secret] = r
+	in.secrets[r.secret] = r
 }
 
 // AddApplication adds an Application, in place of any of the same namespace and name.
-func (f *Fleet) AddApplication(app Application) {
-	if f.applications == nil {
-		f.applications = make(map[string]Application)
+func (in *Inventory) AddApplication(app Application) {
+	if in.applications == nil {
+		in.applications = make(map[string]Application)
 	}
-	f.applications[qualified(app.Namespace, app.Name)] = app
+	in.applications[qualified(app.Namespace, app.Name)] = app
 }
 
 // AddInCluster adds the cluster that Argo CD runs in, which counts unless a Secret registers it.
-func (f *Fleet) AddInCluster() { f.inCluster = true }
+func (in *Inventory) AddInCluster() { in.inCluster = true }
 
 // registrations lists the clusters in order of name.
-func (f *Fleet) registrations() []registration {
-	all := make([]registration, 0, len(f.secrets)+1)
-	implicit := f.inCluster
-	for _, r := range f.secrets {
+func (in *Inventory) registrations() []registration {
+	all := make([]registration, 0, len(in.secrets)+1)
+	implicit := in.inCluster
+	for _, r := range in.secrets {
 		all = append(all, r)
 		implicit = implicit && r.Server != inClusterServer
 	}

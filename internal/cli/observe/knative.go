@@ -1,4 +1,4 @@
-package status
+package observe
 
 import (
 	"cmp"
@@ -26,8 +26,8 @@ type knative struct {
 	target
 	container string
 	// template has the settings that a new pod would get.
-	template settings
-	seats    []knativeSeat
+	template  settings
+	instances []knativeInstance
 	// namespace holds the ConfigMap and the Lease, and is part of each bucket's name.
 	namespace string
 	// domain is empty if neither the pods nor the user named it.
@@ -42,8 +42,8 @@ type knative struct {
 	stalled bool
 }
 
-type knativeSeat struct {
-	seat
+type knativeInstance struct {
+	instance
 	settings
 }
 
@@ -95,7 +95,7 @@ func readKnative(ctx context.Context, client kubernetes.Interface, t target, dom
 
 func (k *knative) read(ctx context.Context, client kubernetes.Interface) error {
 	start, _ := workload.Ordinals(k.set)
-	env := k.templateSeat(ctx, k.container, start).env
+	env := k.templateInstance(ctx, k.container, start).env
 	k.namespace = cmp.Or(env.Get("SYSTEM_NAMESPACE"), k.set.Namespace)
 	k.configMapName = cmp.Or(env.Get("CONFIG_LEADERELECTION_NAME"), "config-leader-election")
 	k.domain = cmp.Or(env.Get("CLUSTER_DOMAIN"), k.domain)
@@ -103,12 +103,12 @@ func (k *knative) read(ctx context.Context, client kubernetes.Interface) error {
 	if k.template, err = readSettings(env); err != nil {
 		return err
 	}
-	for _, s := range k.target.seats(ctx, k.container) {
+	for _, s := range k.target.instances(ctx, k.container) {
 		read, err := readSettings(s.env)
 		if err != nil {
 			return fmt.Errorf("pod %s: %w", s.name, err)
 		}
-		k.seats = append(k.seats, knativeSeat{s, read})
+		k.instances = append(k.instances, knativeInstance{s, read})
 	}
 	configMap, err := client.CoreV1().ConfigMaps(k.namespace).Get(ctx, k.configMapName, metav1.GetOptions{})
 	if err == nil {
