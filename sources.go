@@ -9,6 +9,7 @@ import "embed"
 const Version = "0.1.0"
 
 // Sources holds the injected packages, each under its path in this module.
+// A pattern cannot leave out their tests; the patcher does.
 //
-//go:embed compat/*.go sharding/*.go internal/injected
+//go:embed compat/*.go sharding/*.go internal/injected/*/*.go internal/injected/*/*/*.go
 var Sources embed.FS

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/everyshard/everyshard/internal/patch/change"
 	"github.com/everyshard/everyshard/internal/patch/gomod"
 	"github.com/everyshard/everyshard/internal/patch/graft"
 	"github.com/everyshard/everyshard/internal/patch/knative"
@@ -55,12 +56,37 @@ func addEngine(t *tree, ours fs.FS) {
 			t.add(name, licensed(t, string(content.Data)))
 		}
 	}
-	for _, pkg := range knative.Packages {
-		if d.HasAdded(knative.Relocation.Destination(pkg)) {
-			addTests(t, ours, pkg, mod)
-		}
-	}
+	addTests(t, ours, d)
 	t.add("controller/multi_bucket_test.go", licensed(t, file("multi_bucket_test.go")))
+
+	// From here on the engine says why it falls back to Leases.
+	t.replace(electorFile, logProblems+"\n", "")
+	for _, name := range problemFiles {
+		t.remove("leaderelection/" + name)
+	}
+}
+
+// addTests adds the tests of the packages that a draft has added, with their data.
+func addTests(t *tree, ours fs.FS, d *graft.Draft) {
+	for _, root := range []string{"compat", "internal/injected"} {
+		t.check(fs.WalkDir(ours, root, func(name string, entry fs.DirEntry, err error) error {
+			pkg, _, isData := strings.Cut(name, "/testdata/")
+			if !isData {
+				pkg = path.Dir(name)
+			}
+			isTest := strings.HasSuffix(name, "_test.go") && !knative.Relocation.Omit(name)
+			if err != nil || entry.IsDir() || !isTest && !isData || !d.HasAdded(graft.Destination(pkg)) {
+				return err
+			}
+			data, err := fs.ReadFile(ours, name)
+			if err == nil && isTest {
+				data, _, err = knative.Relocation.Rewrite(name, data)
+				data = []byte(licensed(t, string(data)))
+			}
+			t.add(graft.Destination(name), string(change.LF(data)))
+			return err
+		}))
+	}
 }
 
 func (m merge) apply(t *tree, wrapper goFile) {

@@ -15,7 +15,13 @@ func knativeSeries(ours fs.FS) series {
 	}}
 }
 
-const electorFile = "leaderelection/context.go"
+const (
+	electorFile = "leaderelection/context.go"
+	logProblems = "logStatefulSetProblems(logger, err)"
+)
+
+// problemFiles declare and test the function that logProblems calls.
+var problemFiles = []string{"problems.go", "problems_test.go"}
 
 func addReplicaCount(t *tree) {
 	t.splice(electorFile, "the check of the ordinal against buckets", within[*ast.IfStmt]("NewStatefulSetBucketAndSet", "buckets").before,
@@ -27,14 +33,14 @@ if replicas, _ := declaredReplicas(); replicas > 0 && buckets > 0 {
 
 `)
 	t.splice(electorFile, "the choice of mode", within[*ast.AssignStmt]("WithDynamicLeaderElectorBuilder", "NewStatefulSetBucketAndSet").after,
-		"\nlogStatefulSetProblems(logger, err)")
+		"\n"+logProblems)
 	t.replace(electorFile, "\nfunc NewStatefulSetBucketAndSet(", `
 //
 // If STATEFUL_REPLICA_COUNT is set, the set holds only the buckets of Pods that
 // exist, and a Pod that has none gets an empty Bucket under its own address.
 func NewStatefulSetBucketAndSet(`)
 
-	for _, name := range []string{"replicas.go", "replicas_test.go"} {
+	for _, name := range append([]string{"replicas.go", "replicas_test.go"}, problemFiles...) {
 		t.add("leaderelection/"+name, licensed(t, file(name)))
 	}
 }

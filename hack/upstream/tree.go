@@ -74,6 +74,8 @@ func (t *tree) add(name, text string) {
 	t.write(name, []byte(text))
 }
 
+func (t *tree) remove(name string) { t.pending[name] = change.Content{} }
+
 // replace replaces every occurrence of old in a file. There must be one.
 func (t *tree) replace(name, old, replacement string) {
 	data := t.read(name)
@@ -105,7 +107,7 @@ type goFile struct {
 
 func (t *tree) parse(name string, source []byte) goFile {
 	source = change.LF(source)
-	syntax, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments)
+	syntax, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments|parser.SkipObjectResolution)
 	t.check(err)
 	return goFile{syntax, source}
 }

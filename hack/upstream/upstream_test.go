@@ -75,7 +75,7 @@ func TestKnativeSeries(t *testing.T) {
 			if message := c.run("git", "log", "-1", "--format=%b"); !strings.Contains(message, "```release-note\n") {
 				t.Errorf("no release note in:\n%s", message)
 			}
-			for _, name := range strings.Fields(c.run("git", "diff", "--name-only", "HEAD^", "--", "*.go")) {
+			for _, name := range strings.Fields(c.run("git", "diff", "--name-only", "--no-renames", "--diff-filter=AM", "HEAD^", "--", "*.go")) {
 				if !strings.Contains(c.run("head", "-2", name), "The Knative Authors") {
 					t.Errorf("%s lacks the licence header", name)
 				}
@@ -84,7 +84,9 @@ func TestKnativeSeries(t *testing.T) {
 			t.Log(c.run("go", "test", "-trimpath", "-count=1", "./leaderelection", "./controller", "./hash", "./injection/sharedmain"))
 			if i > 0 {
 				// These are our own tests in a new place, and have run at full length in the old one.
-				t.Log(c.run("go", "test", "-trimpath", "-count=1", "-short", "./internal/..."))
+				if out := c.run("go", "test", "-trimpath", "-count=1", "-short", "./internal/..."); !strings.Contains(out, "ok  \tknative.dev/pkg/internal/everyshard/compat") {
+					t.Errorf("the tests of compat did not run:\n%s", out)
+				}
 			} else if lines := strings.Count(c.run("git", "diff", "--unified=0", "HEAD^", "--", ":!*_test.go"), "\n"); lines > 170 {
 				t.Errorf("the first patch has %d lines without its tests, too many to review alone", lines)
 			}

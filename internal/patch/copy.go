@@ -82,25 +82,14 @@ func without(paths, others []string) []string {
 }
 
 // changesTo returns what turns the copy into one with the wanted files, if any.
-// The stamp comes first and goes last, so that a copy left by a killed process is known as ours.
 func (c existingCopy) changesTo(want map[string]change.Content) (change.Set, error) {
 	all := map[string]change.Content{}
 	for _, name := range slices.Concat(c.ours(), c.leftovers) {
 		all[name] = change.Content{}
 	}
 	maps.Copy(all, want)
-	stamp := map[string]change.Content{graft.StampFile: all[graft.StampFile]}
-	delete(all, graft.StampFile)
-
-	stampChange, err := change.To(c.tree, stamp)
-	if err != nil {
-		return nil, err
-	}
 	changes, err := change.To(c.tree, all)
-	if len(want) == 0 {
-		return slices.Concat(changes, stampChange).Under(copyPath), err
-	}
-	return slices.Concat(stampChange, changes).Under(copyPath), err
+	return changes.Under(copyPath), err
 }
 
 // A patchedCopy is the copy as it should be.

@@ -85,7 +85,7 @@ func (*Impl) RunContext(context.Context, int) error { return nil }
 }
 
 var injected = files{
-	"knative/leaderelection/everyshard.go.txt": `package leaderelection
+	"wrappers/leaderelection/everyshard.go.txt": `package leaderelection
 
 import (
 	"github.com/everyshard/everyshard/internal/injected/knative"
@@ -99,8 +99,8 @@ func NewStatefulSetBucketAndSet(n int) (string, *hash.BucketSet, error) {
 	return knative.Label + bucket, set, err
 }
 `,
-	"knative/controller/everyshard.go.txt":            "package controller\n\nimport \"context\"\n\nfunc (c *Impl) RunContext(ctx context.Context, n int) error { return c.stockRunContext(ctx, n) }\n",
-	"knative/controller/everyshard_metrics.go.txt":    "package controller\n\nimport _ \"github.com/everyshard/everyshard/internal/injected/report/telemetry\"\n",
+	"wrappers/controller/everyshard.go.txt":           "package controller\n\nimport \"context\"\n\nfunc (c *Impl) RunContext(ctx context.Context, n int) error { return c.stockRunContext(ctx, n) }\n",
+	"wrappers/controller/everyshard_metrics.go.txt":   "package controller\n\nimport _ \"github.com/everyshard/everyshard/internal/injected/report/telemetry\"\n",
 	"internal/injected/knative/engine.go":             "package knative\n\nimport \"github.com/everyshard/everyshard/compat\"\n\nconst Label = compat.Label\n",
 	"internal/injected/knative/engine_test.go":        "package knative\n",
 	"internal/injected/report/telemetry/telemetry.go": "package telemetry\n\nimport _ \"go.opentelemetry.io/otel/metric\"\n",

@@ -41,19 +41,19 @@ func newInPlaceRoute(dir string, target graft.Target) (route, error) {
 	return inPlaceRoute{dir, target, stamp}, err
 }
 
-func (r inPlaceRoute) patch(context.Context) (plan, error) {
+func (r inPlaceRoute) patch(context.Context) (proposal, error) {
 	changes, err := r.target.Patch(os.DirFS(r.dir))
 	summary := fmt.Sprintf("Patched %s in place (%d files).", r.target.Name, len(changes))
-	return plan{root: r.dir, changes: changes, Report: Report{Summary: summary}}, err
+	return proposal{root: r.dir, changes: changes, Report: Report{Summary: summary}}, err
 }
 
-func (r inPlaceRoute) undo() (plan, error) {
+func (r inPlaceRoute) undo() (proposal, error) {
 	d, err := graft.Unpatched(os.DirFS(r.dir))
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
 	changes, err := d.Changes()
-	return plan{root: r.dir, changes: changes, Report: Report{Summary: "Took the patch out of " + r.target.Name + "."}}, err
+	return proposal{root: r.dir, changes: changes, Report: Report{Summary: "Took the patch out of " + r.target.Name + "."}}, err
 }
 
 func (r inPlaceRoute) check(ctx context.Context) error { return checkInPlace(ctx, r, r.stamp) }

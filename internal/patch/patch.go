@@ -9,8 +9,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-
-	"github.com/everyshard/everyshard/internal/patch/change"
 )
 
 // A Report tells the user what happened.
@@ -22,28 +20,10 @@ type Report struct {
 
 // A route is one way for the patch to reach a build.
 type route interface {
-	patch(context.Context) (plan, error)
-	undo() (plan, error)
+	patch(context.Context) (proposal, error)
+	undo() (proposal, error)
 	// check says why the patch is not up to date and in effect. It needs no network.
 	check(context.Context) error
-}
-
-// A plan is what an operation would do, and what to report once it has.
-type plan struct {
-	root    string
-	changes change.Set
-	// finish, if set, runs once the changes are on disk. Its failure takes them back.
-	finish func() error
-	Report
-}
-
-func (p plan) empty() bool { return len(p.changes) == 0 && p.finish == nil }
-
-func (p plan) carryOut(ctx context.Context, ifEmpty string) (Report, error) {
-	if p.empty() {
-		return Report{Summary: ifEmpty, Notes: p.Notes}, nil
-	}
-	return p.Report, p.changes.Apply(ctx, p.root, p.finish)
 }
 
 const upToDate = "The patch is up to date and in effect."

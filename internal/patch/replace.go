@@ -20,30 +20,30 @@ import (
 // replaceRoute keeps a patched copy of knative.dev/pkg in the project, and points a replace directive at it.
 type replaceRoute struct{ *project }
 
-func (r replaceRoute) patch(ctx context.Context) (plan, error) {
+func (r replaceRoute) patch(ctx context.Context) (proposal, error) {
 	redirect, err := r.redirect()
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
 	old, err := r.openCopy()
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
 	next, err := r.makeCopy(ctx, redirect.source, old)
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
 	if extra := slices.DeleteFunc(old.foreign(), func(name string) bool {
 		return !strings.HasSuffix(name, ".go") && !next.files[name].Exists
 	}); len(extra) > 0 {
-		return plan{}, fmt.Errorf("%s: edited: everyshard did not write %s; move that away", copyPath, graft.List(extra))
+		return proposal{}, fmt.Errorf("%s: edited: everyshard did not write %s; move that away", copyPath, graft.List(extra))
 	}
 	changes, err := old.changesTo(next.files)
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
 
-	p := plan{root: r.dir, changes: append(changes, r.manifestChanges(redirect.edited)...)}
+	p := proposal{root: r.dir, changes: append(changes, r.manifestChanges(redirect.edited)...)}
 	p.Summary = fmt.Sprintf("Patched %s into %s, with a replace in %s.\nCommit the changes, and build as usual.",
 		next.stamp.Copy.Source, copyPath, strings.Join(r.names(redirect.edited), " and "))
 	p.Notes = redirect.notes
@@ -79,18 +79,19 @@ func (r replaceRoute) patch(ctx context.Context) (plan, error) {
 	return p, err
 }
 
-func (r replaceRoute) undo() (plan, error) {
+func (r replaceRoute) undo() (proposal, error) {
 	restored, err := r.restored()
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
-	p := plan{root: r.dir, changes: r.manifestChanges(restored)}
+	p := proposal{root: r.dir}
+	manifestChanges := r.manifestChanges(restored)
 	old, err := r.openCopy()
-	if len(p.changes) == 0 && (errors.Is(err, errNotOurs) || err == nil && old.stamp == nil) {
-		return plan{}, nil
+	if len(manifestChanges) == 0 && (errors.Is(err, errNotOurs) || err == nil && old.stamp == nil && len(old.leftovers) == 0) {
+		return p, nil
 	}
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
 	p.Summary = fmt.Sprintf("Removed %s and the replace that led to it.", copyPath)
 
@@ -99,7 +100,7 @@ func (r replaceRoute) undo() (plan, error) {
 	if current {
 		sums, err := r.sumChanges(restored, old.stamp.Copy.Sums)
 		if err != nil {
-			return plan{}, err
+			return proposal{}, err
 		}
 		p.changes = append(p.changes, sums...)
 	}
@@ -115,16 +116,17 @@ func (r replaceRoute) undo() (plan, error) {
 		p.changes = append(p.changes, changes.Under(r.relative(v.build.Dir()))...)
 		return err
 	}); err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
-	if !current {
+	if !current && len(manifestChanges) > 0 {
 		p.Notes = append(p.Notes, "The patch was not up to date. Run `go mod tidy`, and `go mod vendor` if you vendor.")
 	}
 	if foreign := old.foreign(); len(foreign) > 0 {
 		p.Notes = append(p.Notes, fmt.Sprintf("Left in %s, because everyshard did not write it: %s.", copyPath, graft.List(foreign)))
 	}
 	removal, err := old.changesTo(nil)
-	p.changes = append(p.changes, removal...)
+	// The manifests come after what depends on them, so that a second run would still find all of that to do.
+	p.changes = slices.Concat(p.changes, manifestChanges, removal)
 	return p, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -170,6 +171,67 @@ func TestInterruptPutsEverythingBack(t *testing.T) {
 		p.wantRefusal(func(ctx context.Context, dir string) (Report, error) {
 			return Apply(interruptedOnce{ctx, p.at(written).dir}, dir)
 		}, "interrupted")
+	}
+}
+
+// A killed process has taken the first of its steps, and may leave a temporary file for the next.
+func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
+	t.Parallel()
+	for name, prepare := range map[string]func(place) (stock files){
+		"replace": func(p place) files {
+			p.app("v0.1.0", "").run("go", "mod", "vendor")
+			defer p.run("go", "mod", "tidy")
+			defer p.patch()
+			return p.snapshot()
+		},
+		"vendor": func(p place) files {
+			p.app("v0.1.0", "").run("go", "mod", "vendor")
+			defer p.applyDiff(p)
+			return p.snapshot()
+		},
+		"in place": func(p place) files {
+			defer p.patch()
+			return p.write(miniature("checkout")).snapshot()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			patched := newPlace(t)
+			stock := prepare(patched)
+			r, err := chooseRoute(t.Context(), patched.dir, false)
+			patched.must(err)
+			undo, err := r.undo()
+			patched.must(err)
+
+			steps := undo.steps()
+			for taken, next := range steps {
+				p := newPlace(t)
+				p.must(os.CopyFS(p.dir, os.DirFS(patched.dir)))
+				p.must(steps[:taken].Apply(t.Context(), p.dir, nil))
+				if next.After.Exists {
+					p.write(files{path.Join(path.Dir(next.Path), ".everyshard-new"): "half a fi"})
+				}
+				p.undo()
+				p.wantFiles(stock)
+			}
+		})
+	}
+}
+
+// Commit 921e62d renamed every file before it deleted any.
+func TestUndoRemovesLeftoversThatHaveNoStamp(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t).app("v0.1.0", "")
+	stock := p.snapshot()
+	p.write(files{inCopy + ".everyshard-A": "", inCopy + "hash/.everyshard-B": ""}).undo()
+	p.wantFiles(stock)
+}
+
+func TestModfileFlagIsNamed(t *testing.T) {
+	p := newPlace(t).app("v0.1.0", "")
+	t.Setenv("GOFLAGS", "-trimpath -modfile=go.local.mod")
+	for _, operation := range []operation{Apply, Check, Undo} {
+		p.wantRefusal(operation, "take -modfile out of GOFLAGS")
 	}
 }
 

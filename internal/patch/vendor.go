@@ -76,14 +76,14 @@ func (v *vendor) hasImportsOf(d *graft.Draft) error {
 	return err
 }
 
-var injectedPrefix = knative.Module + "/" + knative.Relocation.Dir
+var injectedPrefix = knative.Module + "/" + graft.InjectedDir
 
 // changes returns the changes to the build's directory that give the tree a
 // draft's content, and list the packages that the draft added and the replacements of after.
 func (v *vendor) changes(d *graft.Draft, after gomod.Build) (change.Set, error) {
 	var packages []string
-	for _, pkg := range knative.Packages {
-		if dir := knative.Relocation.Destination(pkg); d.HasAdded(dir) {
+	for _, dir := range d.AddedDirs() {
+		if strings.HasPrefix(dir, graft.InjectedDir) {
 			packages = append(packages, knative.Module+"/"+dir)
 		}
 	}

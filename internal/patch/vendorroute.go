@@ -12,38 +12,38 @@ import (
 // replace. A project enters it by applying the output of [Diff].
 type vendorRoute struct{ *vendor }
 
-func (r vendorRoute) patch(context.Context) (plan, error) {
+func (r vendorRoute) patch(context.Context) (proposal, error) {
 	if r.build.Pin(knative.Module) == "" {
-		return plan{}, notRequired(r.build)
+		return proposal{}, notRequired(r.build)
 	}
 	target, err := r.target()
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
 	d, err := target.Stamped(r.tree)
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
 	if !d.HasAdded("leaderelection") {
-		return plan{}, fmt.Errorf("%s/leaderelection is not there, so this module has no sharding to patch; run everyshard patch in your controller's module", vendoredPath)
+		return proposal{}, fmt.Errorf("%s/leaderelection is not there, so this module has no sharding to patch; run everyshard patch in your controller's module", vendoredPath)
 	}
-	return r.plan(d, "Patched "+vendoredPath+".", "`go mod vendor` discards this. Make your patch file again with --diff.")
+	return r.propose(d, "Patched "+vendoredPath+".", "`go mod vendor` discards this. Make your patch file again with --diff.")
 }
 
-func (r vendorRoute) undo() (plan, error) {
+func (r vendorRoute) undo() (proposal, error) {
 	d, err := graft.Unpatched(r.tree)
 	if err != nil {
-		return plan{}, err
+		return proposal{}, err
 	}
-	return r.plan(d, "Took the patch out of "+vendoredPath+".", "Delete the patch file too, if you keep one.")
+	return r.propose(d, "Took the patch out of "+vendoredPath+".", "Delete the patch file too, if you keep one.")
 }
 
-func (r vendorRoute) plan(d *graft.Draft, summary, note string) (plan, error) {
+func (r vendorRoute) propose(d *graft.Draft, summary, note string) (proposal, error) {
 	changes, err := r.changes(d, r.build)
 	if len(changes) == 0 {
-		return plan{root: r.build.Dir()}, err
+		return proposal{root: r.build.Dir()}, err
 	}
-	return plan{root: r.build.Dir(), changes: changes, Report: Report{Summary: summary, Notes: []string{note}}}, err
+	return proposal{root: r.build.Dir(), changes: changes, Report: Report{Summary: summary, Notes: []string{note}}}, err
 }
 
 func (r vendorRoute) check(ctx context.Context) error { return checkInPlace(ctx, r, r.stamp) }

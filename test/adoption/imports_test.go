@@ -20,14 +20,10 @@ func isStandard(pkg string) bool { return !strings.Contains(strings.Split(pkg, "
 // on the packages that the stock package it goes into needs.
 func TestPatchImportsOnlyWhatStockReaches(t *testing.T) {
 	d := graft.NewDraft(os.DirFS(strings.TrimSpace(run(t, root, "go", "list", "-m", "-f", "{{.Dir}}", knative.Module))))
-	stamp, err := knative.Tree{Go: "1.23"}.Target().Apply(d)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, pkg := range knative.Packages {
-		if !slices.Contains(stamp.Dirs(), knative.Relocation.Destination(pkg)) {
-			t.Errorf("%s is not injected", pkg)
-		}
+	_, err := knative.Tree{Go: "1.23"}.Target().Apply(d)
+	must(t, err)
+	if d.HasAdded(graft.Destination("internal/injected/argocd")) || d.HasAdded(graft.Destination("sharding")) {
+		t.Errorf("Argo CD's code is among %q", d.AddedDirs())
 	}
 
 	for _, dir := range []string{"leaderelection", "controller"} {
@@ -37,7 +33,7 @@ func TestPatchImportsOnlyWhatStockReaches(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, pkg := range patched {
-			if !isStandard(pkg) && !slices.Contains(stock, pkg) && !strings.HasPrefix(pkg, path.Join(knative.Module, knative.Relocation.Dir)) {
+			if !isStandard(pkg) && !slices.Contains(stock, pkg) && !strings.HasPrefix(pkg, path.Join(knative.Module, graft.InjectedDir)) {
 				t.Errorf("patched %s imports %s, which the stock one does not reach", dir, pkg)
 			}
 		}
@@ -48,16 +44,14 @@ func TestPatchImportsOnlyWhatStockReaches(t *testing.T) {
 func TestInjectedCodeNeedsOnlyGo123(t *testing.T) {
 	scratch := t.TempDir()
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
-	var packages []string
-	for _, pkg := range append([]string{"sharding"}, knative.Packages...) {
-		packages = append(packages, "./"+pkg)
-		for _, name := range strings.Fields(run(t, root, "go", "list", "-f", `{{join .GoFiles " "}}`, "./"+pkg)) {
-			source, err := os.ReadFile(filepath.Join(root, pkg, name))
-			must(t, err)
-			lowered := filepath.Join(scratch, strconv.Itoa(len(overlay.Replace)))
-			must(t, os.WriteFile(lowered, append([]byte("//go:build go1.23\n\n"), source...), 0o600))
-			overlay.Replace[filepath.Join(pkg, name)] = lowered
-		}
+	packages := []string{"./compat", "./sharding", "./internal/injected/..."}
+	listing := run(t, root, "go", append([]string{"list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`}, packages...)...)
+	for name := range strings.SplitSeq(strings.TrimSpace(listing), "\n") {
+		source, err := os.ReadFile(name)
+		must(t, err)
+		lowered := filepath.Join(scratch, strconv.Itoa(len(overlay.Replace)))
+		must(t, os.WriteFile(lowered, append([]byte("//go:build go1.23\n\n"), source...), 0o600))
+		overlay.Replace[name] = lowered
 	}
 	data, err := json.Marshal(overlay)
 	must(t, err)

@@ -33,7 +33,9 @@ var (
 	secretWrapper string
 )
 
-var relocation = graft.Relocation{Sources: everyshard.Sources, Module: module, Dir: "internal/everyshard"}
+var relocation = graft.Relocation{Sources: everyshard.Sources, Module: module, Omit: func(name string) bool {
+	return path.Dir(name) == "compat" && !strings.HasPrefix(name, "compat/argocd")
+}}
 
 // Recognize returns the target for a module path, if that is Argo CD's. The
 // target of any major version but 3 refuses, by name.
@@ -46,21 +48,13 @@ func Recognize(modulePath string) (graft.Target, bool) {
 		if modulePath != module {
 			return fmt.Errorf("only Argo CD 3 can be patched: %w", graft.ErrUnsupported)
 		}
-		for _, step := range []func(*graft.Draft) error{checkShape, addPackages, wrapSharding, wrapController, wrapSecretReaders} {
+		for _, step := range []func(*graft.Draft) error{checkShape, wrapSharding, wrapController, wrapSecretReaders} {
 			if err := step(d); err != nil {
 				return err
 			}
 		}
 		return nil
 	}}, true
-}
-
-func addPackages(d *graft.Draft) error {
-	return errors.Join(
-		relocation.AddPackage(d, "sharding", nil),
-		relocation.AddPackage(d, "compat", func(name string) bool { return strings.HasPrefix(name, "argocd") }),
-		relocation.AddPackage(d, "internal/injected/argocd", nil),
-	)
 }
 
 func wrapSharding(d *graft.Draft) error {

@@ -107,6 +107,11 @@ func TestPatchIsIdempotentAndUndoable(t *testing.T) {
 				t.Fatal(err)
 			}
 			patched := contents(t, dir)
+			for name := range patched {
+				if pkg, injected := strings.CutPrefix(name, graft.InjectedDir); injected && regexp.MustCompile(`knative|stateful`).MatchString(pkg) {
+					t.Errorf("%s is Knative's", name)
+				}
+			}
 			for name, text := range original {
 				if strings.NewReplacer("stockSecretToCluster(*", "secretToCluster(*", "stock", "").Replace(patched[name]) != strings.ReplaceAll(text, "stock", "") {
 					t.Errorf("%s has more than a name changed:\n%s", name, patched[name])

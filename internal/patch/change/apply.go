@@ -3,7 +3,6 @@ package change
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +18,10 @@ import (
 // Each file is replaced by a rename, so a reader never sees half of one. An
 // existing file keeps its permissions, and a symbolic link is written through.
 // Directories are made as needed, and removed when a deletion empties them.
+//
+// What is needed to go back is kept in memory. So a process that is killed
+// leaves the changes made so far, and at most one file for which [IsScratch]
+// holds, which goes when that change is made again.
 func (s Set) Apply(ctx context.Context, root string, finish func() error) error {
 	tx := transaction{root: filepath.Clean(root)}
 	err := tx.run(ctx, s)
@@ -29,17 +32,13 @@ func (s Set) Apply(ctx context.Context, root string, finish func() error) error 
 		if failed := tx.rollBack(); failed != nil {
 			return fmt.Errorf("%w\nand the files could not all be put back: %w", err, failed)
 		}
-		return err
 	}
-	return tx.commit()
+	return err
 }
 
-// A transaction keeps each replaced file aside under another name, so that
-// going back needs no space on the disk.
 type transaction struct {
-	root    string
-	undo    []func() error // the inverse of each step taken, oldest first
-	backups []string
+	root string
+	undo []func() error // the inverse of each step taken, oldest first
 }
 
 func (tx *transaction) run(ctx context.Context, set Set) error {
@@ -65,12 +64,20 @@ func (tx *transaction) change(file File) error {
 	}
 	switch {
 	case !file.After.Exists:
-		return tx.setAside(path)
+		return tx.remove(path, file.Before.Data)
 	case !file.Before.Exists:
 		return tx.create(path, file.After)
 	default:
 		return tx.replace(path, file)
 	}
+}
+
+// record notes how to take a step back, unless the step failed.
+func (tx *transaction) record(err error, undo func() error) error {
+	if err == nil {
+		tx.undo = append(tx.undo, undo)
+	}
+	return err
 }
 
 func (tx *transaction) create(path string, content Content) error {
@@ -84,11 +91,7 @@ func (tx *transaction) create(path string, content Content) error {
 	if content.Executable {
 		mode = 0o777
 	}
-	staged, err := tx.stage(path, content.Data, mode)
-	if err != nil {
-		return err
-	}
-	return tx.rename(staged, path)
+	return tx.record(write(path, content.Data, mode), func() error { return os.Remove(path) })
 }
 
 func (tx *transaction) replace(link string, file File) error {
@@ -100,48 +103,34 @@ func (tx *transaction) replace(link string, file File) error {
 	if err != nil {
 		return err
 	}
-	stageExactly := func(data []byte) (string, error) {
-		staged, err := tx.stage(path, data, info.Mode().Perm())
-		if err != nil {
-			return "", err
-		}
-		return staged, os.Chmod(staged, info.Mode().Perm())
+	if err := tx.record(write(path, file.After.Data, info.Mode()), func() error { return restore(path, file.Before.Data, info.Mode()) }); err != nil {
+		return err
 	}
-	backup, err := stageExactly(file.Before.Data)
+	return os.Chmod(path, info.Mode())
+}
+
+func (tx *transaction) remove(path string, data []byte) error {
+	info, err := os.Lstat(path)
 	if err != nil {
 		return err
 	}
-	staged, err := stageExactly(file.After.Data)
-	if err != nil {
+	undo := func() error { return restore(path, data, info.Mode()) }
+	if target, err := os.Readlink(path); err == nil {
+		undo = func() error { return os.Symlink(target, path) }
+	}
+	if err := tx.record(os.Remove(path), undo); err != nil {
 		return err
 	}
-	if err := os.Rename(staged, path); err != nil {
-		return err
+	for dir := filepath.Dir(path); dir != tx.root && tx.removeIfEmpty(dir); {
+		dir = filepath.Dir(dir)
 	}
-	tx.backups = append(tx.backups, backup)
-	tx.undo = append(tx.undo, func() error { return os.Rename(backup, path) })
 	return nil
 }
 
-// stage writes data to a new file beside path, and returns its name.
-func (tx *transaction) stage(path string, data []byte, mode fs.FileMode) (string, error) {
-	staged := beside(path)
-	tx.undo = append(tx.undo, func() error { return os.RemoveAll(staged) })
-	return staged, os.WriteFile(staged, data, mode)
-}
-
-func (tx *transaction) setAside(path string) error {
-	backup := beside(path)
-	tx.backups = append(tx.backups, backup)
-	return tx.rename(path, backup)
-}
-
-func (tx *transaction) rename(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
-		return err
-	}
-	tx.undo = append(tx.undo, func() error { return os.Rename(to, from) })
-	return nil
+// removeIfEmpty never removes a symbolic link, whatever it leads to.
+func (tx *transaction) removeIfEmpty(dir string) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.IsDir() && tx.record(os.Remove(dir), func() error { return os.Mkdir(dir, info.Mode().Perm()) }) == nil
 }
 
 func (tx *transaction) makeDir(dir string) error {
@@ -151,11 +140,7 @@ func (tx *transaction) makeDir(dir string) error {
 	if err := tx.makeDir(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, 0o777); err != nil {
-		return err
-	}
-	tx.undo = append(tx.undo, func() error { return os.Remove(dir) })
-	return nil
+	return tx.record(os.Mkdir(dir, 0o777), func() error { return os.Remove(dir) })
 }
 
 func (tx *transaction) rollBack() error {
@@ -166,29 +151,25 @@ func (tx *transaction) rollBack() error {
 	return failed
 }
 
-func (tx *transaction) commit() error {
-	var failed error
-	for _, backup := range tx.backups {
-		failed = errors.Join(failed, os.Remove(backup))
-		for dir := filepath.Dir(backup); dir != tx.root && removeIfEmpty(dir); {
-			dir = filepath.Dir(dir)
-		}
+// write puts a file in place whole, with the permissions that the umask leaves of mode.
+func write(path string, data []byte, mode fs.FileMode) error {
+	staged := filepath.Join(filepath.Dir(path), scratchPrefix+"new")
+	if err := os.RemoveAll(staged); err != nil {
+		return err
 	}
-	return failed
+	defer os.Remove(staged)
+	if err := os.WriteFile(staged, data, mode.Perm()); err != nil {
+		return err
+	}
+	return os.Rename(staged, path)
 }
 
-// removeIfEmpty never removes a symbolic link, whatever it leads to.
-func removeIfEmpty(dir string) bool {
-	info, err := os.Lstat(dir)
-	return err == nil && info.IsDir() && os.Remove(dir) == nil
+func restore(path string, data []byte, mode fs.FileMode) error {
+	return errors.Join(write(path, data, mode), os.Chmod(path, mode))
 }
 
-// beside returns an unused name, which the go command ignores, in the directory of path.
-func beside(path string) string {
-	return filepath.Join(filepath.Dir(path), scratchPrefix+rand.Text())
-}
-
+// scratchPrefix starts with a dot, so the go command ignores such files.
 const scratchPrefix = ".everyshard-"
 
-// IsScratch reports whether a path is that of a file that [Set.Apply] keeps while it works.
+// IsScratch reports whether a path is that of a temporary file of [Set.Apply].
 func IsScratch(path string) bool { return strings.HasPrefix(filepath.Base(path), scratchPrefix) }

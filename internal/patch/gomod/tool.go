@@ -34,14 +34,25 @@ func goCommand(ctx context.Context, dir string, env []string, args ...string) ([
 	return out, nil
 }
 
-// WorkFile returns the go.work that the go command uses in dir, or "".
+// WorkFile returns the go.work that the go command uses in dir, or "". It
+// refuses settings under which that command would not read go.mod.
 func WorkFile(ctx context.Context, dir string) (string, error) {
 	// Any toolchain can answer this, so none is fetched for it.
-	out, err := goCommand(ctx, dir, []string{"GOTOOLCHAIN=local"}, "env", "GOWORK")
-	if path := strings.TrimRight(string(out), "\r\n"); path != "off" {
-		return path, err
+	out, err := goCommand(ctx, dir, []string{"GOTOOLCHAIN=local"}, "env", "-json", "GOWORK", "GOFLAGS")
+	if err != nil {
+		return "", err
 	}
-	return "", err
+	var env struct{ GOWORK, GOFLAGS string }
+	if err := json.Unmarshal(out, &env); err != nil {
+		return "", fmt.Errorf("cannot read the output of go env: %w", err)
+	}
+	if strings.Contains(env.GOFLAGS, "-modfile=") {
+		return "", fmt.Errorf("GOFLAGS is %q, and with -modfile a build does not read the go.mod that everyshard works on; take -modfile out of GOFLAGS", env.GOFLAGS)
+	}
+	if env.GOWORK == "off" {
+		return "", nil
+	}
+	return env.GOWORK, nil
 }
 
 // Download fetches a module into the module cache, unless it is there, and

@@ -4,10 +4,10 @@
 package graft
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/everyshard/everyshard/internal/patch/change"
@@ -47,36 +47,21 @@ func (d *Draft) Add(path string, data []byte) error {
 	return nil
 }
 
-// HasAdded reports whether [Draft.Add] has put a file into dir.
-func (d *Draft) HasAdded(dir string) bool { return slices.Contains(d.record.Dirs(), dir) }
-
-// Substitute replaces the only occurrence of old in a file, keeping the file's
-// line endings. It is for what a wrapper cannot reach. So that it can be taken
-// back, the replacement too must then occur only once.
-func (d *Draft) Substitute(path, old, replacement string) error {
-	if err := d.swap(path, old, replacement); err != nil {
-		return err
+// AddedDirs lists, sorted, the directories that [Draft.Add] has put a file into.
+func (d *Draft) AddedDirs() []string {
+	var dirs []string
+	for name := range d.record.Added {
+		dirs = append(dirs, path.Dir(name))
 	}
-	d.record.Substituted = append(d.record.Substituted, Substitution{File: path, From: old, To: replacement})
-	return d.swap(path, replacement, replacement)
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }
 
-func (d *Draft) swap(path, old, replacement string) error {
-	content, err := d.Read(path)
-	if err != nil {
-		return err
-	}
-	from := change.EndingsLike(content.Data, []byte(old))
-	if n := bytes.Count(content.Data, from); n != 1 || !content.Exists {
-		return fmt.Errorf("%s holds %q %d times, not once: %w", path, old, n, ErrUnsupported)
-	}
-	content.Data = bytes.Replace(content.Data, from, change.EndingsLike(content.Data, []byte(replacement)), 1)
-	d.pending[path] = content
-	return nil
-}
+// HasAdded reports whether dir is among the [Draft.AddedDirs].
+func (d *Draft) HasAdded(dir string) bool { return slices.Contains(d.AddedDirs(), dir) }
 
 // Changes returns what turns the base into the draft.
 func (d *Draft) Changes() (change.Set, error) { return change.To(d.base, d.pending) }
 
 // ErrUnsupported means that the code to patch is not as everyshard expects.
-var ErrUnsupported = errors.New("this version is not supported; use one that docs/adopting.md lists, or a newer everyshard")
+var ErrUnsupported = errors.New("this version is not supported; use one that the manual lists under \"Supported versions\", or a newer everyshard")

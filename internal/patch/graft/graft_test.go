@@ -1,7 +1,6 @@
 package graft
 
 import (
-	"errors"
 	"io/fs"
 	"strings"
 	"testing"
@@ -30,13 +29,10 @@ func read(t *testing.T, d *Draft, name string) string {
 func TestEditsTouchNothingElseAndRevert(t *testing.T) {
 	const source = "\ufeffpackage p\r\n\r\n// run runs.\r\nfunc (t *T) run(a, b int) (err error) { return t.run(a, b) }\r\n\r\nfunc run() {\r\n\tprint(1)\r\n}\r\n"
 	d := NewDraft(tree(map[string]string{"p/p.go": source, "p/p_test.go": "not Go", "p/_old.go": "not Go"}))
-	if err := errors.Join(
-		d.Rename(Func{Dir: "p", Receiver: "*T", Name: "run"}, "func(int, int) error"),
-		d.Substitute("p/p.go", "print(1)\n", "print(2)\n\tprint(3)\n"),
-	); err != nil {
+	if err := d.Rename(Func{Dir: "p", Receiver: "*T", Name: "run"}, "func(int, int) error"); err != nil {
 		t.Fatal(err)
 	}
-	want := strings.NewReplacer("T) run", "T) stockRun", "print(1)", "print(2)\r\n\tprint(3)").Replace(source)
+	want := strings.Replace(source, "T) run", "T) stockRun", 1)
 	if diff := cmp.Diff(want, read(t, d, "p/p.go")); diff != "" {
 		t.Errorf("edited (-want +got):\n%s", diff)
 	}
@@ -57,8 +53,6 @@ func TestRefusals(t *testing.T) {
 		"in both p/a.go and p/b.go":        func(d *Draft) error { return d.Rename(Func{Dir: "p", Name: "Twice"}, "func()") },
 		"generic func(), not func()":       func(d *Draft) error { return d.Rename(Func{Dir: "p", Name: "Generic"}, "func()") },
 		"p.stockTaken is already declared": func(d *Draft) error { return d.Rename(Func{Dir: "p", Name: "Taken"}, "func()") },
-		`"Taken" 2 times`:                  func(d *Draft) error { return d.Substitute("p/a.go", "Taken", "x") },
-		`"Twice" 2 times`:                  func(d *Draft) error { return d.Substitute("p/a.go", "Generic", "Twice") },
 	} {
 		if err := edit(NewDraft(base)); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got the error %v, want %q", err, says)
@@ -67,10 +61,10 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestRewrite(t *testing.T) {
-	got, err := Relocation{Module: "z.dev/m", Dir: "internal/es"}.Rewrite("f.go", []byte(strings.ReplaceAll(
+	got, _, err := Relocation{Module: "z.dev/m"}.Rewrite("f.go", []byte(strings.ReplaceAll(
 		"package p\r\n\r\nimport (\r\n\tb \"OURS/internal/injected/knative/bucket\"\r\n\t\"OURS-other/x\"\r\n\t\"k8s.io/api\"\r\n)\r\n\r\nconst home = \"OURS/compat\"\r\n", "OURS", OurModule)))
 	want := strings.ReplaceAll(
-		"package p\n\nimport (\n\t\"OURS-other/x\"\n\t\"k8s.io/api\"\n\tb \"z.dev/m/internal/es/knative/bucket\"\n)\n\nconst home = \"OURS/compat\"\n", "OURS", OurModule)
+		"package p\n\nimport (\n\t\"OURS-other/x\"\n\t\"k8s.io/api\"\n\tb \"z.dev/m/internal/everyshard/knative/bucket\"\n)\n\nconst home = \"OURS/compat\"\n", "OURS", OurModule)
 	if diff := cmp.Diff(want, string(got)); diff != "" || err != nil {
 		t.Errorf("Rewrite: %v (-want +got):\n%s", err, diff)
 	}
@@ -78,7 +72,7 @@ func TestRewrite(t *testing.T) {
 
 // FuzzStamp sees that whatever stamp is accepted can be undone, and only inside its tree.
 func FuzzStamp(f *testing.F) {
-	f.Add(`{"format":1,"renamed":[{"dir":"p","name":"f"}],"substituted":[{"file":"p/p.go","from":"a","to":"p"}],"added":{"x":""}}`)
+	f.Add(`{"format":1,"renamed":[{"dir":"p","name":"f"}],"added":{"x":""}}`)
 	f.Add(`{"format":1,"added":{"../outside":""}}`)
 	f.Add(`{"format":1,"renamed":[{"dir":"p"}]}`)
 	f.Fuzz(func(t *testing.T, stamp string) {

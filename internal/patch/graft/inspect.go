@@ -55,7 +55,7 @@ func (d *Draft) Package(dir string) ([]GoFile, error) {
 
 	var files []GoFile
 	for _, name := range slices.Compact(paths) {
-		if path.Dir(name) != dir || !isSource(path.Base(name)) {
+		if path.Dir(name) != dir || !IsSource(name) {
 			continue
 		}
 		content, err := d.Read(name)
@@ -89,7 +89,8 @@ func (d *Draft) Imports(dir string) ([]string, error) {
 
 func importPath(spec *ast.ImportSpec) string { return strings.Trim(spec.Path.Value, "\"`") }
 
-// isSource reports whether the go command would compile a file of this name into its package.
-func isSource(name string) bool {
+// IsSource reports whether the go command would compile the file at a path into its package.
+func IsSource(name string) bool {
+	name = path.Base(name)
 	return strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") && name[0] != '.' && name[0] != '_'
 }

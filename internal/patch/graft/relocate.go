@@ -17,67 +17,82 @@ import (
 // OurModule is the module that injected code comes from.
 const OurModule = "github.com/everyshard/everyshard"
 
-// A Relocation moves our packages into another module, all under one directory.
+// InjectedDir is the directory of a patched module that holds our packages.
+const InjectedDir = "internal/everyshard"
+
+// A Relocation moves our packages into the [InjectedDir] of another module.
 type Relocation struct {
 	// Sources is our module's tree, normally everyshard.Sources.
 	Sources fs.FS
 	// Module is the path of the module that receives them, such as "knative.dev/pkg".
 	Module string
-	// Dir is where in that module, such as "internal/everyshard".
-	Dir string
+	// Omit reports whether a file of Sources is meant for other targets only.
+	Omit func(name string) bool
 }
 
-// Destination returns the directory that receives one of our packages, such as "internal/injected/knative".
-func (r Relocation) Destination(pkg string) string { return path.Join(r.Dir, strings.TrimPrefix(pkg, "internal/injected/")) }
+// Destination returns where a file or a package of ours goes, such as "internal/injected/knative".
+func Destination(name string) string {
+	return path.Join(InjectedDir, strings.TrimPrefix(name, "internal/injected/"))
+}
 
-// AddPackage adds the Go files of one of our packages to the draft, without its
-// tests. If keep is not nil, it chooses among them by base name.
-func (r Relocation) AddPackage(d *Draft, pkg string, keep func(name string) bool) error {
+// AddFile adds a Go file to the draft, with the packages of ours that it
+// imports, directly or not, and no others: `go mod vendor` would drop those.
+func (r Relocation) AddFile(d *Draft, name string, source []byte) error {
+	rewritten, imported, err := r.Rewrite(name, source)
+	if err != nil {
+		return err
+	}
+	if err := d.Add(name, rewritten); err != nil {
+		return err
+	}
+	for _, pkg := range imported {
+		if !d.HasAdded(Destination(pkg)) {
+			if err := r.addPackage(d, pkg); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r Relocation) addPackage(d *Draft, pkg string) error {
 	entries, err := fs.ReadDir(r.Sources, pkg)
 	if err != nil {
 		return fmt.Errorf("this build of everyshard lacks the sources of %s: %w", pkg, err)
 	}
 	for _, entry := range entries {
-		name := entry.Name()
-		if !isSource(name) || keep != nil && !keep(name) {
+		name := path.Join(pkg, entry.Name())
+		if !IsSource(name) || r.Omit(name) {
 			continue
 		}
-		source, err := fs.ReadFile(r.Sources, path.Join(pkg, name))
+		source, err := fs.ReadFile(r.Sources, name)
 		if err != nil {
 			return err
 		}
-		if err := r.AddFile(d, path.Join(r.Destination(pkg), name), source); err != nil {
+		if err := r.AddFile(d, Destination(name), source); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// AddFile adds a Go file to the draft, with its imports of our packages rewritten.
-func (r Relocation) AddFile(d *Draft, name string, source []byte) error {
-	rewritten, err := r.Rewrite(name, source)
-	if err != nil {
-		return err
-	}
-	return d.Add(name, rewritten)
-}
-
-// Rewrite returns a Go file, formatted, that imports our packages from their new place.
-func (r Relocation) Rewrite(name string, source []byte) ([]byte, error) {
+// Rewrite returns a Go file, formatted, that imports our packages from their new
+// place, and lists those packages.
+func (r Relocation) Rewrite(name string, source []byte) (rewritten []byte, imported []string, err error) {
 	source = change.LF(source)
 	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, spec := range slices.Backward(file.Imports) {
 		if pkg, ours := strings.CutPrefix(importPath(spec), OurModule+"/"); ours {
-			moved := strconv.Quote(path.Join(r.Module, r.Destination(pkg)))
+			imported = append(imported, pkg)
+			moved := strconv.Quote(path.Join(r.Module, Destination(pkg)))
 			source = slices.Concat(source[:spec.Path.Pos()-file.FileStart], []byte(moved), source[spec.Path.End()-file.FileStart:])
 		}
 	}
-	formatted, err := format.Source(source)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	if rewritten, err = format.Source(source); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return formatted, nil
+	return rewritten, imported, nil
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/everyshard/everyshard/internal/patch/change"
@@ -31,27 +30,9 @@ type Stamp struct {
 
 // Record lists the edits made to a tree.
 type Record struct {
-	Renamed     []Func         `json:"renamed,omitempty"`
-	Substituted []Substitution `json:"substituted,omitempty"`
+	Renamed []Func `json:"renamed,omitempty"`
 	// Added maps each new file to its [Digest].
 	Added map[string]string `json:"added"`
-}
-
-// Dirs lists, sorted, the directories that hold added files.
-func (r Record) Dirs() []string {
-	var dirs []string
-	for name := range r.Added {
-		dirs = append(dirs, path.Dir(name))
-	}
-	slices.Sort(dirs)
-	return slices.Compact(dirs)
-}
-
-// Substitution is a piece of text that took the place of another.
-type Substitution struct {
-	File string `json:"file"`
-	From string `json:"from"`
-	To   string `json:"to"`
 }
 
 // Copy describes a tree that is a patched copy of a module.
@@ -105,9 +86,6 @@ func (s *Stamp) validate() error {
 			return fmt.Errorf("a declaration in %q has no name", f.Dir)
 		}
 		paths = append(paths, f.Dir)
-	}
-	for _, substitution := range s.Substituted {
-		paths = append(paths, substitution.File)
 	}
 	for _, name := range paths {
 		if !fs.ValidPath(name) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -72,11 +71,6 @@ func Unpatched(tree fs.FS) (*Draft, error) {
 func (d *Draft) Revert(record Record) error {
 	for path := range record.Added {
 		d.pending[path] = change.Content{}
-	}
-	for _, s := range slices.Backward(record.Substituted) {
-		if err := d.swap(s.File, s.To, s.From); err != nil && !errors.Is(err, ErrUnsupported) {
-			return err
-		}
 	}
 	for _, f := range record.Renamed {
 		if err := d.rename(f.stock(), f.Name); err != nil && !errors.Is(err, ErrUnsupported) {

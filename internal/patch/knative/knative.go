@@ -2,17 +2,16 @@
 package knative
 
 import (
+	"embed"
 	"fmt"
 	"go/version"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/everyshard/everyshard"
 	"github.com/everyshard/everyshard/internal/patch/graft"
-	"github.com/everyshard/everyshard/internal/patch/wrappers"
 )
 
 // Module is the path of the patched module.
@@ -21,17 +20,18 @@ const Module = "knative.dev/pkg"
 // oldestGo is the go line of release-1.18, which our sources are written to.
 const oldestGo = "go1.23"
 
-// Relocation puts our packages under knative.dev/pkg/internal/everyshard.
-var Relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module, Dir: "internal/everyshard"}
+// Relocation puts our packages into knative.dev/pkg.
+var Relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module, Omit: func(name string) bool {
+	return strings.HasPrefix(name, "compat/argocd")
+}}
 
-// Wrappers holds the wrapper files.
-var Wrappers fs.FS = wrappers.Files
+// The wrappers compile only inside knative.dev/pkg, so here they are text.
+//
+//go:embed wrappers
+var wrappers embed.FS
 
-// Packages are the packages of ours that may be injected.
-var Packages = []string{
-	"compat", "internal/injected/ordinal", "internal/injected/gate", "internal/injected/member", "internal/injected/report",
-	"internal/injected/report/telemetry", "internal/injected/knative", "internal/injected/knative/bucket",
-}
+// Wrappers has each wrapper at wrappers/<its path in knative.dev/pkg>.txt.
+var Wrappers fs.FS = wrappers
 
 // renames lists each wrapped declaration with the signature that its wrapper expects.
 var renames = []struct {
@@ -72,14 +72,11 @@ func (t Tree) edit(d *graft.Draft) error {
 	}
 
 	for _, name := range files {
-		source, err := fs.ReadFile(Wrappers, "knative/"+name+".txt")
+		source, err := fs.ReadFile(Wrappers, "wrappers/"+name+".txt")
 		if err != nil {
 			return err
 		}
 		if err := Relocation.AddFile(d, name, source); err != nil {
-			return err
-		}
-		if err := addImported(d, path.Dir(name)); err != nil {
 			return err
 		}
 	}
@@ -107,31 +104,6 @@ func (t Tree) wrappers(d *graft.Draft) ([]string, error) {
 	}
 	return files, err
 }
-
-// addImported adds the packages of ours that dir needs and the draft lacks, and
-// no others: `go mod vendor` would drop those.
-func addImported(d *graft.Draft, dir string) error {
-	imports, err := d.Imports(dir)
-	if err != nil {
-		return err
-	}
-	for _, pkg := range Packages {
-		destination := Relocation.Destination(pkg)
-		if !slices.Contains(imports, Module+"/"+destination) || d.HasAdded(destination) {
-			continue
-		}
-		if err := Relocation.AddPackage(d, pkg, IsInjected); err != nil {
-			return err
-		}
-		if err := addImported(d, destination); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// IsInjected reports whether a file of one of the [Packages] is meant for Knative.
-func IsInjected(name string) bool { return !strings.HasPrefix(name, "argocd") }
 
 // Reach lists, sorted, what the packages in dirs import, directly or through
 // other packages of the module.
