@@ -1,29 +1,23 @@
 package patch
 
 import (
-	"context"
 	"path/filepath"
 	"strings"
 	"testing"
 )
 
-func diffOperation(ctx context.Context, dir string) (Report, error) {
-	_, err := Diff(ctx, dir)
-	return Report{}, err
-}
-
 // applyDiff sees that Diff writes nothing, and gives its output to git apply in the directory from.
 func (p place) applyDiff(from place) {
 	p.Helper()
 	before := p.snapshot()
-	diff, err := Diff(p.Context(), p.dir)
+	report, err := Diff(p.Context(), p.dir)
 	p.must(err)
 	p.wantFiles(before)
-	saved := place{p.T, p.TempDir()}.write(files{"everyshard.patch": diff})
+	saved := place{p.T, p.TempDir()}.write(files{"everyshard.patch": report.Diff})
 	from.run("git", "apply", filepath.Join(saved.dir, "everyshard.patch"))
 
 	p.wantUpToDate()
-	if again, err := Diff(p.Context(), p.dir); again != "" || err != nil {
+	if again, err := Diff(p.Context(), p.dir); again.Diff != "" || err != nil {
 		p.Fatalf("a second diff: %q, %v", again, err)
 	}
 }
@@ -79,19 +73,19 @@ func TestVendorNeedsNoDownloadAndKeepsOtherPatches(t *testing.T) {
 func TestDiffRefusals(t *testing.T) {
 	t.Parallel()
 	p := newPlace(t).app("v0.1.0", "")
-	p.wantRefusal(diffOperation, "has no vendor directory")
+	p.wantRefusal(Diff, "has no vendor directory")
 
 	p.run("go", "mod", "vendor")
 	p.edit("go.mod", "v0.1.0", "v0.2.0")
-	p.wantRefusal(diffOperation, "disagree about knative.dev/pkg")
+	p.wantRefusal(Diff, "disagree about knative.dev/pkg")
 	p.edit("go.mod", "v0.2.0", "v0.1.0")
 
 	p.patch()
-	p.wantRefusal(diffOperation, "patched through a replace already")
+	p.wantRefusal(Diff, "patched through a replace already")
 	p.undo()
 
 	p.write(files{"main.go": "package main\n\nimport _ \"knative.dev/pkg/hash\"\n"}).run("go", "mod", "vendor")
-	p.wantRefusal(diffOperation, "no sharding to patch")
+	p.wantRefusal(Diff, "no sharding to patch")
 }
 
 func TestImportThatIsNotVendored(t *testing.T) {
@@ -100,7 +94,7 @@ func TestImportThatIsNotVendored(t *testing.T) {
 	defer inject(injected)
 	inject(injected.with(files{"compat/more.go": "package compat\n\nimport _ \"go.opentelemetry.io/otel\"\n"}))
 
-	p.wantRefusal(diffOperation, `imports "go.opentelemetry.io/otel", which is not vendored`)
+	p.wantRefusal(Diff, `imports "go.opentelemetry.io/otel", which is not vendored`)
 	p.wantNote(p.patch(), "vendor/ was made afresh")
 	p.wantOutput("patched v0.3.0")
 	p.undo()

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/everyshard/everyshard"
+	"github.com/everyshard/everyshard/internal/patch/argocd"
 	"github.com/everyshard/everyshard/internal/patch/change"
 	"github.com/everyshard/everyshard/internal/patch/gomod"
 	"github.com/everyshard/everyshard/internal/patch/graft"
@@ -18,10 +19,8 @@ func inPlaceTarget(mod *gomod.Manifest) (graft.Target, bool) {
 	if mod == nil {
 		return graft.Target{}, false
 	}
-	for _, recognize := range inPlaceTargets {
-		if target, ok := recognize(mod.Module); ok {
-			return target, true
-		}
+	if target, ok := argocd.Recognize(mod.Module); ok {
+		return target, true
 	}
 	return knative.Tree{Go: mod.Go}.Target(), mod.Module == knative.Module
 }
@@ -48,15 +47,18 @@ func (r inPlaceRoute) patch(context.Context) (proposal, error) {
 }
 
 func (r inPlaceRoute) undo() (proposal, error) {
-	d, err := graft.Unpatched(os.DirFS(r.dir))
-	if err != nil {
-		return proposal{}, err
-	}
-	changes, err := d.Changes()
+	changes, err := graft.Unpatch(os.DirFS(r.dir))
 	return proposal{root: r.dir, changes: changes, Report: Report{Summary: "Took the patch out of " + r.target.Name + "."}}, err
 }
 
 func (r inPlaceRoute) check(ctx context.Context) error { return checkInPlace(ctx, r, r.stamp) }
+
+func (r inPlaceRoute) advice() []string {
+	if r.target.Name == knative.Module {
+		return []string{nextStep}
+	}
+	return nil
+}
 
 func checkInPlace(ctx context.Context, r route, stamp *graft.Stamp) error {
 	if err := checkStamp(stamp); err != nil {

@@ -9,6 +9,8 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+
+	"github.com/everyshard/everyshard/internal/patch/tekton"
 )
 
 // A Report tells the user what happened.
@@ -16,6 +18,8 @@ type Report struct {
 	Summary string
 	// Notes are things that the user still has to do, or should know.
 	Notes []string
+	// Diff is the result of [Diff], which has no summary.
+	Diff string
 }
 
 // A route is one way for the patch to reach a build.
@@ -24,6 +28,8 @@ type route interface {
 	undo() (proposal, error)
 	// check says why the patch is not up to date and in effect. It needs no network.
 	check(context.Context) error
+	// advice says what is left for the user to do once the patch is in.
+	advice() []string
 }
 
 const upToDate = "The patch is up to date and in effect."
@@ -37,6 +43,9 @@ func Apply(ctx context.Context, dir string) (Report, error) {
 	p, err := r.patch(ctx)
 	if err != nil {
 		return Report{}, err
+	}
+	if !p.empty() {
+		p.Notes = append(p.Notes, r.advice()...)
 	}
 	return p.carryOut(ctx, upToDate)
 }
@@ -65,17 +74,20 @@ func Check(ctx context.Context, dir string) (Report, error) {
 
 // Diff returns, for `git apply`, what patches a vendor directory or an upstream
 // checkout as it stands. It is empty if that is up to date.
-func Diff(ctx context.Context, dir string) (string, error) {
+func Diff(ctx context.Context, dir string) (Report, error) {
 	r, err := chooseRoute(ctx, dir, true)
 	if err != nil {
-		return "", err
+		return Report{}, err
 	}
 	p, err := r.patch(ctx)
 	if err != nil {
-		return "", err
+		return Report{}, err
+	}
+	if p.empty() {
+		return Report{Notes: append(p.Notes, "The diff is empty, because the patch is applied already. For the whole diff, run everyshard patch --undo first.")}, nil
 	}
 	prefix, err := pathInRepository(p.root)
-	return p.changes.Under(prefix).Diff(), err
+	return Report{Diff: p.changes.Under(prefix).Diff(), Notes: append(p.Notes, r.advice()...)}, err
 }
 
 func chooseRoute(ctx context.Context, dir string, forDiff bool) (route, error) {
@@ -94,16 +106,25 @@ func chooseRoute(ctx context.Context, dir string, forDiff bool) (route, error) {
 	if err != nil {
 		return nil, err
 	}
+	r, err := p.route(forDiff)
+	if err == nil && mod != nil && mod.Module == tekton.Module {
+		r = tektonRoute{r, dir, forDiff}
+	}
+	return r, err
+}
+
+// route chooses how to patch the project's knative.dev/pkg.
+func (p *project) route(forDiff bool) (route, error) {
 	vendor, err := openVendor(p.builds[0])
 	switch {
 	case err != nil:
 		return nil, err
 	case forDiff && p.usesCopy(p.builds[0]):
-		return nil, fmt.Errorf("%s is patched through a replace already; run everyshard patch --undo before you change to a diff", dir)
+		return nil, fmt.Errorf("%s is patched through a replace already; run everyshard patch --undo before you change to a diff", p.dir)
 	case forDiff && vendor == nil:
-		return nil, fmt.Errorf("%s has no vendor directory for a diff to apply to; run `go mod vendor` first, or leave out --diff", dir)
+		return nil, fmt.Errorf("%s has no vendor directory for a diff to apply to; run `go mod vendor` first, or leave out --diff", p.dir)
 	case forDiff, vendor != nil && vendor.stamp != nil && !p.usesCopy(p.builds[0]):
-		return vendorRoute{vendor}, nil
+		return vendorRoute{vendor, p}, nil
 	default:
 		return replaceRoute{p}, nil
 	}

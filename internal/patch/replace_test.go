@@ -390,7 +390,7 @@ func TestCopySurvivesGit(t *testing.T) {
 	p := newPlace(t).app("v0.1.0", "").write(files{".gitignore": "controller\n*.png\n.*\n"})
 	p.run("git", "init", "--quiet")
 	stock := p.snapshot()
-	if report := p.patch(); len(report.Notes) > 0 {
+	if report := p.patch(); strings.Contains(strings.Join(report.Notes, ""), "git ignores") {
 		t.Errorf("notes: %q", report.Notes)
 	}
 	p.run("git", "add", ".")

@@ -10,7 +10,10 @@ import (
 
 // vendorRoute patches the vendored knative.dev/pkg alone, with no copy and no
 // replace. A project enters it by applying the output of [Diff].
-type vendorRoute struct{ *vendor }
+type vendorRoute struct {
+	*vendor
+	*project
+}
 
 func (r vendorRoute) patch(context.Context) (proposal, error) {
 	if r.build.Pin(knative.Module) == "" {
@@ -27,7 +30,7 @@ func (r vendorRoute) patch(context.Context) (proposal, error) {
 	if !d.HasAdded("leaderelection") {
 		return proposal{}, fmt.Errorf("%s/leaderelection is not there, so this module has no sharding to patch; run everyshard patch in your controller's module", vendoredPath)
 	}
-	return r.propose(d, "Patched "+vendoredPath+".", "`go mod vendor` discards this. Make your patch file again with --diff.")
+	return r.propose(d, "Patched "+vendoredPath+".", "`go mod vendor` discards the patch. Keep the output of --diff in a file, up to date, and apply it again each time.")
 }
 
 func (r vendorRoute) undo() (proposal, error) {

@@ -22,6 +22,9 @@ In a module that requires knative.dev/pkg, this copies the pinned version to
 third_party/knative.dev/pkg, patches the copy, writes a replace directive and
 keeps vendor/ in step. No requirement is added or raised. Run it again after
 changing the pin. A checkout of knative.dev/pkg or Argo CD is patched in place.
+In a checkout of tektoncd/pipeline, the resolvers are patched as well.
+
+Notes on standard error say what is left for you to check and to do.
 
 A refusal, a failure or an interrupt leaves your files as they were.`,
 		Example: `  everyshard patch && go build ./...
@@ -36,7 +39,7 @@ A refusal, a failure or an interrupt leaves your files as they were.`,
 			operation := patch.Apply
 			switch {
 			case diff:
-				return printPatchDiff(cmd, dir)
+				operation = patch.Diff
 			case check:
 				operation = patch.Check
 			case undo:
@@ -46,7 +49,11 @@ A refusal, a failure or an interrupt leaves your files as they were.`,
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), report.Summary)
+			if diff {
+				_, err = io.WriteString(cmd.OutOrStdout(), report.Diff)
+			} else {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), report.Summary)
+			}
 			for _, note := range report.Notes {
 				cmd.PrintErrln("note:", note)
 			}
@@ -58,16 +65,4 @@ A refusal, a failure or an interrupt leaves your files as they were.`,
 	cmd.Flags().BoolVar(&diff, "diff", false, "write nothing; print the patch to vendor/, or to an upstream checkout, for git apply")
 	cmd.MarkFlagsMutuallyExclusive("check", "undo", "diff")
 	return cmd
-}
-
-func printPatchDiff(cmd *cobra.Command, dir string) error {
-	diff, err := patch.Diff(cmd.Context(), dir)
-	if err != nil {
-		return err
-	}
-	if diff == "" {
-		cmd.PrintErrln("note: The diff is empty, because the patch is applied already. For the whole diff, run everyshard patch --undo first.")
-	}
-	_, err = io.WriteString(cmd.OutOrStdout(), diff)
-	return err
 }

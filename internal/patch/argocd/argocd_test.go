@@ -121,7 +121,7 @@ func TestPatchIsIdempotentAndUndoable(t *testing.T) {
 			if again := must(target.Patch(os.DirFS(dir))); len(again) > 0 {
 				t.Errorf("a second patch changes %v", again.Paths())
 			}
-			if err := must(must(graft.Unpatched(os.DirFS(dir))).Changes()).Apply(t.Context(), dir, nil); err != nil {
+			if err := must(graft.Unpatch(os.DirFS(dir))).Apply(t.Context(), dir, nil); err != nil {
 				t.Fatal(err)
 			}
 			if diff := cmp.Diff(original, contents(t, dir)); diff != "" {

@@ -59,25 +59,9 @@ func checkCacheMethods(d *graft.Draft) error {
 }
 
 func checkCalls(d *graft.Draft, caller graft.Func, callee string) error {
-	files, err := d.Package(caller.Dir)
-	if err != nil {
-		return err
+	names, err := d.Identifiers(caller)
+	if err == nil && !names[callee] {
+		return fmt.Errorf("%s does not call %s: %w", caller, callee, graft.ErrUnsupported)
 	}
-	for _, file := range files {
-		for _, decl := range file.Syntax.Decls {
-			if fn, ok := decl.(*ast.FuncDecl); ok && fn.Name.Name == caller.Name && mentions(fn, callee) {
-				return nil
-			}
-		}
-	}
-	return fmt.Errorf("%s does not call %s: %w", caller, callee, graft.ErrUnsupported)
-}
-
-func mentions(fn *ast.FuncDecl, name string) bool {
-	for node := range ast.Preorder(fn) {
-		if identifier, ok := node.(*ast.Ident); ok && identifier.Name == name {
-			return true
-		}
-	}
-	return false
+	return err
 }

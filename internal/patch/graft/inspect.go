@@ -35,6 +35,26 @@ func (d *Draft) Type(dir, name string) (*ast.TypeSpec, error) {
 	return nil, fmt.Errorf("the type %s.%s is not declared: %w", dir, name, ErrUnsupported)
 }
 
+// Identifiers returns the names that occur in the declaration of f.
+func (d *Draft) Identifiers(f Func) (map[string]bool, error) {
+	_, decl, err := d.find(f)
+	if err != nil {
+		return nil, err
+	}
+	return Identifiers(decl), nil
+}
+
+// Identifiers returns the names that occur in a piece of code.
+func Identifiers(root ast.Node) map[string]bool {
+	names := map[string]bool{}
+	for node := range ast.Preorder(root) {
+		if identifier, ok := node.(*ast.Ident); ok {
+			names[identifier.Name] = true
+		}
+	}
+	return names
+}
+
 // GoFile is a parsed source file.
 type GoFile struct {
 	Path   string

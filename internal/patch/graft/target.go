@@ -37,18 +37,27 @@ func (t Target) Patch(tree fs.FS) (change.Set, error) {
 	return d.Changes()
 }
 
-// Stamped returns the draft whose changes [Target.Patch] returns.
+// Stamped returns the draft whose changes [Target.Patch] returns. A tree that needs no patch gets no stamp.
 func (t Target) Stamped(tree fs.FS) (*Draft, error) {
 	d, err := Unpatched(tree)
 	if err != nil {
 		return nil, err
 	}
 	stamp, err := t.Apply(d)
-	if err != nil {
-		return nil, err
+	if err != nil || len(stamp.Added) == 0 {
+		return d, err
 	}
 	d.pending[StampFile], err = stamp.Content()
 	return d, err
+}
+
+// Unpatch returns the changes that take the patch, if any, out of a tree.
+func Unpatch(tree fs.FS) (change.Set, error) {
+	d, err := Unpatched(tree)
+	if err != nil {
+		return nil, err
+	}
+	return d.Changes()
 }
 
 // Unpatched returns a draft of tree with the patch that its stamp records, if
