@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/everyshard/everyshard/internal/cli/exit"
+	"github.com/everyshard/everyshard/internal/cli/output"
 )
 
 // Run executes a command line, program name first, and returns its exit status.
@@ -15,6 +16,8 @@ func Run(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.
 	root.SetArgs(argv[1:])
 	root.SetIn(stdin)
 	root.SetOut(stdout)
+	// Errors and warnings quote arguments, files and what the API server said.
+	stderr = output.SafeLines(stderr)
 	root.SetErr(stderr)
 
 	status, message := exit.Describe(root.ExecuteContext(ctx))

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -224,7 +223,7 @@ func (s *site) intercept(see func(*http.Request)) {
 		proxy.ServeHTTP(w, r)
 	}))
 	s.Cleanup(server.Close)
-	s.kubeconfig = kubeconfigFor(s.T, server.URL)
+	s.kubeconfig = clitest.Kubeconfig(s.T, server.URL)
 }
 
 // recordWrites returns a function that lists the write requests since its last call.
@@ -248,15 +247,6 @@ func (s *site) recordWrites() func() []string {
 		// A patch is repeated when it meets a write of the StatefulSet's status.
 		return slices.Compact(since)
 	}
-}
-
-func kubeconfigFor(t *testing.T, server string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	if err := controlplane.WriteKubeconfig(path, &rest.Config{Host: server}, "default"); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
 
 // ownedByOperator makes a ConfigMap the StatefulSet's controller, standing for an operator's own resource.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -298,24 +297,6 @@ func TestStatusCannotTell(t *testing.T) {
 			"labels":{"app.kubernetes.io/managed-by":"everyshard"},"annotations":{"everyshard/statefulset":"ctl","everyshard/record":%q}}}`, record), "apply -f -").Expect(t, 0)
 		s.everyshard("status ctl").Expect(t, 2, text)
 	}
-}
-
-func TestCommandsNameAnUnreachableServer(t *testing.T) {
-	t.Parallel()
-	closed := httptest.NewServer(http.NotFoundHandler())
-	closed.Close()
-	hanging := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
-	defer hanging.Close()
-	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
-	defer refusing.Close()
-	for line, status := range map[string]int{"status ctl": 2, "status -A --watch": 2, "enable ctl": 1, "disable ctl": 1} {
-		clitest.Run(t.Context(), line, "--kubeconfig", kubeconfigFor(t, closed.URL)).Expect(t, status, "cannot reach the API server at "+closed.URL, "connection refused")
-		clitest.Run(t.Context(), line, "--kubeconfig", kubeconfigFor(t, hanging.URL), "--request-timeout=50ms").Expect(t, status, "cannot reach the API server at "+hanging.URL)
-		clitest.Run(t.Context(), line, "--kubeconfig", kubeconfigFor(t, refusing.URL)).Expect(t, status, "did not accept the credentials")
-		clitest.Run(t.Context(), line, "--kubeconfig", t.TempDir()+"/absent").Expect(t, status, "loading the kubeconfig", "absent")
-	}
-	t.Log("without the flag, too, a server that never answers is an error")
-	clitest.Run(t.Context(), "status ctl", "--kubeconfig", kubeconfigFor(t, hanging.URL)).Expect(t, 2, "cannot reach the API server")
 }
 
 func TestStatusWatch(t *testing.T) {

@@ -4,9 +4,13 @@ package clitest
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/everyshard/everyshard/internal/cli"
 )
@@ -46,4 +50,19 @@ func (o Outcome) Expect(t *testing.T, status int, texts ...string) Outcome {
 		t.Fatalf("want exit status %d and %q, got %s", status, texts, o)
 	}
 	return o
+}
+
+// Kubeconfig writes a kubeconfig for the server, and returns its path.
+func Kubeconfig(t *testing.T, server string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	config := clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: server}},
+		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local"}},
+		CurrentContext: "local",
+	}
+	if err := clientcmd.WriteToFile(config, path); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -66,7 +65,7 @@ func (f *Flags) Connect() (*Connection, error) {
 		config.Timeout = requestTimeout
 	}
 	config.QPS, config.Burst = 50, 300 // kubectl's
-	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
+	config.WarningHandler = rest.NewWarningWriter(f.cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
 	config.UserAgent = "everyshard"
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/everyshard/everyshard/internal/cli/output"
@@ -18,6 +17,7 @@ import (
 
 // Flags are the flags that the operator's commands share with kubectl.
 type Flags struct {
+	cmd       *cobra.Command
 	rules     *clientcmd.ClientConfigLoadingRules
 	overrides clientcmd.ConfigOverrides
 	// Format is the value of -o.
@@ -27,6 +27,7 @@ type Flags struct {
 // AddFlags adds the connection flags and -o, with their completions.
 func AddFlags(cmd *cobra.Command) *Flags {
 	f := addConnectionFlags(cmd.Flags())
+	f.cmd = cmd
 	output.AddFlag(cmd.Flags(), &f.Format)
 	for name, list := range map[string]func(*cobra.Command) ([]string, error){
 		"output":    func(*cobra.Command) ([]string, error) { return []string{"table", "json", "yaml"}, nil },
@@ -119,6 +120,6 @@ func completeFrom(list func(*cobra.Command) ([]string, error)) cobra.CompletionF
 		if err != nil {
 			cobra.CompDebugln(err.Error(), false)
 		}
-		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
+		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) || output.Safe(name) != name }), cobra.ShellCompDirectiveNoFileComp
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/everyshard/everyshard/internal/cli/output"
 )
 
 // Manifests are objects to print for kubectl apply, each as a YAML document.
@@ -16,7 +18,7 @@ func NewManifests(objects ...any) (Manifests, error) {
 	manifests := make(Manifests, len(objects))
 	for i, object := range objects {
 		var err error
-		if manifests[i], err = yaml.Marshal(object); err != nil {
+		if manifests[i], err = output.MarshalYAML(object); err != nil {
 			return nil, err
 		}
 	}
@@ -42,7 +44,9 @@ func (m Manifests) WriteJSON(w io.Writer) error {
 			return err
 		}
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(list)
+	text, err := output.MarshalJSON(list)
+	if err == nil {
+		_, err = w.Write(text)
+	}
+	return err
 }

@@ -3,14 +3,11 @@
 package output
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
@@ -66,36 +63,42 @@ func Write(w io.Writer, format Format, result Result) error {
 }
 
 func render(format Format, result Result) ([]byte, error) {
-	if format != JSON && format != YAML {
-		var page Page
-		result.Describe(&page)
-		return page.text.Bytes(), nil
+	switch format {
+	case JSON:
+		return MarshalJSON(result)
+	case YAML:
+		return MarshalYAML(result)
 	}
-	var encoded bytes.Buffer
+	var page Page
+	result.Describe(&page)
+	return page.text.Bytes(), nil
+}
+
+// MarshalJSON returns indented JSON that a terminal only displays.
+func MarshalJSON(value any) ([]byte, error) { return marshal(value, jsonEscape) }
+
+// MarshalYAML returns the same as one YAML document.
+func MarshalYAML(value any) ([]byte, error) {
+	// JSONToYAML reads its input as YAML, which has no surrogate pairs.
+	document, err := marshal(value, goEscape)
+	if err == nil {
+		document, err = yaml.JSONToYAML(document)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return escapeYAML(document)
+}
+
+// marshal also escapes what encoding/json leaves raw, such as C1 controls and
+// changes of direction. They occur only inside strings.
+func marshal(value any, replace func(string) string) ([]byte, error) {
+	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(result); err != nil {
+	if err := encoder.Encode(value); err != nil {
 		return nil, err
 	}
-	text := escapeInvisible(encoded.String())
-	if format == YAML {
-		return yaml.JSONToYAML(text)
-	}
-	return text, nil
-}
-
-// escapeInvisible escapes what encoding/json leaves raw and a terminal obeys,
-// such as C1 controls and changes of direction. They occur only inside strings,
-// and all are in the basic plane.
-func escapeInvisible(encoded string) []byte {
-	out := make([]byte, 0, len(encoded))
-	for _, r := range encoded {
-		if r != '\n' && !unicode.IsPrint(r) && utf16.RuneLen(r) == 1 {
-			out = fmt.Appendf(out, `\u%04x`, r)
-		} else {
-			out = append(out, string(r)...)
-		}
-	}
-	return out
+	return []byte(escape(encoded.String(), "\n", replace)), nil
 }

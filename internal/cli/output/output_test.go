@@ -64,24 +64,36 @@ func TestSafe(t *testing.T) {
 	}
 }
 
-func TestAwkwardTextSurvivesEncoding(t *testing.T) {
-	want := names{[]string{"no", "1e3", "a: b\n- c", "\x1b[2J", "\u009b\x7f", "a&b<", "🙂\U000e0041", ""}}
-	for format, decode := range map[Format]func([]byte, *names) error{
-		JSON: func(text []byte, into *names) error { return json.Unmarshal(text, into) },
-		YAML: func(text []byte, into *names) error { return yaml.Unmarshal(text, into) },
+func FuzzTextSurvivesEncoding(f *testing.F) {
+	for _, text := range []string{
+		"no", "1e3", "a: b\n- c", "\x1b[2J", "\u009b\x7f\u0085", "a&b<", "🙂\U000e0041", "", "a\u202eb", "a\u200b\n\tb\n", `\` + "\u2066'", "\ufeff\u00a0\u2028",
+		strings.Repeat("a long line that YAML folds \u202e", 9),
 	} {
-		text := written(t, format, want)
-		if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
-			t.Errorf("%s has a raw control character: %q", format, text)
-		}
-		var got names
-		if err := decode([]byte(text), &got); err != nil {
-			t.Fatal(err)
-		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("%s: %s", format, diff)
-		}
+		f.Add(text)
 	}
+	f.Fuzz(func(t *testing.T, text string) {
+		want := names{[]string{strings.ToValidUTF8(text, "?"), "yes", "10", "\u202e"}}
+		for format, decode := range map[Format]func([]byte, *names) error{
+			Text: nil,
+			JSON: func(text []byte, into *names) error { return json.Unmarshal(text, into) },
+			YAML: func(text []byte, into *names) error { return yaml.UnmarshalStrict(text, into) },
+		} {
+			text := written(t, format, want)
+			if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+				t.Errorf("%s has a raw character that is not printable: %q", format, text)
+			}
+			if decode == nil {
+				continue
+			}
+			var got names
+			if err := decode([]byte(text), &got); err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("%s: %s", format, diff)
+			}
+		}
+	})
 }
 
 func TestFlag(t *testing.T) {

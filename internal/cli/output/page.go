@@ -3,11 +3,8 @@ package output
 import (
 	"bytes"
 	"fmt"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf8"
 )
 
 // Page collects lines and tables for people. All its text passes through [Safe].
@@ -41,20 +38,4 @@ func (p *Page) Table(header []string, rows [][]string) {
 		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
 	_ = columns.Flush()
-}
-
-// Safe returns text that stays on one line and that a terminal only displays:
-// control characters, invisible ones and invalid bytes become Go escapes.
-func Safe(text string) string {
-	var safe strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsPrint(r) && (r != utf8.RuneError || size > 1) {
-			safe.WriteString(text[:size])
-		} else {
-			safe.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return safe.String()
 }

@@ -79,7 +79,7 @@ func (o *options) run(cmd *cobra.Command, args []string) (observe.Verdict, error
 	}
 	if o.watch {
 		return observer.Watch(cmd.Context(), o.interval, o.watchPrinter(cmd), func(err error) {
-			cmd.PrintErrln("error:", output.Safe(err.Error())+"; still watching")
+			cmd.PrintErrln("error:", err.Error()+"; still watching")
 		})
 	}
 	report, err := observer.Observe(cmd.Context())
