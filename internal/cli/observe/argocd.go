@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/cli/planclusters"
+	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/sharding"
 )
@@ -60,7 +60,7 @@ func (o *Observer) observeArgoCD(ctx context.Context, t target, container string
 		return nil, err
 	}
 
-	secrets, err := o.Connection.Client.CoreV1().Secrets(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: planclusters.SecretSelector})
+	secrets, err := o.Connection.Client.CoreV1().Secrets(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: clustersecret.Selector})
 	if err != nil {
 		// What is known already is worth reporting.
 		f.Error = "duplicate servers and pins were not checked: " + o.Connection.Explain(err).Error()
@@ -157,7 +157,12 @@ func (f *Fleet) checkClusters(secrets []corev1.Secret, algorithm sharding.Algori
 	// Both are by the server of a warning. Only where a Secret is unpinned does stock's choice of duplicate matter.
 	names, unpinned := map[string][]string{}, map[string]bool{}
 	for _, secret := range secrets {
-		cluster, faults := planclusters.Secret{Name: secret.Name, UID: string(secret.UID), Annotations: secret.Annotations, Data: secret.Data}.Cluster()
+		read := clustersecret.Secret{Name: secret.Name, UID: string(secret.UID), SkipReconcile: secret.Annotations[clustersecret.SkipAnnotation], Data: secret.Data}
+		if err := read.CheckConfig(); err != nil {
+			f.notef("Argo CD ignores Secret %s, because %v", secret.Name, err)
+			continue
+		}
+		cluster, faults := read.Cluster()
 		// The name to show is the one that kubectl takes.
 		cluster.Name = secret.Name
 		pin := string(secret.Data["shard"])
@@ -165,7 +170,9 @@ func (f *Fleet) checkClusters(secrets []corev1.Secret, algorithm sharding.Algori
 		if _, err := sharding.ParsePin(pin); err != nil {
 			f.problem(string(sharding.IgnoredPin), fmt.Sprintf("the pin %.24q of Secret %s is no number, so it is ignored", pin, secret.Name), "write a whole number, such as 1, or remove the pin")
 		} else {
-			f.Notes = append(f.Notes, faults...)
+			for _, fault := range faults {
+				f.notef("Secret %s: %s", secret.Name, fault)
+			}
 		}
 		if cluster.Shard != nil && spaced {
 			f.notef("stock ignores the pin %.24q of Secret %s because of its whitespace; a patched controller follows it", pin, secret.Name)

@@ -1,10 +1,10 @@
+// Package planclusters is the plan clusters command. It reads Argo CD's cluster
+// Secrets and Applications, and works out offline which shard each cluster is on.
 package planclusters
 
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +16,7 @@ type options struct {
 	files                    []string
 	algorithm, fromAlgorithm string
 	replicas, fromReplicas   int
-	noInCluster              bool
+	noInCluster, recursive   bool
 	format                   output.Format
 }
 
@@ -26,25 +26,28 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clusters -f FILE --replicas N",
 		Short: "Show which shard of a patched Argo CD each cluster would be on",
-		Long: fmt.Sprintf(`Show which shard of a patched Argo CD each cluster would be on, the load of each
-shard, duplicates, and pins that are ignored or in conflict.
+		Long: fmt.Sprintf(`Show which shard (replica) of a patched Argo CD would manage each cluster, and the
+load of each shard. It warns of Secrets that register the same server, and of pins
+(a Secret's "shard" key) that are ignored or in conflict. No cluster is contacted.
 
-Files are YAML or JSON of up to %d MiB each: what kubectl prints, or manifests.
-Only cluster Secrets and Applications are read. Credentials are never printed.`, MaxInput>>20),
-		Example: `  kubectl get secrets,applications -n argocd -o yaml | everyshard plan clusters -f - --replicas 3
+Give it what kubectl prints, or manifests: JSON or YAML files of up to %d MiB.
+It reads cluster Secrets, Applications and the ConfigMap argocd-cm, and passes over
+other objects. Credentials are never printed.`, MaxInput>>20),
+		Example: `  kubectl get secrets,applications,configmaps -n argocd -o json | everyshard plan clusters -f - --replicas 3
 
   # What would a fourth replica move?
-  everyshard plan clusters -f clusters.yaml --algorithm rendezvous-url --from-replicas 3 --replicas 4`,
+  everyshard plan clusters -f clusters/ --algorithm rendezvous-url --from-replicas 3 --replicas 4`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "file to read, or - for standard input; may be repeated")
-	flags.StringVar(&o.algorithm, "algorithm", string(sharding.Legacy), fmt.Sprintf("one of %s", sharding.Algorithms()))
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "file or directory to read, or - for standard input; may be repeated")
+	flags.BoolVarP(&o.recursive, "recursive", "R", false, "also read the subdirectories of a directory")
+	flags.StringVar(&o.algorithm, "algorithm", string(sharding.Legacy), fmt.Sprintf("sharding algorithm, one of %s", sharding.Algorithms()))
 	flags.IntVar(&o.replicas, "replicas", 0, "number of application controller replicas")
 	flags.StringVar(&o.fromAlgorithm, "from-algorithm", "", "show what moves when changing from this algorithm")
 	flags.IntVar(&o.fromReplicas, "from-replicas", 0, "show what moves when changing from this number of replicas")
-	flags.BoolVar(&o.noInCluster, "no-in-cluster", false, "leave out the implicit entry for https://kubernetes.default.svc")
+	flags.BoolVar(&o.noInCluster, "no-in-cluster", false, "leave out https://kubernetes.default.svc unless a Secret registers it")
 	output.AddFlag(flags, &o.format)
 	return cmd
 }
@@ -71,12 +74,14 @@ func (o *options) run(cmd *cobra.Command) error {
 		}
 	}
 
-	var inventory Inventory
-	if !o.noInCluster {
-		inventory.AddInCluster()
-	}
+	inventory := Inventory{NoInCluster: o.noInCluster}
 	for _, name := range o.files {
-		if err := readFile(&inventory, name, cmd.InOrStdin()); err != nil {
+		if name == "-" {
+			err = inventory.Read("standard input", cmd.InOrStdin())
+		} else {
+			err = inventory.ReadPath(name, o.recursive)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -96,16 +101,4 @@ func parseLayout(flagPrefix, name string, replicas int) (*Layout, error) {
 		return nil, fmt.Errorf("%sreplicas is %d: use a count from 1 to %d", flagPrefix, replicas, sharding.MaxReplicas)
 	}
 	return &Layout{Algorithm: algorithm, Replicas: replicas}, nil
-}
-
-func readFile(inventory *Inventory, name string, stdin io.Reader) error {
-	if name == "-" {
-		return inventory.Read("standard input", stdin)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return errors.New(output.Safe(err.Error()))
-	}
-	defer file.Close()
-	return inventory.Read(output.Safe(name), file)
 }

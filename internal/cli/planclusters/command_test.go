@@ -2,21 +2,23 @@ package planclusters_test
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/everyshard/everyshard/internal/cli"
+	"github.com/everyshard/everyshard/internal/cli/clitest"
 )
 
 const sampleClusters = "testdata/clusters.yaml"
 
 func planClusters(t *testing.T, stdin, flags string) (status int, stdout, stderr string) {
-	var out, errOut strings.Builder
-	status = cli.Run(t.Context(), strings.Fields("everyshard plan clusters "+flags), strings.NewReader(stdin), &out, &errOut)
-	return status, out.String(), errOut.String()
+	o := clitest.Pipe(t.Context(), stdin, "plan clusters "+flags)
+	return o.Status, o.Stdout, o.Stderr
 }
 
 func TestPlanClustersTable(t *testing.T) {
@@ -32,7 +34,7 @@ SHARD   CLUSTERS   SERVERS   APPS
 1       2          1         1
 2       1          1         0
 
-From legacy on 3 to rendezvous-url on 3, 2 of 4 clusters would move.
+Changing from legacy with --replicas 3 to rendezvous-url with --replicas 3 would move 2 of 4 clusters.
 CLUSTER      SERVER                           FROM   TO
 green        https://c2.example.com           2      0
 in-cluster   https://kubernetes.default.svc   0      2
@@ -86,4 +88,30 @@ func TestPlanClustersRefusals(t *testing.T) {
 			t.Errorf("%s: status %d, %q, %q; want %q", flags, status, stdout, stderr, says)
 		}
 	}
+}
+
+func TestPathsAreReadAsKubectlReadsThem(t *testing.T) {
+	t.Chdir(t.TempDir())
+	files := fstest.MapFS{"empty/README.md": {}, "bad/values.yaml": {Data: []byte("a: b")}, "all/blank.yaml": {Data: []byte("# nothing yet\n")}}
+	for _, name := range []string{"a.yaml", "b.yml", "c.json", "d.txt", "sub.yaml/e.yaml"} {
+		files["all/"+name] = &fstest.MapFile{Data: fmt.Appendf(nil,
+			`{"kind":"Secret","metadata":{"name":%q,"labels":{"argocd.argoproj.io/secret-type":"cluster"}},"stringData":{"server":%[1]q}}`, name)}
+	}
+	if err := errors.Join(os.CopyFS(".", files), os.Symlink("all", "link")); err != nil {
+		t.Fatal(err)
+	}
+	const command = "plan clusters --replicas 1 --no-in-cluster -f "
+	for flags, want := range map[string]string{
+		"all":              "APPS NOTES a.yaml a.yaml 0 0 - b.yml b.yml 0 0 - c.json c.json 0 0 - SHARD",
+		"link":             "APPS 0 3 3 0",
+		"all -R":           "sub.yaml/e.yaml 0 0 - SHARD CLUSTERS SERVERS APPS 0 4 4 0",
+		"all -f all/d.txt": "APPS 0 4 4 0",
+		"all/[ab].y*":      "APPS 0 2 2 0",
+		"all/*.yaml":       "APPS 0 2 2 0",
+	} {
+		clitest.Run(t.Context(), command+flags).Expect(t, 0, want)
+	}
+	clitest.Run(t.Context(), command+"empty").Expect(t, 1, "directory empty has no .json, .yaml or .yml file")
+	clitest.Run(t.Context(), command+"bad").Expect(t, 1, `bad/values.yaml: document 1: not a Kubernetes object`)
+	clitest.Run(t.Context(), command+"all/blank.yaml").Expect(t, 1, "all/blank.yaml is empty")
 }

@@ -35,7 +35,7 @@ func (r *Result) Describe(page *output.Page) {
 }
 
 func (r *Result) describeMoves(page *output.Page) {
-	page.Linef("From %s on %d to %s on %d, %d of %d clusters would move.",
+	page.Linef("Changing from %s with --replicas %d to %s with --replicas %d would move %d of %d clusters.",
 		r.From.Algorithm, r.From.Replicas, r.Algorithm, r.Replicas, len(r.Moves), len(r.Clusters))
 	var rows [][]string
 	for _, m := range r.Moves {

@@ -1,19 +1,28 @@
 package planclusters
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 )
 
-// maxListDepth bounds Lists inside Lists.
-const maxListDepth = 8
+const (
+	// maxListDepth bounds Lists inside Lists.
+	maxListDepth = 8
 
-// Read adds the cluster Secrets and Applications in a YAML or JSON file, and
+	giveKubectl = "give what this prints: kubectl get secrets,applications,configmaps -n argocd -o json"
+)
+
+var errEmpty = errors.New("is empty: " + giveKubectl)
+
+// Read adds the cluster Secrets, Applications and argocd-cm in a YAML or JSON file, and
 // passes over other objects. An error names the file and the document, and quotes no value.
 func (in *Inventory) Read(name string, r io.Reader) error {
 	text, err := readText(r, MaxInput)
@@ -24,7 +33,7 @@ func (in *Inventory) Read(name string, r io.Reader) error {
 	for root, err := range documents(text) {
 		number++
 		if err == nil {
-			empty = empty && isAbsent(root)
+			empty = empty && root == nil
 			err = in.readManifest(root, "", 0)
 		}
 		if err != nil {
@@ -32,53 +41,54 @@ func (in *Inventory) Read(name string, r io.Reader) error {
 		}
 	}
 	if empty {
-		return fmt.Errorf("%s is empty: give it what `kubectl get secrets,applications -o yaml` prints", name)
+		return fmt.Errorf("%s %w", name, errEmpty)
 	}
 	return nil
 }
 
 // readManifest reads one object or list. The items of a list such as a SecretList have an implied kind.
-func (in *Inventory) readManifest(node *yaml.Node, impliedKind string, depth int) error {
-	switch node = resolve(node); {
-	case isAbsent(node):
-		return nil
-	case node.Kind == yaml.SequenceNode:
-		return in.readItems(node.Content, "", depth)
-	case node.Kind != yaml.MappingNode:
-		return errors.New("not a Kubernetes object: give manifests, or what kubectl prints with -o yaml or -o json")
-	}
-
-	var problem error
-	manifest := newObject(node, "", &problem)
-	// A kind in the wrong case is better read than passed over in silence.
-	kind, apiVersion := strings.ToLower(manifest.text("kind")), manifest.text("apiVersion")
-	if kind == "" {
-		kind = impliedKind
-	}
-	_, hasItems := manifest.fields["items"]
-	itemKind, _, isList := strings.Cut(kind, "list")
+func (in *Inventory) readManifest(v *value, impliedKind string, depth int) error {
 	switch {
-	case problem != nil:
-	case kind == "":
-		return errors.New(`not a Kubernetes object: it has no "kind"`)
-	case isList && hasItems:
-		if items := manifest.list("items"); problem == nil {
-			return in.readItems(items, itemKind, depth)
-		}
-	case kind == "secret" && (apiVersion == "" || apiVersion == "v1"):
-		in.readSecret(manifest)
-	case kind == "application" && (apiVersion == "" || strings.HasPrefix(apiVersion, "argoproj.io/")):
-		in.readApplication(manifest)
-	case kind == "sealedsecret":
-		in.noteGenerator(manifest, manifest.object("spec").object("template"))
-	case kind == "externalsecret":
-		in.noteGenerator(manifest, manifest.object("spec").object("target").object("template"))
+	case v == nil:
+		return nil
+	case v.isList():
+		return in.readItems(v, "", depth)
+	case !v.isMapping():
+		return errors.New("not a Kubernetes object: " + giveKubectl)
 	}
-	return problem
+	m, err := decode[manifest](v, "")
+	if err != nil {
+		return err
+	}
+	// A kind in the wrong case is better read than passed over in silence.
+	kind := cmp.Or(strings.ToLower(string(m.Kind)), impliedKind)
+	itemKind, _, isList := strings.Cut(kind, "list")
+	core := m.APIVersion == "" || m.APIVersion == "v1"
+	switch {
+	case kind == "" && m.Server != nil:
+		return errors.New("this looks like the output of argocd cluster list, which lacks the UIDs that place clusters: " + giveKubectl)
+	case kind == "":
+		return errors.New(`not a Kubernetes object: it has no "kind"; ` + giveKubectl)
+	case isList:
+		return in.readItems(m.Items, itemKind, depth)
+	case kind == "secret" && core:
+		return in.readSecret(m)
+	case kind == "configmap" && core:
+		return in.readConfigMap(m)
+	case kind == "application" && (m.APIVersion == "" || strings.HasPrefix(string(m.APIVersion), "argoproj.io/")):
+		return in.readApplication(m)
+	case kind == "sealedsecret" || kind == "externalsecret":
+		return in.readGenerator(m)
+	}
+	return nil
 }
 
-func (in *Inventory) readItems(items []*yaml.Node, kind string, depth int) error {
-	if depth == maxListDepth {
+func (in *Inventory) readItems(list *value, kind string, depth int) error {
+	items, err := decode[[]*value](list, "items")
+	if err != nil {
+		return err
+	}
+	if depth == maxListDepth && len(items) > 0 {
 		return fmt.Errorf("lists are nested more than %d deep: flatten them", maxListDepth)
 	}
 	for i, item := range items {
@@ -89,59 +99,83 @@ func (in *Inventory) readItems(items []*yaml.Node, kind string, depth int) error
 	return nil
 }
 
-func registersCluster(metadata object) bool {
-	return secretTypeLabel+"="+metadata.object("labels").text(secretTypeLabel) == SecretSelector
-}
-
-// noteGenerator records an object from which an operator will make a cluster's Secret.
-func (in *Inventory) noteGenerator(manifest, template object) {
-	if metadata := manifest.object("metadata"); registersCluster(metadata) || registersCluster(template.object("metadata")) {
-		in.generators = append(in.generators, fmt.Sprintf("%s %q", manifest.text("kind"), metadata.text("name")))
+func (in *Inventory) readSecret(m manifest) error {
+	if labels, err := decode[labelled](m.Metadata, "metadata"); err != nil || !labels.registersCluster() {
+		return err
 	}
-}
-
-func (in *Inventory) readSecret(manifest object) {
-	metadata := manifest.object("metadata")
-	if !registersCluster(metadata) {
-		return
+	id, idErr := decode[identity](m.Metadata, "metadata")
+	metadata, metadataErr := decode[secretMetadata](m.Metadata, "metadata")
+	if err := cmp.Or(idErr, metadataErr); err != nil {
+		return err
 	}
-	secret := Secret{
-		Namespace:   metadata.text("namespace"),
-		Name:        objectName(metadata, len(in.secrets)),
-		UID:         metadata.text("uid"),
-		Annotations: map[string]string{skipAnnotation: metadata.object("annotations").text(skipAnnotation)},
-		Data:        make(map[string][]byte),
-	}
-	data := manifest.object("data")
-	for _, key := range data.keys() {
-		value, err := base64.StdEncoding.DecodeString(data.text(key))
-		if err != nil {
-			data.fail(fmt.Errorf("%.60q of Secret %q is not base64: encode it, or move it to stringData", "data."+key, secret.Name))
-		}
-		secret.Data[key] = value
+	secret := clustersecret.Secret{
+		Namespace: string(id.Namespace), Name: id.name(len(in.secrets)), UID: string(metadata.UID),
+		SkipReconcile: string(metadata.Annotations.SkipReconcile), Data: make(map[string][]byte),
 	}
 	// As on the API server, stringData wins.
-	stringData := manifest.object("stringData")
-	for _, key := range stringData.keys() {
-		secret.Data[key] = []byte(stringData.text(key))
+	if err := cmp.Or(
+		readData(secret.Data, m.Data, "data", base64.StdEncoding.DecodeString),
+		readData(secret.Data, m.StringData, "stringData", func(s string) ([]byte, error) { return []byte(s), nil }),
+	); err != nil {
+		return fmt.Errorf("Secret %q: %w", secret.Name, err) //nolint:staticcheck // Secret is the name of a kind.
 	}
-	in.AddSecret(secret)
+	in.addSecret(secret)
+	return nil
 }
 
-func (in *Inventory) readApplication(manifest object) {
-	metadata, destination := manifest.object("metadata"), manifest.object("spec").object("destination")
-	in.AddApplication(Application{
-		Namespace:   metadata.text("namespace"),
-		Name:        objectName(metadata, len(in.applications)),
-		Server:      destination.text("server"),
-		ClusterName: destination.text("name"),
+func readData(data map[string][]byte, v *value, field string, toBytes func(string) ([]byte, error)) error {
+	entries, err := decode[map[string]*value](v, field)
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		entry, err := decode[text](entries[key], field+"."+key)
+		// Encrypted credentials have no bearing on the shards.
+		if err != nil && (!errors.Is(err, errEncrypted) || key == "name" || key == "server" || key == "shard") {
+			return err
+		}
+		if data[key], err = toBytes(string(entry)); err != nil {
+			return fmt.Errorf("%.60q is not base64: encode it, or move it to stringData", field+"."+key)
+		}
+	}
+	return nil
+}
+
+func (in *Inventory) readConfigMap(m manifest) error {
+	// One whose name cannot be read is some other ConfigMap.
+	id, _ := decode[identity](m.Metadata, "metadata")
+	if id.Name != settingsName {
+		return nil
+	}
+	settings, err := decode[argoSettings](m.Data, "data")
+	// Argo CD compares with this one spelling.
+	in.inClusterDisabled, in.settingsNamespace = settings.InClusterEnabled == "false", string(id.Namespace)
+	return err
+}
+
+func (in *Inventory) readApplication(m manifest) error {
+	id, idErr := decode[identity](m.Metadata, "metadata")
+	spec, specErr := decode[applicationSpec](m.Spec, "spec")
+	in.addApplication(application{
+		namespace: string(id.Namespace), name: id.name(len(in.applications)),
+		server: string(spec.Destination.Server), clusterName: string(spec.Destination.Name),
 	})
+	return cmp.Or(idErr, specErr)
 }
 
-// objectName keeps apart the objects that the API server has yet to name.
-func objectName(metadata object, earlier int) string {
-	if name := metadata.text("name"); name != "" {
-		return name
+// readGenerator records an object from which an operator will make a cluster's Secret.
+func (in *Inventory) readGenerator(m manifest) error {
+	labels, labelsErr := decode[labelled](m.Metadata, "metadata")
+	spec, specErr := decode[generatorSpec](m.Spec, "spec")
+	if !slices.ContainsFunc([]labelled{labels, spec.Template.Metadata, spec.Target.Template.Metadata}, labelled.registersCluster) {
+		return cmp.Or(labelsErr, specErr)
 	}
-	return fmt.Sprintf("%s#%d", metadata.text("generateName"), earlier+1)
+	id, _ := decode[identity](m.Metadata, "metadata") // The name is only for a warning.
+	in.generators = append(in.generators, fmt.Sprintf("%s %q", m.Kind, id.Name))
+	return nil
+}
+
+// name keeps apart the objects that the API server has yet to name.
+func (id identity) name(earlier int) string {
+	return cmp.Or(string(id.Name), fmt.Sprintf("%s#%d", id.GenerateName, earlier+1))
 }

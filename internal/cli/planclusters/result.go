@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -64,7 +65,7 @@ type Move struct {
 
 // Make assigns the inventory's clusters. If from is not nil, the result also says what moves.
 func Make(inventory *Inventory, layout Layout, from *Layout) (*Result, error) {
-	clusters := inventory.registrations()
+	clusters, faults := inventory.registrations()
 	assignment, err := inventory.assign(clusters, layout)
 	if err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func Make(inventory *Inventory, layout Layout, from *Layout) (*Result, error) {
 	apps, strayApps := inventory.countApps(clusters)
 	result.fill(clusters, assignment, apps)
 	result.Shards[0].Apps += strayApps
-	result.Warnings = inventory.warnings(clusters, layout, assignment, strayApps)
+	result.Warnings = append(append([]string{}, faults...), inventory.warnings(clusters, layout, assignment, strayApps)...)
 
 	if from != nil {
 		before, err := inventory.assign(clusters, *from)
@@ -128,12 +129,12 @@ func (in *Inventory) assign(registrations []registration, layout Layout) (*shard
 	}
 	if len(unidentified) > 0 {
 		return nil, fmt.Errorf("%s places a cluster by its Secret's UID, and metadata.uid is missing from Secret %q (%d in all): "+
-			"read the live Secrets with `kubectl get secrets,applications -o yaml`, or use %s or %s, which need no UID",
+			"read the live Secrets with kubectl get, or use %s or %s, which need no UID",
 			layout.Algorithm, unidentified[0], len(unidentified), sharding.RendezvousURL, sharding.LegacyURL)
 	}
 	apps := make([]sharding.App, 0, len(in.applications))
 	for _, app := range in.applications {
-		apps = append(apps, sharding.App{Namespace: app.Namespace, Name: app.Name, Server: app.Server})
+		apps = append(apps, sharding.App{Namespace: app.namespace, Name: app.name, Server: app.server})
 	}
 	return sharding.Assign(layout.Algorithm, layout.Replicas, clusters, apps)
 }
@@ -154,11 +155,11 @@ func (in *Inventory) countApps(clusters []registration) (byServer map[string]int
 	}
 	byServer = make(map[string]int)
 	for _, app := range in.applications {
-		server := strings.TrimRight(app.Server, "/")
-		switch named := serversByName[app.ClusterName]; {
-		case app.Server != "" && app.ClusterName == "" && registered[server]:
+		server := strings.TrimRight(app.server, "/")
+		switch named := serversByName[app.clusterName]; {
+		case app.server != "" && app.clusterName == "" && registered[server]:
 			byServer[server]++
-		case app.Server == "" && len(named) == 1:
+		case app.server == "" && len(named) == 1:
 			byServer[named[0]]++
 		default:
 			stray++
@@ -168,41 +169,38 @@ func (in *Inventory) countApps(clusters []registration) (byServer map[string]int
 }
 
 func (in *Inventory) warnings(clusters []registration, layout Layout, assignment *sharding.Assignment, strayApps int) []string {
-	warnings := []string{}
-	namespaces := make(map[string]bool)
+	var warnings []string
+	namespaces := map[string]bool{in.settingsNamespace: true}
 	unidentified := make(map[string]bool) // By redacted canonical server.
 	for _, c := range clusters {
-		warnings = append(warnings, c.warnings...)
-		if c.namespace != "" {
-			namespaces[c.namespace] = true
-		}
+		namespaces[c.namespace] = true
 		if c.ID == "" && c.Shard != nil {
 			unidentified[sharding.RedactServer(sharding.CanonicalServer(c.Server))] = true
 		}
 	}
 	for _, warning := range assignment.Warnings() {
 		if warning.Kind == sharding.ConflictingPin && unidentified[warning.Server] {
-			warning.Message += "; the lowest UID wins and a UID is missing here, so the live winner may differ"
+			warning.Message += "; the pin of the Secret with the lowest UID wins, and a UID is missing from the input, so the live winner may differ"
 		}
 		warnings = append(warnings, warning.Message)
 	}
 
 	if len(in.secrets) == 0 {
-		warnings = append(warnings, "no Secret has the label "+SecretSelector)
+		warnings = append(warnings, "no Secret has the label "+clustersecret.Selector)
 	}
 	if len(in.generators) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s and its like (%d in all) count only through the Secrets made from them: if those are not here, read the live ones with kubectl",
+		warnings = append(warnings, fmt.Sprintf("%s is not read, nor is any other object from which an operator makes a cluster Secret (%d in all): if the input lacks those Secrets, read the live ones with kubectl",
 			slices.Min(in.generators), len(in.generators)))
 	}
-	if len(namespaces) > 1 {
-		warnings = append(warnings, fmt.Sprintf("the Secrets are in the namespaces %q, but one Argo CD reads only its own: plan one namespace at a time",
+	if delete(namespaces, ""); len(namespaces) > 1 {
+		warnings = append(warnings, fmt.Sprintf("the input has cluster Secrets or argocd-cm from the namespaces %q, but one Argo CD reads only its own: give one namespace at a time",
 			slices.Sorted(maps.Keys(namespaces))))
 	}
 	if layout.Algorithm.UsesApps() && layout.Replicas > 1 && len(in.applications) == 0 {
-		warnings = append(warnings, fmt.Sprintf("%s depends on the Applications, and none was given: include them, or the live shards may differ", layout.Algorithm))
+		warnings = append(warnings, fmt.Sprintf("%s depends on the Applications, and the input has none: include them, or the live shards may differ from these", layout.Algorithm))
 	}
 	if strayApps > 0 {
-		warnings = append(warnings, fmt.Sprintf("Applications whose destination is no single known cluster go to shard 0 (%d in all)", strayApps))
+		warnings = append(warnings, fmt.Sprintf("Applications whose destination matches no cluster, or several, go to shard 0 (%d in all)", strayApps))
 	}
 	return warnings
 }

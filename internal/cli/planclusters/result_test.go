@@ -2,10 +2,12 @@ package planclusters
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -18,11 +20,11 @@ func TestWarnings(t *testing.T) {
 	for says, text := range map[string]string{
 		"no Secret has the label":      "kind: List\nitems: []",
 		`pin "one" is no shard number`: secret("a", a+", shard: one}"),
-		`SealedSecret "a" and its like (2 in all)`: "kind: SealedSecret\nmetadata: {name: a, labels: {" + secretTypeLabel + ": cluster}}\n---\n" +
+		`(2 in all): if the input lacks those Secrets`: "kind: SealedSecret\nmetadata: {name: a, labels: {" + secretTypeLabel + ": cluster}}\n---\n" +
 			"kind: SealedSecret\nmetadata: {name: b}\nspec: {template: {metadata: {labels: {" + secretTypeLabel + ": cluster}}}}",
 		`ExternalSecret "a"`:               "kind: ExternalSecret\nmetadata: {name: a}\nspec: {target: {template: {metadata: {labels: {" + secretTypeLabel + ": cluster}}}}}",
 		"it has no server":                 secret("a", ""),
-		`"config" is not JSON`:             secret("a", a+", config: hunter2}"),
+		"it is counted here":               withoutUID(secret("a", a+", config: hunter2}")),
 		"given more than once":             secret("a", a+"}") + secret("a", a+"}"),
 		`namespaces ["one" "two"]`:         inNamespace("one") + inNamespace("two"),
 		"the live winner may differ":       withoutUID(secret("a", a+", shard: 1}") + secret("b", a+", shard: 2}")),
@@ -61,8 +63,49 @@ func TestASecretTakesThePlaceOfTheImplicitCluster(t *testing.T) {
 }
 
 func TestSkipReconcileIsShown(t *testing.T) {
-	text := strings.Replace(secret("a", "stringData: {server: a}"), "{name", "{annotations: {"+skipAnnotation+": 'true'}, name", 1)
+	text := strings.Replace(secret("a", "stringData: {server: a}"), "{name", "{annotations: {"+clustersecret.SkipAnnotation+": 'true'}, name", 1)
 	if result := must(planOf(text, sharding.Legacy)); result.Clusters[0].notes() != "skip-reconcile" {
 		t.Errorf("clusters: %+v", result.Clusters)
+	}
+}
+
+func TestAClusterWhoseConfigArgoCDRejectsIsLeftOut(t *testing.T) {
+	for config, says := range map[string]string{
+		`hunter2`:   "is not a JSON object",
+		`"hunter2"`: "is not a JSON object",
+		`{"tlsClientConfig": {"insecure": "hunter2"}}`:  "wrong type in tlsClientConfig.insecure",
+		`{"tlsClientConfig": {"caData": "-hunter2"}}`:   "not base64",
+		`{"execProviderConfig": {"args": "hunter2"}}`:   "wrong type in execProviderConfig.args",
+		`{"awsAuthConfig": null, "other": ["hunter2"]}`: "",
+		`{"tlsClientConfig": {"caData": "aGk="}}`:       "",
+		`null`: "",
+	} {
+		result := must(planOf(secret("a", "stringData: {server: a, config: '"+config+"'}"), sharding.Legacy))
+		warnings, leftOut := strings.Join(result.Warnings, "\n"), len(result.Clusters) == 1
+		if leftOut != (says != "") || leftOut != (warnings != "") || !strings.Contains(warnings, says) || strings.Contains(warnings, "hunter") {
+			t.Errorf("%s: got %+v, want a warning with %q", config, result, says)
+		}
+	}
+}
+
+func TestArgoCDsOwnClusterCanBeDisabled(t *testing.T) {
+	configMap := func(name, enabled string) string {
+		return "---\nkind: ConfigMap\nmetadata: {name: " + name + "}\ndata: {cluster.inClusterEnabled: " + enabled + "}\n"
+	}
+	a, own := secret("a", "stringData: {server: a}"), secret("0", "stringData: {server: '"+inClusterServer+"'}")
+	for text, want := range map[string]string{
+		a + configMap("argocd-cm", `"false"`):      "a:0",
+		configMap("argocd-cm", "false") + a + own:  "a:0",
+		a + configMap("argocd-cm", `"False"`):      "a:1 in-cluster:0",
+		a + own + configMap("argocd-cm", `"true"`): "0:0 a:1",
+		a + configMap("argocd-rbac-cm", `"false"`): "a:1 in-cluster:0",
+	} {
+		var got []string
+		for _, c := range must(planOf(text, sharding.RoundRobin)).Clusters {
+			got = append(got, fmt.Sprint(c.Name, ":", c.Shard))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("got %q, want %q, from\n%s", got, want, text)
+		}
 	}
 }
