@@ -90,8 +90,12 @@ func decodeForeign(data []byte) (*Record, error) {
 	return record, nil
 }
 
-// Encode returns the text of the record, with the unknown fields that it was read with.
+// Encode returns the text of the record, with the unknown fields that it was read
+// with. It refuses a record that [Decode] would, so that none is ever written.
 func (r *Record) Encode() (string, error) {
+	if err := r.validate(); err != nil {
+		return "", fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
 	members := make([]json.RawMessage, len(r.Members))
 	for i := range r.Members {
 		stored := struct {

@@ -101,6 +101,14 @@ func TestDecodeRefuses(t *testing.T) {
 	}
 }
 
+func TestEncodeRefusesWhatDecodeWould(t *testing.T) {
+	record := mustDecode(t, storedRecord(t))
+	record.Holders[1] = 7
+	if text, err := record.Encode(); !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), "held by 7") {
+		t.Errorf("got %q and error %v, want an error that names the holder", text, err)
+	}
+}
+
 // FuzzDecode requires that whatever is accepted survives a rewrite, and can be
 // planned and joined.
 func FuzzDecode(f *testing.F) {

@@ -63,10 +63,6 @@ type Machine struct {
 	stopping bool
 	// exitBy is set once a stopping process has drained.
 	exitBy Time
-
-	// draft and the planners are scratch space, so that a quiet step allocates nothing.
-	draft             Record
-	standing, drafted planner
 }
 
 // New returns the machine of a process that has just started.
@@ -331,9 +327,9 @@ func (m *Machine) abandonAll() {
 func (m *Machine) drainUnwanted(now Time) {
 	var plan *Plan
 	if record := m.view.lease.Record; record != nil && record.Names == m.names {
-		record.copyTo(&m.draft)
-		m.draft.put(m.entry(record))
-		plan = m.standing.plan(&m.draft)
+		standing := record.clone()
+		standing.put(m.entry(record))
+		plan = standing.Plan()
 	}
 	for b, phase := range m.phases {
 		if phase == Active && (m.stopping || plan != nil && m.unwanted(b, plan)) {
@@ -408,5 +404,5 @@ func (m *Machine) nextRequest(now Time) (*Request, Time) {
 	if !proposal.urgent && now < dueAt {
 		return nil, min(dueAt, proposal.nextVerdict)
 	}
-	return m.pacer.send(attempt{at: now, known: m.view.lease, write: m.seal(), gains: proposal.gains}), Never
+	return m.pacer.send(attempt{at: now, known: m.view.lease, write: m.seal(proposal.draft), gains: proposal.gains}), Never
 }

@@ -1,8 +1,6 @@
 package ordinal
 
-import (
-	"slices"
-)
+import "slices"
 
 // Plan says who should hold what. It is a function of the record alone.
 type Plan struct {
@@ -18,9 +16,9 @@ type Plan struct {
 	// and the names switch once no bucket is held.
 	Agreed *Names
 
-	// Both are ascending. Of the ordinals without a home, reserved holds the
-	// members and no more others than placement could use.
-	reserved, borrowers []int
+	// reserved is ascending. Of the ordinals without a home, it has the members and
+	// no more others than placement could use.
+	reserved []int
 }
 
 // Reserved reports whether a bucket's home pod may exist, perhaps as stock.
@@ -30,21 +28,11 @@ func (p *Plan) Reserved(b int) bool {
 }
 
 // Plan works out who should hold what.
-func (r *Record) Plan() *Plan { return new(planner).plan(r) }
-
-// planner makes plans, and places buckets again only when placement's input has
-// changed. A plan is valid until the next call.
-type planner struct {
-	current             Plan
-	reserved, borrowers []int
-}
-
-func (pl *planner) plan(r *Record) *Plan {
-	p := &pl.current
+func (r *Record) Plan() *Plan {
+	p := &Plan{Agreed: r.agreed()}
 	p.Source, p.Range = r.count()
-	p.Agreed = r.agreed()
 
-	reserved, borrowers := pl.reserved[:0], pl.borrowers[:0]
+	var reserved, borrowers []int
 	for i := range r.Members {
 		m := &r.Members[i]
 		// Without failover, a silent member may be running its home still, and one
@@ -64,11 +52,7 @@ func (pl *planner) plan(r *Record) *Plan {
 		reserved = slices.Compact(reserved)
 	}
 
-	if len(p.Targets) != r.Names.Buckets || !slices.Equal(reserved, p.reserved) || !slices.Equal(borrowers, p.borrowers) {
-		p.Targets = Place(r.Names.Buckets, reserved, borrowers)
-	}
-	pl.reserved, p.reserved = p.reserved, reserved
-	pl.borrowers, p.borrowers = p.borrowers, borrowers
+	p.Targets, p.reserved = Place(r.Names.Buckets, reserved, borrowers), reserved
 	return p
 }
 

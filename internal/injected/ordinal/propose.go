@@ -5,8 +5,9 @@ import (
 	"strconv"
 )
 
-// proposal describes the draft that [Machine.propose] has left in the machine.
+// proposal is the record that a member would write now.
 type proposal struct {
+	draft *Record
 	// urgent: the draft differs from the record by more than a heartbeat.
 	urgent bool
 	// gains are the Idle buckets that the draft claims.
@@ -17,35 +18,33 @@ type proposal struct {
 
 // propose drafts the record that this member would write now.
 func (m *Machine) propose(now Time) proposal {
-	draft, base := &m.draft, m.view.lease.Record
-	p := proposal{nextVerdict: Never}
+	base, p := m.view.lease.Record, proposal{nextVerdict: Never}
 	if base == nil {
-		m.startRecord()
+		p.draft = m.startRecord()
 	} else {
-		base.copyTo(draft)
-		p.nextVerdict = m.judge(now)
+		p.draft = base.clone()
+		p.nextVerdict = m.judge(now, p.draft)
 	}
+	draft := p.draft
 	if !m.joined {
-		m.carryOver()
+		m.carryOver(draft)
 	}
 	draft.put(m.entry(draft))
-	m.dismissScaledAway()
-	m.evict()
+	m.dismissScaledAway(draft)
+	draft.evict()
 
-	plan := m.drafted.plan(draft)
+	plan := draft.Plan()
 	if plan.Agreed != nil && m.idle() && !heldByOthers(draft, m.config.Ordinal) {
 		draft.rename(*plan.Agreed)
-		plan = m.drafted.plan(draft)
+		plan = draft.Plan()
 	}
-	p.gains = m.claim(plan)
+	p.gains = m.claim(draft, plan)
 	p.urgent = base == nil || len(p.gains) > 0 || !equivalent(base, draft)
 	return p
 }
 
 // seal turns the draft into the record to send.
-func (m *Machine) seal() *Record {
-	record := new(Record)
-	m.draft.copyTo(record)
+func (m *Machine) seal(record *Record) *Record {
 	record.Serial++
 	m.beat++
 	self := record.Member(m.config.Ordinal)
@@ -78,39 +77,40 @@ func (m *Machine) entry(record *Record) Member {
 }
 
 // startRecord drafts a record in place of a missing or corrupt one.
-func (m *Machine) startRecord() {
-	m.draft = Record{
+func (m *Machine) startRecord() *Record {
+	draft := &Record{
 		Version:  Version,
 		Epoch:    m.config.Nonce + "." + strconv.FormatUint(m.beat, 10),
 		Settling: m.config.Timings.RetryPeriod,
 	}
 	if m.view.remembered != nil {
-		m.draft.rename(m.view.remembered.Names)
+		draft.rename(m.view.remembered.Names)
 	} else {
-		m.draft.rename(m.config.Wants)
+		draft.rename(m.config.Wants)
 	}
+	return draft
 }
 
 // carryOver adds to a record what a process knows from before that record began:
 // that others may hold claims which it does not list, and which pods there were.
-func (m *Machine) carryOver() {
+func (m *Machine) carryOver(draft *Record) {
 	if m.view.losses == 0 && !m.unclaimed {
 		return
 	}
-	m.draft.Settling = max(m.draft.Settling, m.config.Timings.LeaseDuration)
+	draft.Settling = max(draft.Settling, m.config.Timings.LeaseDuration)
 	if m.view.lost == nil {
 		return
 	}
 	for _, member := range m.view.lost.Members {
 		if member.Live() {
-			m.draft.Settling = max(m.draft.Settling, member.Timings.LeaseDuration)
+			draft.Settling = max(draft.Settling, member.Timings.LeaseDuration)
 		}
-		if m.draft.Member(member.Ordinal) == nil {
+		if draft.Member(member.Ordinal) == nil {
 			if member.Live() {
 				member.State = Silent
 			}
 			member.Nonce, member.Draining = "", nil
-			m.draft.put(member)
+			draft.put(member)
 		}
 	}
 }
@@ -118,7 +118,7 @@ func (m *Machine) carryOver() {
 // judge writes into the draft what the passing of time has shown, and returns
 // when it could next show something. The compare-and-swap makes a verdict safe:
 // it commits only if the member has still not written.
-func (m *Machine) judge(now Time) (next Time) {
+func (m *Machine) judge(now Time, draft *Record) (next Time) {
 	next = Never
 	reached := func(at Time) bool {
 		if at > now {
@@ -127,7 +127,6 @@ func (m *Machine) judge(now Time) (next Time) {
 		return at <= now
 	}
 
-	draft := &m.draft
 	if draft.Settling != 0 && reached(m.view.settlingSince.add(draft.Settling)) {
 		draft.Settling = 0
 	}
@@ -152,57 +151,60 @@ func (m *Machine) judge(now Time) (next Time) {
 // dismissScaledAway marks as left the silent members whose pods are gone. The
 // StatefulSet gives only a number of pods, and a surplus pod can stand in for a
 // missing one, so that number is proof only when live members make up all of it.
-func (m *Machine) dismissScaledAway() {
+func (m *Machine) dismissScaledAway(draft *Record) {
+	if !m.settled || !m.count.Range.Has(m.config.Ordinal) {
+		return
+	}
 	present := 0
-	for i := range m.draft.Members {
-		if member := &m.draft.Members[i]; member.State == Running && m.count.Range.Has(member.Ordinal) {
+	for i := range draft.Members {
+		if member := &draft.Members[i]; member.State == Running && m.count.Range.Has(member.Ordinal) {
 			present++
 		}
 	}
-	if !m.settled || present < m.count.Range.Len() || !m.count.Range.Has(m.config.Ordinal) {
+	if present < m.count.Range.Len() {
 		return
 	}
-	for i := range m.draft.Members {
-		if member := &m.draft.Members[i]; member.State == Silent {
+	for i := range draft.Members {
+		if member := &draft.Members[i]; member.State == Silent {
 			member.State = Left
 		}
 	}
 }
 
 // evict frees the claims of members that are not live, but for a home that fails open.
-func (m *Machine) evict() {
-	for b, ordinal := range m.draft.Holders {
+func (r *Record) evict() {
+	for b, ordinal := range r.Holders {
 		if ordinal == Nobody {
 			continue
 		}
-		holder := m.draft.Member(ordinal)
+		holder := r.Member(ordinal)
 		if holder != nil && (holder.Live() || holder.State == Silent && b == ordinal && !holder.Failover) {
 			continue
 		}
-		m.draft.Holders[b] = Nobody
+		r.Holders[b] = Nobody
 	}
 }
 
 // claim makes the draft list exactly what this member runs or should start to,
 // and returns the latter. A claim that is inherited, or left by an ambiguous
 // write, is thus kept only if it would be made afresh.
-func (m *Machine) claim(plan *Plan) (gains []int) {
-	self, sameNames := m.config.Ordinal, m.draft.Names == m.names
+func (m *Machine) claim(draft *Record, plan *Plan) (gains []int) {
+	self, sameNames := m.config.Ordinal, draft.Names == m.names
 	mayGain := !m.stopping && plan.Agreed == nil && (sameNames || m.idle())
-	for b, holder := range m.draft.Holders {
+	for b, holder := range draft.Holders {
 		switch {
 		case holder != self && holder != Nobody:
 		case sameNames && m.phases[b] != Idle:
 			// A claim is reasserted only to a record that never knew of it, and only
 			// if it still stands: a lapsed one may be another's by now.
 			if !m.joined && m.phases[b] != Lapsed {
-				m.draft.Holders[b] = self
+				draft.Holders[b] = self
 			}
-		case mayGain && plan.Targets[b] == self && (holder == self || m.settledFor(b)):
-			m.draft.Holders[b] = self
+		case mayGain && plan.Targets[b] == self && (holder == self || m.settledFor(draft, b)):
+			draft.Holders[b] = self
 			gains = append(gains, b)
 		default:
-			m.draft.Holders[b] = Nobody
+			draft.Holders[b] = Nobody
 		}
 	}
 	return gains
@@ -210,15 +212,15 @@ func (m *Machine) claim(plan *Plan) (gains []int) {
 
 // settledFor reports whether a free bucket can be taken to have no holder that
 // the record has yet to hear of.
-func (m *Machine) settledFor(b int) bool {
-	if m.draft.Settling == 0 {
+func (m *Machine) settledFor(draft *Record, b int) bool {
+	if draft.Settling == 0 {
 		return true
 	}
 	if b != m.config.Ordinal {
 		return false
 	}
 	lost := m.view.lost
-	return lost == nil || lost.Names == m.draft.Names && (lost.Holders[b] == b || lost.Holders[b] == Nobody)
+	return lost == nil || lost.Names == draft.Names && (lost.Holders[b] == b || lost.Holders[b] == Nobody)
 }
 
 func heldByOthers(record *Record, self int) bool {

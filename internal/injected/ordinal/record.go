@@ -3,6 +3,7 @@ package ordinal
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"strconv"
 )
 
@@ -159,20 +160,7 @@ func (r *Record) Member(ordinal int) *Member {
 }
 
 func (r *Record) find(ordinal int) (int, bool) {
-	// Searching by index spares copying each entry into the comparison.
-	low, high := 0, len(r.Members)
-	for low < high {
-		mid := (low + high) / 2
-		switch cmp.Compare(r.Members[mid].Ordinal, ordinal) {
-		case 0:
-			return mid, true
-		case -1:
-			low = mid + 1
-		default:
-			high = mid
-		}
-	}
-	return low, false
+	return sort.Find(len(r.Members), func(i int) int { return cmp.Compare(ordinal, r.Members[i].Ordinal) })
 }
 
 // put adds an entry or replaces the one with its ordinal.
@@ -184,12 +172,11 @@ func (r *Record) put(member Member) {
 	}
 }
 
-// copyTo makes dst an independent copy of r, reusing dst's storage.
-func (r *Record) copyTo(dst *Record) {
-	holders, members := dst.Holders[:0], dst.Members[:0]
-	holders, members = append(holders, r.Holders...), append(members, r.Members...)
-	*dst = *r
-	dst.Holders, dst.Members = holders, members
+// clone returns a copy whose holders and entries may be changed.
+func (r *Record) clone() *Record {
+	draft := *r
+	draft.Holders, draft.Members = slices.Clone(r.Holders), slices.Clone(r.Members)
+	return &draft
 }
 
 // rename switches to other names, with every bucket free.

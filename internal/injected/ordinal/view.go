@@ -1,5 +1,7 @@
 package ordinal
 
+import "slices"
+
 // view is what one process has seen of the Lease, and since when.
 type view struct {
 	lease Snapshot
@@ -10,19 +12,11 @@ type view struct {
 	lost   *Record
 	losses int
 
-	// pulses has an entry for each member of remembered, in the same order.
-	pulses, spare []pulse
+	// movedAt has, for each member of remembered, when its heartbeat was first seen at
+	// its present value. That is after the member sent it, which makes eviction safe.
+	movedAt []Time
 	// settlingSince is when remembered's Settling was first seen with its value.
 	settlingSince Time
-}
-
-// pulse is a member's heartbeat, and the time at which it was first seen. That is
-// after the member sent it, which is what makes eviction safe.
-type pulse struct {
-	ordinal int
-	nonce   string
-	beat    uint64
-	since   Time
 }
 
 // update replaces the snapshot, and reports whether the history broke: the Lease
@@ -47,22 +41,16 @@ func (v *view) update(now Time, lease Snapshot) (lost bool) {
 	if before.Record == nil || lost || before.Record.Settling != record.Settling {
 		v.settlingSince = now
 	}
-	if before.Record == nil || lost {
-		v.pulses = v.pulses[:0]
-	}
-	old, fresh := v.pulses, v.spare[:0]
-	for i := range record.Members {
-		member := &record.Members[i]
-		for len(old) > 0 && old[0].ordinal < member.Ordinal {
-			old = old[1:]
+	movedAt := slices.Repeat([]Time{now}, len(record.Members))
+	if before.Record != nil && !lost {
+		for i := range record.Members {
+			member := &record.Members[i]
+			if old := before.Record.Member(member.Ordinal); old != nil && old.Nonce == member.Nonce && old.Beat == member.Beat {
+				movedAt[i] = v.stillSince(old)
+			}
 		}
-		p := pulse{member.Ordinal, member.Nonce, member.Beat, now}
-		if len(old) > 0 && old[0].ordinal == p.ordinal && old[0].nonce == p.nonce && old[0].beat == p.beat {
-			p.since = old[0].since
-		}
-		fresh = append(fresh, p)
 	}
-	v.pulses, v.spare, v.remembered = fresh, v.pulses, record
+	v.remembered, v.movedAt = record, movedAt
 	return lost
 }
 
@@ -79,7 +67,7 @@ func (v *view) overtook(atSend, answer Snapshot) bool {
 // stillSince returns when a member of the remembered record was last seen to write.
 func (v *view) stillSince(member *Member) Time {
 	i, _ := v.remembered.find(member.Ordinal)
-	return v.pulses[i].since
+	return v.movedAt[i]
 }
 
 // silentAt returns when that member's loans may be evicted, going by its own timings.
