@@ -131,8 +131,8 @@ func (r *Record) validate() error {
 	if len(r.Holders) != r.Names.Buckets {
 		return fmt.Errorf("it lists %d holders for %d buckets", len(r.Holders), r.Names.Buckets)
 	}
-	if r.Settling < 0 || r.Settling > MaxDuration {
-		return fmt.Errorf("its settling period is %s", r.Settling)
+	if min(r.Settling, r.Gathering) < 0 || r.LoanWait() > MaxDuration {
+		return fmt.Errorf("it is settling for %s and gathering for %s", r.Settling, r.Gathering)
 	}
 	for i := range r.Members {
 		m := &r.Members[i]

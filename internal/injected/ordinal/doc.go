@@ -1,11 +1,13 @@
-// Package ordinal decides which pod reconciles which bucket.
+// Package ordinal decides which pod of a StatefulSet reconciles which bucket.
 //
-// It does not promise a single owner when a reconcile runs on, frozen or deaf to
-// cancellation, past the lease duration; when a pod is force-deleted; when a pod
-// cannot write for the absence grace; when the Lease, or the right to use it, is
-// taken away while a holder is cut off or a lent home's pod starts; or when stock
-// pods run where the replica count does not show them. docs/protocol.md has the
-// full list. Otherwise no key has two owners.
+// A pod's home is the bucket at its ordinal, which it would run if it were unpatched. A
+// bucket is reserved while its own pod may exist. Any other is lent: it is a loan to the
+// pod that holds it, the borrower. The absence grace is how long a pod that has gone
+// stays in the record, keeping its home reserved.
+//
+// No key has two owners, and a pod runs its home unless another pod is running it. Both
+// have limits, such as a reconcile that ignores cancellation or a pod that runs while it
+// cannot write. docs/protocol.md lists them.
 //
 // The members of a fleet share one [Record] and change it by compare-and-swap.
 // Each runs a [Machine], which does no I/O, reads no clock and starts no

@@ -44,12 +44,13 @@ type Scaled struct {
 // Drained says that a bucket was demoted everywhere, and that every reconcile
 // which began before that has returned. Once [Timings.DrainPatience] is over, only
 // reconciles of the bucket's own keys count. After a [Stuck] it is sent when those
-// have returned, whatever the bucket's phase is by then.
+// have returned, whatever the bucket's phase is by then; if that is a later drain,
+// it waits for that one too.
 type Drained struct{ Bucket int }
 
 // Stuck says that a Draining or Lapsed bucket has outlasted [Timings.DrainPatience]:
 // a reconcile of one of its keys that began before its Demote has not returned, or
-// its Promote or Demote call has not. It is sent once, and a [Drained] follows.
+// its Promote or Demote call has not. It is sent once per drain, and a [Drained] follows.
 type Stuck struct{ Bucket int }
 
 // Stop asks the machine to drain, release and leave.
@@ -103,7 +104,7 @@ type Request struct {
 }
 
 // Phase is what a member is doing with a bucket. It goes from Idle to Active to
-// Draining to Idle, and never otherwise.
+// Draining or Lapsed, and to Idle. It skips Idle on the way back only after a [Stuck].
 type Phase uint8
 
 // The phases of a bucket.
@@ -122,7 +123,8 @@ const (
 // Output is what the caller of [Machine.Step] must do.
 type Output struct {
 	// Phases has one entry per bucket of Names, and is valid until the next step.
-	// Names change only while every bucket is Idle.
+	// Names change only while every bucket is Idle, or Lapsed and stuck. No
+	// [Drained] is then due for a bucket of the old names.
 	Names  Names
 	Phases []Phase
 	// AdmitUntil is the time from which no reconcile may start, until a later

@@ -28,37 +28,44 @@ type Config struct {
 // Machine is one member's side of the protocol. It is not safe for concurrent use.
 type Machine struct {
 	config Config
-	// count follows the StatefulSet; its range never shrinks on an unsettled answer.
-	count Count
-	// settled: the StatefulSet's last answer was a settled one.
-	settled bool
+	count  counter
+	view   view
+	pacer  pacer
+	// watched is the record of the last watch event.
+	watched *Record
 
-	view  view
-	pacer pacer
-
-	// phases has one entry per bucket of names. The names follow the record's as
-	// soon as every bucket is Idle.
+	// phases and stuck have one entry per bucket of names. The names follow the
+	// record's as soon as every bucket is vacant.
 	names  Names
 	phases []Phase
+	// stuck marks the buckets that have had a [Stuck] and not yet the [Drained] after it.
+	stuck []bool
 
 	// renewedUntil is the send time of the last successful write plus the renew
 	// deadline. Nobody evicts this member's claims before then.
 	renewedUntil Time
-	// triedUntil is the same for the last attempt that did not end in a conflict.
+	// triedUntil is the same for the last request that lets the pod go on running its
+	// own bucket, though it may have renewed nothing.
 	triedUntil Time
 	// judgeFrom is when this member may next find another silent or absent. After
 	// an outage of its own it waits, since the others may have shared that outage.
 	judgeFrom Time
+	// forgetFrom is when it may next find another absent. Slow writes put that off,
+	// since they let one pod win every time while the others are alive and trying.
+	forgetFrom Time
 
-	// beat is the highest counter that this process has sent.
-	beat uint64
-	// joined: this process has an entry in the current epoch. Until then the
-	// record's silence about its claims is ignorance, not eviction.
+	// beat is the highest counter that this process has sent, and beatAtLoss what it
+	// was when the record was last lost.
+	beat, beatAtLoss uint64
+	// joined: this process has written to the record since it was last lost. Until
+	// then the record's silence about its claims is ignorance, not eviction.
 	joined bool
 	// superseded: another process took this one's entry, and is live.
 	superseded bool
-	// unclaimed: the home runs with no claim because Leases are forbidden.
+	// unclaimed: the record does not back this pod's running of its own bucket.
 	unclaimed bool
+	// readForbidden: the last request was a read, and the answer Forbidden.
+	readForbidden bool
 
 	stopping bool
 	// exitBy is set once a stopping process has drained.
@@ -67,14 +74,14 @@ type Machine struct {
 
 // New returns the machine of a process that has just started.
 func New(config Config) *Machine {
-	return &Machine{
+	m := &Machine{
 		config: config,
-		count:  Count{Source: Pending, Declared: config.Declared},
-		pacer:  pacer{timings: config.Timings, random: rand.New(rand.NewPCG(config.Seed, 0)), mustRead: true},
-		names:  config.Wants,
-		phases: make([]Phase, config.Wants.Buckets),
+		count:  counter{Count: Count{Source: Pending, Declared: config.Declared}},
+		pacer:  newPacer(config.Timings, rand.New(rand.NewPCG(config.Seed, 0))),
 		exitBy: Never,
 	}
+	m.rename(config.Wants)
+	return m
 }
 
 // Step applies an event at the given time, which never goes back.
@@ -102,13 +109,16 @@ type Status struct {
 	Lease Snapshot
 	// Count is this member's own.
 	Count Count
+	// CountStale: it could once read its StatefulSet and now cannot, so Count is what it
+	// last learnt. It stays so until the StatefulSet answers or the process restarts.
+	CountStale bool
 	// Renewed: its last successful write is younger than the renew deadline.
 	Renewed bool
 	// Superseded: another live process has this pod's entry.
 	Superseded bool
-	// Unclaimed: it runs its home without a claim.
+	// Unclaimed: it runs its own bucket without a claim.
 	Unclaimed bool
-	// Starved: its writes have all ended in conflicts for so long that the operator should know.
+	// Starved: its writes have all ended in conflicts for a renew deadline.
 	Starved bool
 	// Losses counts the times that the record was found deleted, corrupt or replaced.
 	Losses int
@@ -117,8 +127,8 @@ type Status struct {
 // Status describes the machine as of its last step, which was at now.
 func (m *Machine) Status(now Time) Status {
 	return Status{
-		Lease: m.view.lease, Count: m.count, Renewed: now < m.renewedUntil,
-		Superseded: m.superseded, Unclaimed: m.unclaimed, Losses: m.view.losses,
+		Lease: m.view.lease, Count: m.count.Count, CountStale: m.count.stale, Renewed: now < m.renewedUntil,
+		Superseded: m.superseded, Unclaimed: m.runsUnclaimed(), Starved: m.pacer.starved, Losses: m.view.losses,
 	}
 }
 
@@ -127,46 +137,49 @@ func (Tick) apply(*Machine, Time) {}
 func (Stop) apply(m *Machine, _ Time) { m.stopping = true }
 
 func (e Drained) apply(m *Machine, _ Time) {
+	m.stuck[e.Bucket] = false
 	if m.phases[e.Bucket] != Active {
 		m.phases[e.Bucket] = Idle
 	}
 }
 
-func (Stuck) apply(*Machine, Time) {}
-
-func (e Scaled) apply(m *Machine, _ Time) {
-	m.settled = e.Settled && !e.Unavailable
-	switch {
-	case e.Unavailable && m.config.Declared > 0:
-		m.count.Source, m.count.Range = Declared, Range{}
-	case e.Unavailable:
-		m.count.Source, m.count.Range = Inferred, Range{}
-	case e.Settled:
-		m.count.Source, m.count.Range = StatefulSet, e.Range
-	case m.count.Source == StatefulSet:
-		m.count.Range = m.count.Range.cover(e.Range)
-	default:
-		// Pods of an earlier range may live on, and this process never saw that range.
-		m.count.Source = Pending
+// A stuck bucket cannot be handed over, so its other keys are best served here. One
+// that has lapsed must wait for a write to renew its claim.
+func (e Stuck) apply(m *Machine, _ Time) {
+	m.stuck[e.Bucket] = true
+	if m.phases[e.Bucket] == Draining && !m.stopping {
+		m.phases[e.Bucket] = Active
 	}
 }
 
+func (e Scaled) apply(m *Machine, _ Time) { m.count.update(e) }
+
 func (e Watched) apply(m *Machine, now Time) {
-	known, seen := m.view.lease.Record, e.Lease.Record
+	known, seen, last := m.view.lease.Record, e.Lease.Record, m.watched
+	m.watched = seen
 	switch {
 	case known == nil || seen == nil || known.Epoch != seen.Epoch:
 		// Only a read can order this against what is known.
-		m.pacer.doubt(now, e.Lease.Revision != m.view.lease.Revision)
 	case seen.Serial > known.Serial:
 		m.observe(now, e.Lease)
+		return
 	case seen.Serial == known.Serial:
-		// The Lease was edited by someone who is no member.
-		m.pacer.doubt(now, e.Lease.Revision != m.view.lease.Revision)
+		// The Lease may have been edited by someone who is no member.
+	case last != nil && seen.follows(last):
+		// The watch is only behind an answer. Were it behind itself, a copy may have been put back.
+		return
 	}
+	m.pacer.doubt(now, e.Lease.Revision != m.view.lease.Revision)
 }
 
 func (e Answered) apply(m *Machine, now Time) {
-	sent := m.pacer.answered()
+	sent := m.pacer.answered(now, e.Outcome)
+	if sent.write != nil && now >= sent.at.add(m.config.Timings.RetryPeriod/2) {
+		m.forgetFrom = now.add(m.config.Timings.LeaseDuration)
+	}
+	forbiddenBefore := m.readForbidden
+	m.readForbidden = e.Outcome == Forbidden && sent.write == nil
+
 	switch e.Outcome {
 	case OK:
 		// The watch may have run ahead of this answer.
@@ -180,16 +193,27 @@ func (e Answered) apply(m *Machine, now Time) {
 			m.failed(now, sent, true)
 		case m.superseded:
 			m.pacer.rest(now)
+		case m.pacer.cannotWrite(sent.at) && !m.pacer.stalled(now, sent):
+			m.triedUntil = sent.at.add(m.config.Timings.RenewDeadline)
+			m.runHomeUnclaimed(sent.at)
 		}
 	case Conflict:
-		m.pacer.conflicted(now, m.view.lease.Revision == sent.known.Revision, len(sent.write.Members))
-	case Forbidden:
+		stale := m.view.lease.Revision == sent.known.Revision
+		m.pacer.conflicted(now, stale || m.pacer.readOverdue(now), len(sent.write.Members))
+	case Forbidden, Refused:
 		m.failed(now, sent, true)
-		m.runHomeUnclaimed()
+		// A restarting API server forbids everything for a moment, which is no reason
+		// to go by a record that is out of date.
+		if m.readForbidden && (forbiddenBefore || m.view.remembered == nil) {
+			m.runHomeUnclaimed(sent.at)
+		}
 	case Throttled:
 		m.tried(now, sent)
-		m.pacer.throttled(now, sent, Duration(e.RetryAfter))
-	case Refused, Failed:
+		// A read between two writes uses up what the server lets through, so only a
+		// pod that has nothing to run makes one.
+		waiting := !slices.Contains(m.phases, Active) && m.pacer.readOverdue(now)
+		m.pacer.throttled(now, sent.write == nil || waiting, Duration(e.RetryAfter))
+	case Failed:
 		m.failed(now, sent, false)
 	}
 }
@@ -198,36 +222,39 @@ func (e Answered) apply(m *Machine, now Time) {
 // bucket that it contradicts.
 func (m *Machine) observe(now Time, lease Snapshot) {
 	if lost := m.view.update(now, lease); lost {
-		m.joined = false
+		m.joined, m.beatAtLoss = false, m.beat
 	}
-	record := lease.Record
+	record, self := lease.Record, m.config.Ordinal
 	if record == nil {
 		if lease.Content == UnknownVersion && m.unclaimed {
 			m.abandonAll()
 		}
 		return
 	}
+	m.count.saw(record)
 
-	entry := record.Member(m.config.Ordinal)
-	taken := entry != nil && entry.Nonce != m.config.Nonce && entry.Live()
-	m.superseded = taken && (m.joined || m.superseded)
-	if entry != nil && entry.Nonce == m.config.Nonce {
-		m.joined = true
-	}
+	entry := record.Member(self)
+	mine := entry != nil && entry.Nonce == m.config.Nonce
+	m.superseded = entry != nil && !mine && entry.Live() && (m.joined || m.superseded)
+	m.joined = m.joined || mine && entry.Beat > m.beatAtLoss
 
-	if m.superseded || record.Names != m.names {
-		m.abandonAll()
-		return
-	}
 	for b, phase := range m.phases {
-		holder := record.Holders[b]
-		if phase != Idle && holder != m.config.Ordinal && (m.joined || holder != Nobody) {
-			m.phases[b] = Lapsed
+		if phase == Idle {
+			continue
 		}
-	}
-	if m.joined && (entry == nil || entry.Nonce != m.config.Nonce) {
-		// A successor came and went unseen, so whatever is listed was its claim.
-		m.abandonAll()
+		sameNames := record.Names == m.names
+		// A claim under another process's entry is that of a successor that came and went.
+		listed := sameNames && record.Holders[b] == self && (mine || !m.joined)
+		unheardOf := sameNames && record.Holders[b] == Nobody && !m.joined
+		switch {
+		case m.superseded:
+			m.phases[b] = Lapsed
+		case listed || unheardOf:
+		case m.fenced(b) || m.homeTaken(now):
+			m.phases[b] = Lapsed
+		default:
+			m.unclaimed = true
+		}
 	}
 }
 
@@ -237,22 +264,26 @@ func (m *Machine) committed(now Time, sent attempt) {
 	m.triedUntil = m.renewedUntil
 	m.unclaimed = false
 	m.pacer.succeeded(sent)
+	if sent.write.Member(m.config.Ordinal).State == Left {
+		m.exitBy = now
+	}
 
 	record := m.view.lease.Record
 	if record == nil || m.superseded || m.stopping || now >= m.renewedUntil {
 		return
 	}
 	if len(sent.gains) > 0 && m.names != sent.write.Names {
-		m.names, m.phases = sent.write.Names, make([]Phase, sent.write.Names.Buckets)
+		m.rename(sent.write.Names)
 	}
 	for _, b := range sent.gains {
-		if record.Names == m.names && record.Holders[b] == m.config.Ordinal && m.phases[b] == Idle {
+		if record.Names == m.names && record.Holders[b] == m.config.Ordinal && m.vacant(b) {
 			m.phases[b] = Active
 		}
 	}
 }
 
-// tried follows an attempt that taught nothing. The home fails open on it.
+// tried records a request that brought no news of the Lease, after which the pod may
+// keep running its own bucket.
 func (m *Machine) tried(now Time, sent attempt) {
 	m.triedUntil = max(m.triedUntil, sent.at.add(m.config.Timings.RenewDeadline))
 	if now >= m.renewedUntil {
@@ -260,6 +291,7 @@ func (m *Machine) tried(now Time, sent attempt) {
 	}
 }
 
+// failed follows a request that failed. It is lasting if trying again soon is no use.
 func (m *Machine) failed(now Time, sent attempt, lasting bool) {
 	m.tried(now, sent)
 	m.pacer.failed(now, lasting)
@@ -268,115 +300,8 @@ func (m *Machine) failed(now Time, sent attempt, lasting bool) {
 	}
 }
 
-// runHomeUnclaimed keeps a fleet without the right to use Leases working as stock does.
-func (m *Machine) runHomeUnclaimed() {
-	home := m.config.Ordinal
-	if m.config.Failover || m.renewedUntil != 0 || m.superseded || m.stopping || home >= len(m.phases) || m.phases[home] != Idle {
-		return
-	}
-	if m.view.lease.Content == UnknownVersion {
-		return
-	}
-	if record := m.view.lease.Record; record != nil {
-		if record.Names != m.names || record.Holders[home] != Nobody && record.Holders[home] != home {
-			return
-		}
-	}
-	m.phases[home], m.unclaimed = Active, true
-}
-
-// fenced reports whether a bucket may be run only under a claim that is being renewed.
-func (m *Machine) fenced(b int) bool { return b != m.config.Ordinal || m.config.Failover }
-
-func (m *Machine) holdsFenced(phase Phase) bool {
-	for b, p := range m.phases {
-		if p == phase && m.fenced(b) {
-			return true
-		}
-	}
-	return false
-}
-
-func (m *Machine) idle() bool {
-	return !slices.ContainsFunc(m.phases, func(p Phase) bool { return p != Idle })
-}
-
-func (m *Machine) lapse(now Time) {
-	if now < m.renewedUntil {
-		return
-	}
-	for b, phase := range m.phases {
-		if phase != Idle && m.fenced(b) {
-			m.phases[b] = Lapsed
-		}
-	}
-}
-
-func (m *Machine) abandonAll() {
-	m.unclaimed = false
-	for b, phase := range m.phases {
-		if phase != Idle {
-			m.phases[b] = Lapsed
-		}
-	}
-}
-
-// drainUnwanted starts the planned handoffs. It goes by what is committed and by
-// this member's own entry, never by verdicts that it has yet to write: a pod that
-// is cut off would find everyone else dead.
-func (m *Machine) drainUnwanted(now Time) {
-	var plan *Plan
-	if record := m.view.lease.Record; record != nil && record.Names == m.names {
-		standing := record.clone()
-		standing.put(m.entry(record))
-		plan = standing.Plan()
-	}
-	for b, phase := range m.phases {
-		if phase == Active && (m.stopping || plan != nil && m.unwanted(b, plan)) {
-			m.phases[b] = Draining
-		}
-	}
-	if m.stopping && m.exitBy == Never && m.idle() {
-		m.exitBy = now.add(min(maxFarewell, m.config.Timings.RenewDeadline))
-		m.pacer.hurry()
-	}
-}
-
-func (m *Machine) unwanted(b int, plan *Plan) bool {
-	if plan.Agreed != nil {
-		return true
-	}
-	// A loan that placement gives to nobody is better kept than dropped.
-	target := plan.Targets[b]
-	return target != m.config.Ordinal && target != Nobody
-}
-
-func (m *Machine) admitUntil() Time {
-	switch {
-	case m.holdsFenced(Active):
-		return m.renewedUntil
-	case slices.Contains(m.phases, Active):
-		return m.triedUntil
-	case m.triedUntil == 0:
-		// Stock promotes the home before its first reconcile. So do we, if we can.
-		return 0
-	}
-	return Never
-}
-
 func (m *Machine) done(now Time) bool {
-	if m.exitBy == Never {
-		return false
-	}
-	if now >= m.exitBy || m.beat == 0 || m.superseded {
-		return true
-	}
-	record := m.view.lease.Record
-	if record == nil {
-		return false
-	}
-	entry := record.Member(m.config.Ordinal)
-	return entry != nil && entry.Nonce == m.config.Nonce && entry.State == Left
+	return m.exitBy != Never && (now >= m.exitBy || m.beat == 0 || m.superseded)
 }
 
 // nextRequest returns the request to send now, if any, and else when to look again.

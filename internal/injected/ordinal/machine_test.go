@@ -13,14 +13,36 @@ func withFailover(c *Config) { c.Failover = true }
 
 func declaring(n int) func(*Config) { return func(c *Config) { c.Declared = n } }
 
-func TestFirstPodRunsItsHomeAtOnceAndTheRestAfterARetryPeriod(t *testing.T) {
-	f := newFleet(t)
-	f.buckets = 3
-	f.start(0, nil)
-	f.want([]int{0})
-	f.wantFindings(map[Cause][]int{NewRecord: {1, 2}})
-	f.wait(9 * time.Second)
-	f.want([]int{0, 1, 2})
+func TestFirstRecordMakesLoansWait(t *testing.T) {
+	for name, tc := range map[string]struct {
+		count    Scaled
+		edit     func(*Config)
+		ordinals []int
+		wait     time.Duration
+	}{
+		"a lone pod that infers the count": {unreadable, nil, []int{0}, time.Minute},
+		"pods with a gap between them":     {unreadable, nil, []int{0, 2}, time.Minute},
+		"a fresh install":                  {unreadable, nil, []int{0, 1}, 10 * time.Second},
+		"a declared count":                 {unreadable, declaring(1), []int{0}, 10 * time.Second},
+		"a watched StatefulSet":            {replicas(1), nil, []int{0}, 10 * time.Second},
+		"failover":                         {unreadable, withFailover, []int{0}, 10 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t)
+			f.buckets, f.count = 4, tc.count
+			for _, ordinal := range tc.ordinals {
+				f.start(ordinal, tc.edit)
+			}
+			f.wait(tc.wait - time.Duration(f.now) - time.Second)
+			if record := f.lease.Record; record.Holders[0] != 0 || record.Holders[3] != Nobody {
+				t.Fatalf("the holders are %v a second early, want only homes", record.Holders)
+			}
+			f.wait(2 * time.Second)
+			if f.lease.Record.Holders[3] == Nobody {
+				t.Fatalf("bucket 3 is not lent after %s", time.Duration(f.now))
+			}
+		})
+	}
 }
 
 func TestSteadyFleetOnlyBeats(t *testing.T) {
@@ -51,6 +73,7 @@ func TestHandoffWaitsForTheDrain(t *testing.T) {
 	f.start(4, nil)
 	f.wait(time.Hour)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, nil)
+	f.wantFindings(map[Cause][]int{InTransit: {4}})
 	f.tell(f.processes[3], Drained{4})
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, []int{4})
 }
@@ -180,7 +203,34 @@ func TestFirstPodBackFromAnOutageWaitsForTheOthers(t *testing.T) {
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
 }
 
-func TestStartingPodRunsUnclaimedOnlyIfForbidden(t *testing.T) {
+func TestStuckBucketIsServedUntilItsReconcileReturns(t *testing.T) {
+	f := steadyFleet(t, unreadable, nil)
+	borrower := f.processes[3]
+	borrower.slow = true
+	f.start(4, nil)
+	f.tell(borrower, Stuck{4})
+	f.wait(time.Hour)
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4}, nil)
+	f.wantFindings(nil)
+
+	// The reconciles that began in the meantime need a drain of their own.
+	f.tell(borrower, Drained{4})
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, nil)
+	f.tell(borrower, Drained{4})
+	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, []int{4})
+}
+
+func TestStatusTellsOfAStaleCount(t *testing.T) {
+	f := steadyFleet(t, replicas(4), nil)
+	for _, count := range []Scaled{unreadable, replicas(4)} {
+		f.scale(count)
+		if status := f.processes[0].Status(f.now); status.CountStale != count.Unavailable || status.Count.Range.Len() != 4 {
+			t.Errorf("after %+v: stale is %t and the count %+v", count, status.CountStale, status.Count)
+		}
+	}
+}
+
+func TestStartingPodThatCannotReadRunsOnlyIfForbidden(t *testing.T) {
 	f := newFleet(t)
 	for ordinal, outcome := range []Outcome{Forbidden, Failed, Forbidden} {
 		p := f.create(ordinal, func(c *Config) { c.Failover = ordinal == 2 })

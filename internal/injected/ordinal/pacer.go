@@ -12,7 +12,7 @@ const conflictWindow = Duration(10 * time.Millisecond)
 type attempt struct {
 	at    Time
 	known Snapshot
-	// write is nil for a read. gains are the Idle buckets that it claims.
+	// write is nil for a read. gains are the vacant buckets that it claims.
 	write *Record
 	gains []int
 }
@@ -30,6 +30,18 @@ type pacer struct {
 	dueAt, notBefore Time
 	// conflicts and failures count those since the last successful write.
 	conflicts, failures int
+
+	// failingSince is when the present run of unsuccessful writes began, and
+	// conflictingSince the same for conflicts alone. Both are Never outside one.
+	failingSince, conflictingSince Time
+	// starved: the run of conflicts has lasted a renew deadline.
+	starved bool
+	// readAt is when the last read was sent.
+	readAt Time
+}
+
+func newPacer(timings Timings, random *rand.Rand) pacer {
+	return pacer{timings: timings, random: random, mustRead: true, failingSince: Never, conflictingSince: Never}
 }
 
 func (p *pacer) readyAt() Time {
@@ -41,14 +53,42 @@ func (p *pacer) readyAt() Time {
 
 func (p *pacer) send(a attempt) *Request {
 	p.outstanding, p.sent, p.mustRead = true, a, false
+	if a.write == nil {
+		p.readAt = a.at
+	}
 	// With this timeout, attempts that all hang still follow each other within the
-	// renew deadline, and a home that fails open never stalls.
+	// renew deadline, so the pod never stops running its own bucket.
 	return &Request{Write: a.write, Base: a.known, Timeout: time.Duration(p.timings.RenewDeadline / 3)}
 }
 
-func (p *pacer) answered() attempt {
+func (p *pacer) answered(now Time, outcome Outcome) attempt {
 	p.outstanding = false
-	return p.sent
+	a := p.sent
+	switch {
+	case p.stalled(now, a) || a.write != nil && outcome == OK || a.write == nil && outcome == Failed:
+		// A stall, or a server out of reach, says nothing about the next write.
+		p.failingSince, p.conflictingSince = Never, Never
+	case a.write == nil:
+	case outcome == Conflict:
+		p.failingSince, p.conflictingSince = min(p.failingSince, a.at), min(p.conflictingSince, a.at)
+	default:
+		p.failingSince, p.conflictingSince = min(p.failingSince, a.at), Never
+	}
+	p.starved = Duration(now-p.conflictingSince) >= p.timings.RenewDeadline
+	return a
+}
+
+// stalled reports whether an answer comes so late that the process must have been frozen.
+func (p *pacer) stalled(now Time, a attempt) bool { return now >= a.at.add(p.timings.RenewDeadline) }
+
+// cannotWrite reports whether every write has been unsuccessful for a retry period.
+func (p *pacer) cannotWrite(now Time) bool {
+	return Duration(now-p.failingSince) >= p.timings.RetryPeriod
+}
+
+// readOverdue reports whether a pod that cannot write has gone a retry period without a read.
+func (p *pacer) readOverdue(now Time) bool {
+	return p.cannotWrite(now) && now >= p.readAt.add(p.timings.RetryPeriod)
 }
 
 func (p *pacer) succeeded(a attempt) {
@@ -65,8 +105,8 @@ func (p *pacer) rest(from Time) {
 
 // conflicted backs off, for longer in a large fleet: all its members may have
 // something to write at once, and each write makes every one of them read it.
-func (p *pacer) conflicted(now Time, stale bool, members int) {
-	p.mustRead = p.mustRead || stale
+func (p *pacer) conflicted(now Time, readNext bool, members int) {
+	p.mustRead = p.mustRead || readNext
 	crowd := Duration(min(1+members/16, 8))
 	p.notBefore = now.add(p.upTo(crowd * min(conflictWindow<<min(p.conflicts, 16), p.timings.RetryPeriod/8)))
 	p.conflicts++
@@ -83,11 +123,9 @@ func (p *pacer) failed(now Time, lasting bool) {
 	p.mustRead = true
 }
 
-// throttled backs off and repeats the same kind of request. A read between two
-// writes would only use up what the server lets through.
-func (p *pacer) throttled(now Time, a attempt, retryAfter Duration) {
+func (p *pacer) throttled(now Time, readNext bool, retryAfter Duration) {
 	p.backOff(now, retryAfter)
-	p.mustRead = p.mustRead || a.write == nil
+	p.mustRead = p.mustRead || readNext
 }
 
 func (p *pacer) backOff(now Time, atLeast Duration) {

@@ -17,7 +17,7 @@ const (
 // for n-1 replicas is therefore the one for n with a single ordinal emptied:
 // scaling moves only what it must, and loads differ by at most one.
 //
-// A loan that lands on an ordinal that cannot borrow, such as a stock pod, goes
+// A loan that lands on an ordinal that cannot borrow, such as an unpatched pod, goes
 // on to the least loaded borrower, or to [Nobody] if there is none.
 func Place(buckets int, reserved, borrowers []int) []int {
 	// A share is an ordinal that has not been removed, with its buckets.

@@ -21,7 +21,7 @@ type Plan struct {
 	reserved []int
 }
 
-// Reserved reports whether a bucket's home pod may exist, perhaps as stock.
+// Reserved reports whether a bucket's own pod may exist, perhaps unpatched.
 func (p *Plan) Reserved(b int) bool {
 	_, found := slices.BinarySearch(p.reserved, b)
 	return found
@@ -35,8 +35,8 @@ func (r *Record) Plan() *Plan {
 	var reserved, borrowers []int
 	for i := range r.Members {
 		m := &r.Members[i]
-		// Without failover, a silent member may be running its home still, and one
-		// that has left may be stock by now.
+		// Without failover, a silent member may be running its own bucket still, and one
+		// that has left may have come back unpatched.
 		if m.Live() || !m.Failover && (m.State == Silent || p.Range.Has(m.Ordinal)) {
 			reserved = append(reserved, m.Ordinal)
 		}
@@ -101,7 +101,7 @@ func (r *Record) count() (Source, Range) {
 }
 
 // agreed returns the names to switch to, if any. A silent member blocks a switch
-// until the absence grace removes it, for it may be running its old home.
+// until its entry is deleted, for it may be running its bucket under the old names.
 func (r *Record) agreed() *Names {
 	var wanted *Names
 	for i := range r.Members {

@@ -10,13 +10,12 @@ type proposal struct {
 	draft *Record
 	// urgent: the draft differs from the record by more than a heartbeat.
 	urgent bool
-	// gains are the Idle buckets that the draft claims.
+	// gains are the vacant buckets that the draft claims.
 	gains []int
 	// nextVerdict is when the passing of time alone could next change the draft.
 	nextVerdict Time
 }
 
-// propose drafts the record that this member would write now.
 func (m *Machine) propose(now Time) proposal {
 	base, p := m.view.lease.Record, proposal{nextVerdict: Never}
 	if base == nil {
@@ -30,20 +29,20 @@ func (m *Machine) propose(now Time) proposal {
 		m.carryOver(draft)
 	}
 	draft.put(m.entry(draft))
+	draft.endGathering()
 	m.dismissScaledAway(draft)
+	m.dismissFormerFleet(draft)
 	draft.evict()
 
-	plan := draft.Plan()
-	if plan.Agreed != nil && m.idle() && !heldByOthers(draft, m.config.Ordinal) {
-		draft.rename(*plan.Agreed)
-		plan = draft.Plan()
+	if names := draft.agreed(); names != nil && m.allVacant() && !heldByOthers(draft, m.config.Ordinal) {
+		draft.rename(*names)
 	}
-	p.gains = m.claim(draft, plan)
+	p.gains = m.claim(now, draft)
 	p.urgent = base == nil || len(p.gains) > 0 || !equivalent(base, draft)
 	return p
 }
 
-// seal turns the draft into the record to send.
+// seal turns a draft into the record to send.
 func (m *Machine) seal(record *Record) *Record {
 	record.Serial++
 	m.beat++
@@ -61,8 +60,12 @@ func (m *Machine) seal(record *Record) *Record {
 func (m *Machine) entry(record *Record) Member {
 	self := Member{
 		Pod: m.config.Pod, Ordinal: m.config.Ordinal, Nonce: m.config.Nonce, State: Running,
-		Timings: m.config.Timings, Wants: m.config.Wants, Count: m.count,
+		Timings: m.config.Timings, Wants: m.config.Wants, Count: m.count.Count,
 		Failover: m.config.Failover, Misconfigured: m.config.Misconfigured,
+	}
+	if record.Names == m.names && slices.Contains(m.stuck, true) {
+		// The names cannot switch, so nobody should stay drained for that.
+		self.Wants = record.Names
 	}
 	if m.stopping {
 		self.State = Leaving
@@ -79,148 +82,82 @@ func (m *Machine) entry(record *Record) Member {
 // startRecord drafts a record in place of a missing or corrupt one.
 func (m *Machine) startRecord() *Record {
 	draft := &Record{
-		Version:  Version,
-		Epoch:    m.config.Nonce + "." + strconv.FormatUint(m.beat, 10),
-		Settling: m.config.Timings.RetryPeriod,
+		Version:   Version,
+		Epoch:     m.config.Nonce + "." + strconv.FormatUint(m.beat, 10),
+		Settling:  m.config.Timings.RetryPeriod,
+		Gathering: m.config.Timings.LeaseDuration,
 	}
-	if m.view.remembered != nil {
-		draft.rename(m.view.remembered.Names)
+	if m.view.remembered == nil || m.runsUnclaimed() {
+		draft.rename(m.names)
 	} else {
-		draft.rename(m.config.Wants)
+		draft.rename(m.view.remembered.Names)
 	}
 	return draft
 }
 
-// carryOver adds to a record what a process knows from before that record began:
-// that others may hold claims which it does not list, and which pods there were.
+// carryOver adds to a record what a process knows and that record does not: that
+// other pods may be running buckets which it does not list, and which pods there were.
 func (m *Machine) carryOver(draft *Record) {
-	if m.view.losses == 0 && !m.unclaimed {
+	if m.view.losses == 0 && !m.runsUnclaimed() {
 		return
 	}
 	draft.Settling = max(draft.Settling, m.config.Timings.LeaseDuration)
-	if m.view.lost == nil {
-		return
-	}
-	for _, member := range m.view.lost.Members {
-		if member.Live() {
-			draft.Settling = max(draft.Settling, member.Timings.LeaseDuration)
-		}
-		if draft.Member(member.Ordinal) == nil {
-			if member.Live() {
-				member.State = Silent
-			}
-			member.Nonce, member.Draining = "", nil
-			draft.put(member)
-		}
-	}
-}
-
-// judge writes into the draft what the passing of time has shown, and returns
-// when it could next show something. The compare-and-swap makes a verdict safe:
-// it commits only if the member has still not written.
-func (m *Machine) judge(now Time, draft *Record) (next Time) {
-	next = Never
-	reached := func(at Time) bool {
-		if at > now {
-			next = min(next, at)
-		}
-		return at <= now
-	}
-
-	if draft.Settling != 0 && reached(m.view.settlingSince.add(draft.Settling)) {
-		draft.Settling = 0
-	}
-	kept := draft.Members[:0]
-	for i := range draft.Members {
-		member := &draft.Members[i]
-		if member.Ordinal != m.config.Ordinal && reached(m.judgeFrom) {
-			if member.Live() && reached(m.view.silentAt(member)) {
-				member.State, member.Draining = Silent, nil
-			}
-			grace := max(member.Timings.AbsenceGrace, m.config.Timings.AbsenceGrace)
-			if !member.Live() && reached(m.view.stillSince(member).add(grace)) {
-				continue
+	for _, lost := range slices.Backward(m.view.lost) {
+		draft.Settling = max(draft.Settling, lost.longestLease())
+		for _, member := range lost.Members {
+			if draft.Member(member.Ordinal) == nil {
+				if member.Live() {
+					member.State = Silent
+				}
+				member.Nonce, member.Draining = "", nil
+				draft.put(member)
 			}
 		}
-		kept = append(kept, *member)
-	}
-	draft.Members = kept
-	return next
-}
-
-// dismissScaledAway marks as left the silent members whose pods are gone. The
-// StatefulSet gives only a number of pods, and a surplus pod can stand in for a
-// missing one, so that number is proof only when live members make up all of it.
-func (m *Machine) dismissScaledAway(draft *Record) {
-	if !m.settled || !m.count.Range.Has(m.config.Ordinal) {
-		return
-	}
-	present := 0
-	for i := range draft.Members {
-		if member := &draft.Members[i]; member.State == Running && m.count.Range.Has(member.Ordinal) {
-			present++
-		}
-	}
-	if present < m.count.Range.Len() {
-		return
-	}
-	for i := range draft.Members {
-		if member := &draft.Members[i]; member.State == Silent {
-			member.State = Left
-		}
-	}
-}
-
-// evict frees the claims of members that are not live, but for a home that fails open.
-func (r *Record) evict() {
-	for b, ordinal := range r.Holders {
-		if ordinal == Nobody {
-			continue
-		}
-		holder := r.Member(ordinal)
-		if holder != nil && (holder.Live() || holder.State == Silent && b == ordinal && !holder.Failover) {
-			continue
-		}
-		r.Holders[b] = Nobody
 	}
 }
 
 // claim makes the draft list exactly what this member runs or should start to,
 // and returns the latter. A claim that is inherited, or left by an ambiguous
 // write, is thus kept only if it would be made afresh.
-func (m *Machine) claim(draft *Record, plan *Plan) (gains []int) {
-	self, sameNames := m.config.Ordinal, draft.Names == m.names
-	mayGain := !m.stopping && plan.Agreed == nil && (sameNames || m.idle())
+func (m *Machine) claim(now Time, draft *Record) (gains []int) {
+	self, sameNames, plan := m.config.Ordinal, draft.Names == m.names, draft.Plan()
+	mayGain := !m.stopping && plan.Agreed == nil && (sameNames || m.allVacant())
 	for b, holder := range draft.Holders {
+		phase, vacant := Idle, true
+		if sameNames {
+			phase, vacant = m.phases[b], m.vacant(b)
+		}
+		// A stuck bucket that is still listed can go to nobody else.
+		wanted := plan.Targets[b] == self || phase == Lapsed && holder == self
 		switch {
 		case holder != self && holder != Nobody:
-		case sameNames && m.phases[b] != Idle:
-			// A claim is reasserted only to a record that never knew of it, and only
-			// if it still stands: a lapsed one may be another's by now.
-			if !m.joined && m.phases[b] != Lapsed {
-				draft.Holders[b] = self
-			}
-		case mayGain && plan.Targets[b] == self && (holder == self || m.settledFor(draft, b)):
+		case phase == Active || phase == Draining:
+			// This reasserts a claim to a record that never knew of it. A lapsed claim is
+			// not reasserted, for the bucket may be another's by now.
+			draft.Holders[b] = self
+		case mayGain && vacant && wanted && m.mayTake(now, draft, b):
 			draft.Holders[b] = self
 			gains = append(gains, b)
-		default:
+		case phase == Idle:
 			draft.Holders[b] = Nobody
 		}
 	}
 	return gains
 }
 
-// settledFor reports whether a free bucket can be taken to have no holder that
-// the record has yet to hear of.
-func (m *Machine) settledFor(draft *Record, b int) bool {
-	if draft.Settling == 0 {
+// mayTake reports whether a bucket that the draft gives to no other pod can be taken
+// to have no holder that the record has yet to hear of.
+func (m *Machine) mayTake(now Time, draft *Record, b int) bool {
+	switch {
+	case m.heldInLostRecord(now, draft.Names, b):
+		return false
+	case b == m.config.Ordinal:
+		return true
+	case draft.Holders[b] == m.config.Ordinal && !m.view.recentlyLost(now, func(*Record) bool { return true }):
+		// After a loss the record may be an old copy, whose claims prove nothing.
 		return true
 	}
-	if b != m.config.Ordinal {
-		return false
-	}
-	lost := m.view.lost
-	return lost == nil || lost.Names == draft.Names && (lost.Holders[b] == b || lost.Holders[b] == Nobody)
+	return draft.LoanWait() == 0
 }
 
 func heldByOthers(record *Record, self int) bool {
@@ -230,13 +167,13 @@ func heldByOthers(record *Record, self int) bool {
 // equivalent reports whether a draft says nothing that its base does not, beats
 // and what is only for display aside.
 func equivalent(base, draft *Record) bool {
-	if base.Settling != draft.Settling || base.Names != draft.Names ||
+	if base.Settling != draft.Settling || base.Gathering != draft.Gathering || base.Names != draft.Names ||
 		!slices.Equal(base.Holders, draft.Holders) || len(base.Members) != len(draft.Members) {
 		return false
 	}
 	for i := range base.Members {
 		a, b := &base.Members[i], &draft.Members[i]
-		if a.Ordinal != b.Ordinal || a.Nonce != b.Nonce || a.State != b.State || a.Count != b.Count {
+		if a.Ordinal != b.Ordinal || a.Nonce != b.Nonce || a.State != b.State || a.Count != b.Count || a.Wants != b.Wants {
 			return false
 		}
 	}

@@ -18,9 +18,13 @@ type Record struct {
 	// every write raises Serial by one.
 	Epoch  string `json:"epoch"`
 	Serial uint64 `json:"serial"`
-	// Settling, while not zero, allows only homes and the reassertion of held
-	// claims. A member clears it after seeing it unchanged for that long.
+	// Settling, while not zero, lets a pod claim only its own bucket and what it is
+	// already running. A member clears it after seeing it unchanged for that long.
 	Settling Duration `json:"settling,omitempty"`
+	// Gathering does the same in a new record whose count is inferred, so that higher
+	// pods have time to join. Unlike Settling it may end early. The first release
+	// keeps it and ignores it.
+	Gathering Duration `json:"gathering,omitempty"`
 	// Names are the active bucket names.
 	Names Names `json:"names"`
 	// Holders has one entry per bucket: the ordinal of a member, or Nobody.
@@ -60,16 +64,16 @@ type Member struct {
 	Beat    uint64   `json:"beat"`
 	State   Presence `json:"state"`
 	Timings Timings  `json:"timings"`
-	// Wants are the names that the pod is configured with. They are stored only
-	// where they differ from the record's.
+	// Wants are the names that the pod is configured with, or the record's while it has
+	// a stuck bucket. They are stored only where they differ from the record's.
 	Wants Names `json:"wants"`
 	Count Count `json:"count"`
-	// Failover means that the member holds its home on the terms of a loan.
+	// Failover means that the member runs even its own bucket only while it can renew the claim.
 	Failover bool `json:"failover,omitempty"`
 	// Misconfigured means that one of its variables is malformed: it borrows nothing.
 	Misconfigured bool `json:"misconfigured,omitempty"`
-	// Draining lists buckets that it has demoted and not yet released. It is for
-	// display only, and may lag by a retry period.
+	// Draining lists buckets that it has demoted and not yet released. Only
+	// [Record.Survey] reads it, and it may lag by a retry period.
 	Draining []int `json:"draining,omitempty"`
 
 	unknown unknownFields
@@ -149,6 +153,19 @@ func (r Range) cover(other Range) Range {
 		return r
 	}
 	return Range{min(r.Start, other.Start), max(r.End, other.End)}
+}
+
+// LoanWait is how long the record makes new loans wait in all, or 0 once that is over.
+func (r *Record) LoanWait() Duration { return max(r.Settling, r.Gathering) }
+
+// longestLease is the longest lease duration among the live members.
+func (r *Record) longestLease() (longest Duration) {
+	for i := range r.Members {
+		if member := &r.Members[i]; member.Live() {
+			longest = max(longest, member.Timings.LeaseDuration)
+		}
+	}
+	return longest
 }
 
 // Member returns the entry with the given ordinal, or nil.

@@ -7,17 +7,17 @@ type Cause string
 
 // Causes of buckets without a known owner.
 const (
-	// NoMember: the home pod is reserved and not in the record. It is stock or missing.
+	// NoMember: the bucket is kept for a pod that is not in the record. That pod is unpatched or missing.
 	NoMember Cause = "no-member"
-	// Departed: the home pod has left or is silent, and its home stays reserved.
+	// Departed: the bucket is kept for a pod that has left or is silent.
 	Departed Cause = "departed"
-	// AwaitingGrace: as Departed, and only the absence grace keeps the home reserved.
+	// AwaitingGrace: as Departed, and the bucket is kept only until the absence grace is over.
 	AwaitingGrace Cause = "awaiting-grace"
-	// NoBorrower: the buckets are lendable and no member may borrow.
+	// NoBorrower: the buckets have no pod of their own, and no member may take them.
 	NoBorrower Cause = "no-borrower"
-	// NewRecord: loans wait for the settling period of a new record.
+	// NewRecord: loans wait out [Record.LoanWait].
 	NewRecord Cause = "settling"
-	// InTransit: a member should hold the buckets and has not claimed them yet.
+	// InTransit: the holder is draining the buckets, or the next has not claimed them yet.
 	InTransit Cause = "in-transit"
 )
 
@@ -45,10 +45,15 @@ type Finding struct {
 func (r *Record) Survey(plan *Plan) []Finding {
 	var findings []Finding
 	for b, holder := range r.Holders {
-		if holder != Nobody && r.Member(holder).Live() {
+		var cause Cause
+		switch member := r.Member(holder); {
+		case member == nil || !member.Live():
+			cause = r.whyUnowned(b, plan)
+		case slices.Contains(member.Draining, b):
+			cause = InTransit
+		default:
 			continue
 		}
-		cause := r.whyUnowned(b, plan)
 		i := slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == cause })
 		if i < 0 {
 			i, findings = len(findings), append(findings, Finding{Cause: cause})
@@ -63,7 +68,7 @@ func (r *Record) whyUnowned(b int, plan *Plan) Cause {
 		switch {
 		case plan.Targets[b] == Nobody:
 			return NoBorrower
-		case r.Settling != 0:
+		case r.LoanWait() != 0:
 			return NewRecord
 		}
 		return InTransit

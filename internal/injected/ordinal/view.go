@@ -7,16 +7,24 @@ type view struct {
 	lease Snapshot
 	// remembered is the last valid record, kept when the Lease is lost.
 	remembered *Record
-	// lost is the record before the last loss, and losses counts the losses. A
-	// process that finds a corrupt Lease has a loss and perhaps no record.
-	lost   *Record
-	losses int
-
 	// movedAt has, for each member of remembered, when its heartbeat was first seen at
 	// its present value. That is after the member sent it, which makes eviction safe.
 	movedAt []Time
-	// settlingSince is when remembered's Settling was first seen with its value.
-	settlingSince Time
+	// begunAt is when remembered's history was first seen, and settlingSince when its
+	// Settling was first seen with its present value.
+	begunAt, settlingSince Time
+
+	// lost has the records that were last seen before a loss, oldest first. losses
+	// counts the losses, and a corrupt Lease is one even if no record came before it.
+	lost   []lostRecord
+	losses int
+}
+
+// lostRecord is a record that the Lease no longer has. Pods that have not noticed may
+// act on its claims until a lease duration after the loss.
+type lostRecord struct {
+	*Record
+	until Time
 }
 
 // update replaces the snapshot, and reports whether the history broke: the Lease
@@ -26,23 +34,26 @@ func (v *view) update(now Time, lease Snapshot) (lost bool) {
 	v.lease = lease
 	switch {
 	case before.Record != nil:
-		lost = record == nil || record.Epoch != before.Record.Epoch || record.Serial < before.Record.Serial
+		if lost = record == nil || !record.follows(before.Record); lost {
+			v.lose(now, before.Record)
+		}
 	case lease.Content == Corrupt:
 		lost = before.Content != Corrupt
 	}
 	if lost {
-		v.lost = v.remembered
 		v.losses++
 	}
 	if record == nil {
 		return lost
 	}
 
-	if before.Record == nil || lost || before.Record.Settling != record.Settling {
-		v.settlingSince = now
-	}
 	movedAt := slices.Repeat([]Time{now}, len(record.Members))
-	if before.Record != nil && !lost {
+	if before.Record == nil || lost {
+		v.begunAt, v.settlingSince = now, now
+	} else {
+		if before.Record.Settling != record.Settling {
+			v.settlingSince = now
+		}
 		for i := range record.Members {
 			member := &record.Members[i]
 			if old := before.Record.Member(member.Ordinal); old != nil && old.Nonce == member.Nonce && old.Beat == member.Beat {
@@ -52,6 +63,25 @@ func (v *view) update(now Time, lease Snapshot) (lost bool) {
 	}
 	v.remembered, v.movedAt = record, movedAt
 	return lost
+}
+
+// follows reports whether r can be a later state of the same history. A copy that was
+// put back may have been written to since, so each heartbeat counts as well as the serial.
+func (r *Record) follows(earlier *Record) bool {
+	return r.Epoch == earlier.Epoch && r.Serial >= earlier.Serial && !slices.ContainsFunc(r.Members, func(member Member) bool {
+		old := earlier.Member(member.Ordinal)
+		return old != nil && old.Nonce != "" && old.Nonce == member.Nonce && old.Beat > member.Beat
+	})
+}
+
+func (v *view) lose(now Time, record *Record) {
+	v.lost = slices.DeleteFunc(v.lost, func(l lostRecord) bool { return now >= l.until })
+	v.lost = append(v.lost, lostRecord{record, now.add(record.longestLease())})
+}
+
+// recentlyLost reports whether a lost record whose claims may still be acted on passes the test.
+func (v *view) recentlyLost(now Time, test func(*Record) bool) bool {
+	return slices.ContainsFunc(v.lost, func(l lostRecord) bool { return now < l.until && test(l.Record) })
 }
 
 // overtook reports whether, since a request was sent with the given snapshot in
@@ -73,4 +103,15 @@ func (v *view) stillSince(member *Member) Time {
 // silentAt returns when that member's loans may be evicted, going by its own timings.
 func (v *view) silentAt(member *Member) Time {
 	return v.stillSince(member).add(member.Timings.LeaseDuration)
+}
+
+// writing reports whether a member of the remembered record has been seen to write
+// within its lease duration.
+func (v *view) writing(now Time, member *Member) bool {
+	return member.Live() && now < v.silentAt(member)
+}
+
+// inUse reports whether the Lease has a record that some member is writing.
+func (v *view) inUse(now Time) bool {
+	return v.lease.Record != nil && slices.ContainsFunc(v.lease.Record.Members, func(m Member) bool { return v.writing(now, &m) })
 }

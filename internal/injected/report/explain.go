@@ -44,7 +44,7 @@ func whyUnowned(r *ordinal.Record, plan *ordinal.Plan, f ordinal.Finding) (why, 
 		return "no pod can take another bucket: each is shutting down, has a malformed variable, or is waiting for the StatefulSet's status to match its spec",
 			"correct what the pods' logs name, and check that the StatefulSet has finished scaling"
 	case ordinal.NewRecord:
-		return fmt.Sprintf("the Lease is new, so for %s each pod takes only its own bucket, in case another pod still has the rest", r.Settling), "wait"
+		return fmt.Sprintf("the Lease is new, so for %s each pod takes only its own bucket, in case another pod still has the rest", r.LoanWait()), "wait"
 	case ordinal.InTransit:
 		if plan.Agreed != nil {
 			return "the pods are switching to a new bucket count or new bucket names", "wait for every pod's running reconciles to return"
