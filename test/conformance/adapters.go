@@ -2,13 +2,12 @@ package conformance
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
-	"github.com/everyshard/everyshard/test/internal/rig"
+	"github.com/everyshard/everyshard/test/internal/journal"
 )
 
 // WriteConfigMaps returns a [Controller.Write] for a controller of the ConfigMaps that have the given labels.
@@ -25,14 +24,9 @@ func WriteConfigMaps(labels map[string]string) func(ctx context.Context, site Si
 // ParseKnativeLog returns a [Controller.Parse] for a reconciler that logs these two messages, first and
 // last, with the logger of its context.
 func ParseKnativeLog(started, ended string) func(line string) (Event, bool) {
+	parse := journal.KnativeLog(started, ended)
 	return func(line string) (Event, bool) {
-		var entry struct {
-			rig.LogEntry
-			Time time.Time `json:"timestamp"`
-		}
-		if json.Unmarshal([]byte(line), &entry) != nil || entry.Message != started && entry.Message != ended {
-			return Event{}, false
-		}
-		return Event{Key: entry.Key, Ended: entry.Message == ended, Time: entry.Time}, true
+		e, isEvent := parse(line)
+		return Event{Key: e.Key, Ended: e.Kind == journal.Ended, Time: e.Time}, isEvent
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"knative.dev/pkg/system"
 
 	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 const (
@@ -29,7 +30,9 @@ type Pod struct {
 }
 
 // BucketName returns the name that stock knative.dev/pkg derives from an ordinal of the pod's StatefulSet.
-func (Pod) BucketName(ordinal int) string { return bucketName(podNamespace, ordinal) }
+func (Pod) BucketName(ordinal int) string {
+	return rig.Workload{Namespace: podNamespace, Name: setName}.PodURL(ordinal, 80)
+}
 
 // BucketConstructor returns all the keys of one pod, as one bucket.
 //

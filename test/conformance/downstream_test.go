@@ -12,7 +12,9 @@ import (
 func TestDownstream(t *testing.T) {
 	t.Parallel()
 	planeForScaling(t) // The example starts its own: this skips, or fails, where that one could not.
-	root, module := checkout(t), t.TempDir()
+	root, err := rig.Checkout(t.Context())
+	must(t, err)
+	module := t.TempDir()
 	must(t, os.CopyFS(module, os.DirFS(filepath.Join(root, "examples", "checksum"))))
 	must(t, rig.Patch(t.Context(), root, module))
 

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"log"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -38,28 +37,11 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func checkout(t *testing.T) string {
-	t.Helper()
-	root, err := rig.Checkout(t.Context())
-	must(t, err)
-	return root
-}
-
-func command(t *testing.T, dir, name string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), name, args...)
-	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "GOWORK=off")
-	return cmd
-}
-
 func run(t *testing.T, dir, name string, args ...string) string {
 	t.Helper()
-	cmd := command(t, dir, name, args...)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v: %v\n%s", cmd, err, out)
-	}
-	return string(out)
+	out, err := rig.Command(t.Context(), dir, name, args...)
+	must(t, err)
+	return out
 }
 
 // wantText checks that text has every part, whatever the spacing, which cmp.Diff varies on purpose.

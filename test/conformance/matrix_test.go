@@ -17,10 +17,10 @@ import (
 	"github.com/everyshard/everyshard/leaderelection"
 	"github.com/everyshard/everyshard/sharding"
 	"github.com/everyshard/everyshard/test/conformance"
-	"github.com/everyshard/everyshard/test/internal/rig"
+	"github.com/everyshard/everyshard/test/internal/images"
+	"github.com/everyshard/everyshard/test/internal/journal"
+	"github.com/everyshard/everyshard/test/internal/probe"
 )
-
-const probeDir = "./test/fleet/internal/probe"
 
 // column is one implementation's report.
 type column struct {
@@ -31,31 +31,30 @@ type column struct {
 // TestMatrix is what `make conformance` runs.
 func TestMatrix(t *testing.T) {
 	t.Parallel()
-	plane, root, bin := planeForScaling(t), checkout(t), t.TempDir()
-	build := func(name string, args ...string) string {
-		binary := filepath.Join(bin, name)
-		run(t, root, "go", append([]string{"build", "-trimpath", "-buildvcs=false", "-o", binary}, args...)...)
-		return binary
-	}
+	plane := planeForScaling(t)
+	builder, err := images.NewBuilder(t.Context())
+	must(t, err)
+	defer builder.Close()
 
 	// Each route runs while the next is built. Stock is the slowest to judge, so it goes first.
 	blackBox := []column{{name: "patch"}, {name: "library"}, {name: "stock"}}
 	var running sync.WaitGroup
 	defer running.Wait()
 	start := func(c *column, binary string) {
-		running.Go(func() { c.report = conformance.CheckController(t.Context(), plane, probe(binary)) })
+		running.Go(func() { c.report = conformance.CheckController(t.Context(), plane, busyProbe(binary)) })
 	}
-	start(&blackBox[2], build("stock", probeDir+"/sharedmain"))
-	start(&blackBox[1], build("library", probeDir+"/library"))
-	patched := "-modfile=" + patchedModFile(t, root)
-	start(&blackBox[0], build("patch", patched, probeDir+"/sharedmain"))
+	start(&blackBox[2], builder.Probe(t, images.Stock))
+	start(&blackBox[1], builder.Probe(t, images.Library))
+	start(&blackBox[0], builder.Probe(t, images.Patched))
 
 	inProcess := []column{
 		{name: "patch"},
 		{"library", conformance.CheckBuckets(conformance.FromEnv(leaderelection.NewStatefulSetBucketAndSet))},
 		{"stock", conformance.CheckBuckets(conformance.FromEnv(knative.NewStatefulSetBucketAndSet))},
 	}
-	must(t, json.Unmarshal([]byte(run(t, root, build("buckets", patched, "./test/conformance/testdata/buckets"))), &inProcess[0].report.Results))
+	buckets := filepath.Join(t.TempDir(), "buckets")
+	must(t, builder.Build(t.Context(), images.Patched, "test/conformance/testdata/buckets", buckets))
+	must(t, json.Unmarshal([]byte(run(t, ".", buckets)), &inProcess[0].report.Results))
 	clusters := clusterColumns()
 	running.Wait()
 
@@ -125,38 +124,16 @@ func assertClusters(t *testing.T, columns []column) {
 	}
 }
 
-// patchedModFile returns a go.mod with which this module builds against a patched knative.dev/pkg.
-func patchedModFile(t *testing.T, root string) string {
-	module := t.TempDir()
-	for _, name := range []string{"go.mod", "go.sum"} {
-		data, err := os.ReadFile(filepath.Join(root, name))
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(module, name), data, 0o600))
-	}
-	must(t, rig.Patch(t.Context(), root, module))
-	// The go command reads a relative path from the module's root, wherever the file is.
-	run(t, module, "go", "mod", "edit", "-replace", "knative.dev/pkg="+filepath.Join(module, "third_party", "knative.dev", "pkg"))
-	return filepath.Join(module, "go.mod")
-}
-
-// probe is the controller of the fleet tests. It keeps each key it owns in a reconcile almost all
-// the time, so that a handoff without a drain cannot be missed.
-func probe(binary string) conformance.Controller {
+// busyProbe keeps each key it owns in a reconcile almost all the time, so that a handoff without a drain cannot be missed.
+func busyProbe(binary string) conformance.Controller {
 	return conformance.Controller{
 		Binary:           binary,
-		Env:              map[string]string{"PROBE_SETTINGS": fmt.Sprintf(`{"Controllers":1,"Duration":%d}`, time.Second)},
+		Env:              map[string]string{probe.SettingsVariable: probe.Settings{Controllers: 1, Duration: time.Second}.Variable()},
 		ReadsStatefulSet: true,
-		Write:            createOnce("probe-key"),
+		Write:            createOnce(probe.KeyLabel),
 		Parse: func(line string) (conformance.Event, bool) {
-			var event struct {
-				Kind, Key string
-				Time      time.Time
-			}
-			text, found := strings.CutPrefix(line, "probe-event ")
-			if !found || json.Unmarshal([]byte(text), &event) != nil || event.Key == "" {
-				return conformance.Event{}, false
-			}
-			return conformance.Event{Key: event.Key, Ended: event.Kind != "started", Time: event.Time}, true
+			e, isEvent := probe.Parse(line)
+			return conformance.Event{Key: e.Key, Ended: e.Kind != journal.Started, Time: e.Time}, isEvent && e.Key != ""
 		},
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 const (
@@ -77,7 +79,7 @@ func (f *fleet) take(ctx context.Context, change step, before moment) (results [
 		if err != nil {
 			return err
 		}
-		if err := f.awaitRollout(ctx); err != nil {
+		if err := f.Await(ctx, fmt.Sprintf("every pod to print the ReadyLine %q", f.ReadyLine), f.RolledOut); err != nil {
 			return err
 		}
 		if results, after.ownership, err = f.settle(ctx, name, &written); err != nil {
@@ -85,7 +87,7 @@ func (f *fleet) take(ctx context.Context, change step, before moment) (results [
 		}
 		after.size = f.size
 		results = append(results, f.judgeChange(name, began, before, after)...)
-		return f.journal.usable()
+		return f.usable()
 	})
 	err = group.Wait()
 	return results, after, err
@@ -102,18 +104,18 @@ func (f *fleet) settle(ctx context.Context, name string, written *rounds) ([]Res
 			return nil, nil, ctx.Err()
 		case <-time.After(roundPeriod / 2):
 		}
-		if err := f.crashLoop(); err != nil {
+		if err := f.CrashLoop(); err != nil {
 			return nil, nil, err
 		}
 		now := time.Now()
 		since := written.before(now.Add(-f.Window))
 		if since.Before(ready) {
-			if now.Sub(ready) > rolloutTimeout+f.Window {
+			if now.Sub(ready) > rig.RolloutTimeout+f.Window {
 				return nil, nil, errors.New("the objects take minutes to write: make the Controller's Write return at once")
 			}
 			continue
 		}
-		keys, o := f.journal.ownership(f.site.Namespace, since)
+		keys, o := f.ownership(since)
 		if previous == nil {
 			firstSeen = now
 		}
@@ -137,6 +139,9 @@ func (f *fleet) judgeChange(name string, began time.Time, before, after moment) 
 		share := Size{f.size.Buckets, max(before.size.Replicas, after.size.Replicas)}.fairShare()
 		results = append(results, Result{Movement, name, after.ownership.movedTooMuch(before.ownership, keysOnPods, share)})
 	}
-	handedOver := after.ownership.where(func(i int) bool { return after.ownership.oneOwnerSince(before.ownership, i) })
-	return append(results, Result{Drain, name, f.journal.overlap(handedOver, began)})
+	handedOver := map[string]bool{}
+	for i, o := range after.ownership {
+		handedOver[o.item] = after.ownership.oneOwnerSince(before.ownership, i)
+	}
+	return append(results, Result{Drain, name, f.overlap(handedOver, began)})
 }

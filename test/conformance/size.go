@@ -6,9 +6,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"knative.dev/pkg/hash"
-	"knative.dev/pkg/network"
+
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // maxBuckets stays well below the count at which Knative's hash never returns.
@@ -45,17 +44,9 @@ func smallestFirst(sizes []Size) ([]Size, error) {
 // setName is the name of every StatefulSet under test, and of its service.
 const setName = "controller"
 
-func bucketName(namespace string, ordinal int) string {
-	return fmt.Sprintf("http://%s-%d.%[1]s.%[3]s.svc.%[4]s:80", setName, ordinal, namespace, network.GetClusterDomainName())
-}
-
 // stockOwnership is what stock knative.dev/pkg does with one pod for each bucket.
 func stockOwnership(namespace string, buckets int, keys []types.NamespacedName) ownership {
-	names := sets.New[string]()
-	for ordinal := range buckets {
-		names.Insert(bucketName(namespace, ordinal))
-	}
-	set := hash.NewBucketSet(names)
+	set := rig.Workload{Namespace: namespace, Name: setName}.Ring(buckets, 80)
 	// A pod has the name at its ordinal in string order, which above ten buckets is not its own.
 	homes := set.BucketList()
 	stock := make(ownership, len(keys))

@@ -17,7 +17,7 @@ func TestDemo(t *testing.T) {
 	if err := demo(t.Context(), &table, t.Output()); err != nil {
 		t.Fatal(err, table.String())
 	}
-	for _, row := range []string{`keys lost +(\d\d|1\d\d) +0\n`, `keys on two pods +0 +0\n`, `keys on checksum-3 +[1-9]\d* +[1-9]\d*\n`} {
+	for _, row := range []string{`never reconciled +(\d\d|1\d\d) +0\n`, `by two pods +0 +0\n`, `by pod checksum-3 +[1-9]\d* +[1-9]\d*\n`} {
 		if !regexp.MustCompile(row).MatchString(table.String()) {
 			t.Errorf("no row matches %q:%s", row, table.String())
 		}

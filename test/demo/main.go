@@ -1,5 +1,5 @@
 // Demo runs the example controller with 8 buckets on 4 replicas on a real control plane, first
-// stock and then patched, and prints who reconciled how many keys. Run it from a checkout.
+// unpatched and then patched, and prints who reconciled how many keys. Run it from a checkout.
 package main
 
 import (
@@ -23,6 +23,11 @@ const (
 	replicas = 4
 	keys     = 200
 )
+
+var workload = rig.Workload{
+	Name: "checksum", Buckets: buckets, Replicas: replicas,
+	Env: map[string]string{"KUBE_API_QPS": "100", "KUBE_API_BURST": "100"},
+}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -59,14 +64,14 @@ func demo(ctx context.Context, stdout, stderr io.Writer) (err error) {
 		return err
 	}
 
-	show.step("Starting etcd, kube-apiserver and kube-controller-manager on loopback")
+	show.step("Starting a Kubernetes control plane on this machine")
 	plane, err := controlplane.Start(ctx, controlplane.Options{Progress: stderr})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, plane.Stop()) }()
 
-	stock, err := runFleet(ctx, show, plane, "stock", images)
+	unpatched, err := runFleet(ctx, show, plane, "unpatched", images)
 	if err != nil {
 		return err
 	}
@@ -74,12 +79,11 @@ func demo(ctx context.Context, stdout, stderr io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	show.step("Cleaning up")
-	if err := printTable(stdout, stock, patched); err != nil {
+	if err := printTable(stdout, unpatched, patched); err != nil {
 		return err
 	}
-	if patched.lost() > 0 || patched.shared() > 0 {
-		return errors.New("the patched controller did not give every key exactly one pod")
+	if len(patched) < keys || patched.count(several) > 0 {
+		return errors.New("the patched controller did not give every ConfigMap exactly one pod")
 	}
 	return nil
 }
@@ -94,15 +98,14 @@ func buildImages(ctx context.Context, show progress, dir string) (map[string]str
 	if err := os.CopyFS(module, os.DirFS(filepath.Join(checkout, "examples", "checksum"))); err != nil {
 		return nil, err
 	}
-	images := map[string]string{"stock": filepath.Join(dir, "stock"), "patched": filepath.Join(dir, "patched")}
-	show.step("Building examples/checksum (a first build of Kubernetes's libraries takes a few minutes)")
-	if err := rig.Build(ctx, module, images["stock"]); err != nil {
+	images := map[string]string{"unpatched": filepath.Join(dir, "unpatched"), "patched": filepath.Join(dir, "patched")}
+	show.step("Building examples/checksum, a small Knative controller (a first build of Kubernetes's libraries takes a few minutes)")
+	if err := rig.Build(ctx, module, images["unpatched"]); err != nil {
 		return nil, err
 	}
-	show.step("Running `everyshard patch` on a copy of it")
+	show.step("Running `everyshard patch` on a copy of it, and building that")
 	if err := rig.Patch(ctx, checkout, module); err != nil {
 		return nil, err
 	}
-	show.step("Building it again")
 	return images, rig.Build(ctx, module, images["patched"])
 }

@@ -1,4 +1,4 @@
-package fleet
+package fleet_test
 
 import (
 	"fmt"
@@ -11,26 +11,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/everyshard/everyshard/test/fleet/internal/journal"
-	"github.com/everyshard/everyshard/test/fleet/internal/probe"
-	"github.com/everyshard/everyshard/test/fleet/internal/proxy"
+	"github.com/everyshard/everyshard/test/internal/fleet"
+	"github.com/everyshard/everyshard/test/internal/journal"
+	"github.com/everyshard/everyshard/test/internal/judge"
+	"github.com/everyshard/everyshard/test/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/proxy"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 func TestOnePodCutOff(t *testing.T) {
 	t.Parallel()
-	for s, want := range map[source]shape{inferred: like("0 1 2 ? ? ?").withoutLoansOn(1), failover: spreadOver(0, 2)} {
+	for s, want := range map[fleet.Source]fleet.Shape{fleet.Inferred: fleet.Like("0 1 2 ? ? ?").WithoutLoansOn(1), fleet.Failover: fleet.SpreadOver(0, 2)} {
 		t.Run(string(s), func(t *testing.T) {
-			f := deploy(t, spec{buckets: 6, replicas: 3, source: s, proxied: true})
-			f.reach(balanced(3))
+			f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3, Source: s})
+			f.Reach(fleet.Balanced(3))
 			since := time.Now()
-			f.proxy.Set(proxy.BlackHole, f.pods(1)...)
-			f.keep(want, renewDeadline)
-			f.await("pod 1 to say so", func() bool { return f.hasLogged(1, errorLevel, "cannot reach Lease") })
-			if s != failover {
-				f.wantHomesKept(since)
+			f.Proxy.Set(proxy.BlackHole, f.Pods(1)...)
+			f.KeepPast(want, rig.RenewDeadline)
+			f.AwaitLogOf(fleet.Error, "cannot reach Lease", 1)
+			if s != fleet.Failover {
+				f.WantHomesKept(since)
 			}
-			f.proxy.Set(nil, f.pods(1)...)
-			f.reach(balanced(3))
+			f.Proxy.Set(nil, f.Pods(1)...)
+			f.Reach(fleet.Balanced(3))
 		})
 	}
 }
@@ -38,91 +41,89 @@ func TestOnePodCutOff(t *testing.T) {
 func TestAllPodsCutOff(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
-		source source
+		source fleet.Source
 		fault  proxy.Fault
 		want   string
 	}{
-		"no answer":          {statefulSet, proxy.BlackHole, "0 1 2 - - -"},
-		"unavailable":        {inferred, proxy.Unavailable, "0 1 2 - - -"},
-		"failover no answer": {failover, proxy.BlackHole, "- - - - - -"},
+		"no answer":          {fleet.StatefulSet, proxy.BlackHole, "0 1 2 - - -"},
+		"unavailable":        {fleet.Inferred, proxy.Unavailable, "0 1 2 - - -"},
+		"failover no answer": {fleet.Failover, proxy.BlackHole, "- - - - - -"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := deploy(t, spec{buckets: 6, replicas: 3, source: tc.source, proxied: true})
-			f.reach(balanced(3))
-			f.proxy.Set(tc.fault, f.pods(0, 1, 2)...)
-			f.keep(like(tc.want), leaseDuration)
-			f.proxy.Set(nil, f.pods(0, 1, 2)...)
-			f.reach(balanced(3))
+			f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3, Source: tc.source})
+			f.Reach(fleet.Balanced(3))
+			f.Proxy.Set(tc.fault, f.Pods(0, 1, 2)...)
+			f.KeepPast(fleet.Like(tc.want), rig.LeaseDuration)
+			f.Proxy.Set(nil, f.Pods(0, 1, 2)...)
+			f.Reach(fleet.Balanced(3))
 		})
 	}
 }
 
 // The reconciles never end by themselves.
 func TestLapsedLoanCancelsItsReconciles(t *testing.T) {
-	f := deploy(t, spec{buckets: 4, replicas: 2, source: statefulSet, proxied: true, pending: []int{0}, probe: probe.Settings{Duration: time.Hour}})
-	f.reach(like("- 1 1 1"))
-	f.proxy.Set(proxy.BlackHole, f.pods(1)...)
-	f.revive(0)
-	f.await("pod 0 to take the loans", func() bool { return like("0 0").matches(f.layoutSince(f.process(0).Started)[2:]) })
-	for _, r := range f.reconcilesOf(f.process(1), ever) {
-		if isLoan := f.bucketOf[r.Key] != 1; r.Cancelled != isLoan {
-			t.Errorf("the reconcile of %s, in bucket %d: cancelled = %v, want %v", r.Key, f.bucketOf[r.Key], r.Cancelled, isLoan)
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2, Source: fleet.StatefulSet, Pending: []int{0}, Probe: probe.Settings{Duration: time.Hour}})
+	f.Reach(fleet.Like("- 1 1 1"))
+	f.Proxy.Set(proxy.BlackHole, f.Pods(1)...)
+	f.Revive(0)
+	f.Await("pod 0 to take the loans", func() bool { return fleet.Like("0 0").Matches(f.LayoutSince(f.Process(0).Started)[2:]) })
+	for _, r := range f.ReconcilesOf(f.Process(1), journal.Ever) {
+		if isLoan := f.BucketOf[r.Key] != 1; r.Cancelled != isLoan {
+			t.Errorf("the reconcile of %s, in bucket %d: cancelled = %v, want %v", r.Key, f.BucketOf[r.Key], r.Cancelled, isLoan)
 		}
 	}
 }
 
 func TestStartWithoutAnAnswerRunsNothing(t *testing.T) {
-	f := deploy(t, spec{buckets: 4, replicas: 2, proxied: true, pending: []int{1}})
-	f.reach(like("0 0 0 0"))
-	f.proxy.Set(proxy.When(proxy.IsLease, proxy.Unavailable), f.pods(1)...)
-	f.revive(1)
-	f.await("pod 1 to say so", func() bool { return f.hasLogged(1, errorLevel, "cannot reach Lease") })
-	f.keep(like("0 0 0 0"), 3*retryPeriod)
-	f.proxy.Set(nil, f.pods(1)...)
-	f.reach(balanced(2))
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2, Pending: []int{1}})
+	f.Reach(fleet.Like("0 0 0 0"))
+	f.Proxy.Set(proxy.When(proxy.IsLease, proxy.Unavailable), f.Pods(1)...)
+	f.Revive(1)
+	f.AwaitLogOf(fleet.Error, "cannot reach Lease", 1)
+	f.Keep(fleet.Like("0 0 0 0"))
+	f.Proxy.Set(nil, f.Pods(1)...)
+	f.Reach(fleet.Balanced(2))
 }
 
 func TestScalingAndRolloutUnderAPIFaults(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		match func(*http.Request) bool
-		fault func(*fleet) proxy.Fault
+		fault func(*fleet.Fleet) proxy.Fault
 	}{
-		"conflicts":        {proxy.IsLeaseWrite, (*fleet).writeFirst},
-		"throttling":       {proxy.IsLease, func(*fleet) proxy.Fault { return proxy.Throttle }},
-		"ambiguous writes": {proxy.IsLeaseWrite, func(*fleet) proxy.Fault { return proxy.LoseReply }},
-		"expired watches":  {proxy.IsShardingWatch, func(*fleet) proxy.Fault { return proxy.ExpireWatch }},
+		"conflicts":        {proxy.IsLeaseWrite, writeFirst},
+		"throttling":       {proxy.IsLease, func(*fleet.Fleet) proxy.Fault { return proxy.Throttle }},
+		"ambiguous writes": {proxy.IsLeaseWrite, func(*fleet.Fleet) proxy.Fault { return proxy.LoseReply }},
+		"expired watches":  {proxy.IsShardingWatch, func(*fleet.Fleet) proxy.Fault { return proxy.ExpireWatch }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := deploy(t, spec{buckets: 8, replicas: 3, source: statefulSet, proxied: true})
-			f.reach(balanced(3))
+			f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 3, Source: fleet.StatefulSet})
+			f.Reach(fleet.Balanced(3))
 			var matched [5]atomic.Int32
 			for ordinal := range matched {
 				everyOther := func(r *http.Request) bool { return tc.match(r) && matched[ordinal].Add(1)%2 == 1 }
-				f.proxy.Set(proxy.When(everyOther, tc.fault(f)), f.pods(ordinal)...)
+				f.Proxy.Set(proxy.When(everyOther, tc.fault(f)), f.Pods(ordinal)...)
 			}
 			for _, replicas := range []int{5, 2} {
-				f.scale(replicas)
-				f.awaitRollout()
-				f.reach(balanced(replicas))
+				f.Scale(replicas)
+				f.AwaitRollout()
+				f.Reach(fleet.Balanced(replicas))
 			}
-			f.rollOut(restarted)
-			f.reach(balanced(2))
+			f.RollOut(rig.Restarted)
+			f.Reach(fleet.Balanced(2))
 			for ordinal := range matched {
-				if matched[ordinal].Load() == 0 {
-					t.Errorf("pod %d never met the fault", ordinal)
-				}
+				f.Await(fmt.Sprint("pod ", ordinal, " to meet the fault"), func() bool { return matched[ordinal].Load() > 0 })
 			}
 		})
 	}
 }
 
 // writeFirst causes a real conflict: it changes the Lease just ahead of the pod's write.
-func (f *fleet) writeFirst() proxy.Fault {
-	name := f.listLeases()[0].Name
+func writeFirst(f *fleet.Fleet) proxy.Fault {
+	name := f.Lease().Name
 	return func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		patch := fmt.Appendf(nil, `{"metadata":{"labels":{"touched":"%d"}}}`, time.Now().UnixNano())
-		if _, err := f.leases().Patch(r.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		if _, err := f.Leases().Patch(r.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 			proxy.Unavailable(w, r, server)
 			return
 		}
@@ -133,54 +134,52 @@ func (f *fleet) writeFirst() proxy.Fault {
 // The watch is only a wake-up.
 func TestSilentLeaseWatch(t *testing.T) {
 	t.Parallel()
-	f := prepare(t, spec{buckets: 6, replicas: 2, source: failover, proxied: true})
+	f := fleet.Prepare(t, fleet.Spec{Buckets: 6, Replicas: 2, Source: fleet.Failover})
 	leaseWatch := func(r *http.Request) bool { return proxy.IsLease(r) && proxy.IsShardingWatch(r) }
-	f.proxy.Set(proxy.When(leaseWatch, proxy.BlackHole), f.pods(0, 1, 2)...)
-	f.launch().reach(balanced(2))
-	f.scale(3)
-	f.reach(balanced(3))
-	f.scale(1)
-	f.reach(balanced(1))
+	f.Proxy.Set(proxy.When(leaseWatch, proxy.BlackHole), f.Pods(0, 1, 2)...)
+	f.Launch().Reach(fleet.Balanced(2))
+	f.Scale(3)
+	f.Reach(fleet.Balanced(3))
+	f.Scale(1)
+	f.Reach(fleet.Balanced(1))
 }
 
 func TestLeasesForbidden(t *testing.T) {
 	t.Parallel()
-	for s, want := range map[source]string{inferred: "0 1 2 - - -", failover: "- - - - - -"} {
+	for s, want := range map[fleet.Source]string{fleet.Inferred: "0 1 2 - - -", fleet.Failover: "- - - - - -"} {
 		t.Run(string(s), func(t *testing.T) {
-			f := deploy(t, spec{buckets: 6, replicas: 3, source: s, noLeases: true})
-			for ordinal := range 3 {
-				f.await("each pod to say so", func() bool { return f.hasLogged(ordinal, errorLevel, `may not use Lease.*grant`) })
-			}
-			f.keep(like(want), 3*retryPeriod)
-			f.must(f.workload.GrantLeases(t.Context(), f.plane.Client()))
-			f.reach(balanced(3))
+			f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3, Source: s, NoLeases: true})
+			f.AwaitLogOf(fleet.Error, `may not use Lease.*grant`, 0, 1, 2)
+			f.Keep(fleet.Like(want))
+			f.Must(f.Workload.GrantLeases(t.Context(), f.Client))
+			f.Reach(fleet.Balanced(3))
 		})
 	}
 }
 
 func TestLeasesRevoked(t *testing.T) {
-	f := deploy(t, spec{buckets: 6, replicas: 3, source: declared})
-	f.reach(balanced(3))
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3, Source: fleet.Declared})
+	f.Reach(fleet.Balanced(3))
 	since := time.Now()
-	f.must(f.plane.Client().RbacV1().RoleBindings(f.workload.Namespace).Delete(t.Context(), "leases", metav1.DeleteOptions{}))
-	f.keep(like("0 1 2 - - -"), 3*retryPeriod)
-	f.awaitLog(since, errorLevel, `may not use Lease.*grant`)
-	f.wantHomesKept(since)
+	f.Must(f.Client.RbacV1().RoleBindings(f.Workload.Namespace).Delete(t.Context(), "leases", metav1.DeleteOptions{}))
+	f.Keep(fleet.Like("0 1 2 - - -"))
+	f.AwaitLog(since, fleet.Error, `may not use Lease.*grant`)
+	f.WantHomesKept(since)
 }
 
 func TestManyControllersCostNoMoreRequests(t *testing.T) {
-	f := deploy(t, spec{buckets: 4, replicas: 2, proxied: true, keysPerBucket: 1, probe: probe.Settings{Controllers: 10}})
-	f.keep(balanced(2), 2*retryPeriod)
-	before, since := f.proxy.Requests(), time.Now()
-	time.Sleep(10 * retryPeriod)
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2, KeysPerBucket: 1, Timings: longLease, Probe: probe.Settings{Controllers: 10}})
+	f.Keep(fleet.Balanced(2))
+	since := time.Now()
+	f.AwaitHeartbeats(10, since)
 	// One write per pod and retry period, with room for jitter and a conflict or two.
-	if got, limit := f.proxy.Requests()-before, int64(3*time.Since(since)/retryPeriod); got > limit {
+	if got, limit := len(f.Proxy.Requests(since, proxy.IsAny)), int(3*time.Since(since)/rig.RetryPeriod); got > limit {
 		t.Errorf("two pods made %d requests in %v, want at most %d", got, time.Since(since), limit)
 	}
-	f.wantLeases(1)
-	f.scale(3)
-	f.reach(balanced(3))
-	if handoffs := slices.DeleteFunc(f.handoffs(since), func(h journal.Handoff) bool { return f.bucket(h.Promote) != 2 }); len(handoffs) != 10 {
+	f.AwaitLeases(1)
+	f.Scale(3)
+	f.Reach(fleet.Balanced(3))
+	if handoffs := slices.DeleteFunc(f.Handoffs(since), func(h judge.Handoff) bool { return f.Bucket(h.Promote) != 2 }); len(handoffs) != 10 {
 		t.Errorf("pod 2's home was handed over in %d controllers, want 10", len(handoffs))
 	}
 }

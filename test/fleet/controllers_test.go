@@ -1,4 +1,4 @@
-package fleet
+package fleet_test
 
 import (
 	"encoding/json"
@@ -11,39 +11,41 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/everyshard/everyshard/test/fleet/internal/probe"
-	"github.com/everyshard/everyshard/test/internal/judge"
+	"github.com/everyshard/everyshard/test/internal/fleet"
+	"github.com/everyshard/everyshard/test/internal/journal"
+	"github.com/everyshard/everyshard/test/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 func TestLateController(t *testing.T) {
-	eachRoute(t, func(t *testing.T, image string) {
-		f := deploy(t, spec{image: image, buckets: 6, replicas: 2, source: statefulSet, probe: probe.Settings{Late: true}})
-		f.reach(balanced(2))
-		f.signal(0, syscall.SIGUSR1)
-		f.signal(1, syscall.SIGUSR1)
-		f.controllers = append(f.controllers, probe.LateController)
-		f.reach(balanced(2))
-		f.scale(1)
-		f.reach(balanced(1))
+	fleet.EachRoute(t, func(t *testing.T, image string) {
+		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 6, Replicas: 2, Source: fleet.StatefulSet, Probe: probe.Settings{Late: true}})
+		f.Reach(fleet.Balanced(2))
+		f.Signal(0, syscall.SIGUSR1)
+		f.Signal(1, syscall.SIGUSR1)
+		f.Controllers = append(f.Controllers, probe.LateController)
+		f.Reach(fleet.Balanced(2))
+		f.Scale(1)
+		f.Reach(fleet.Balanced(1))
 	})
 }
 
 func TestAdmissionWebhook(t *testing.T) {
-	f := deploy(t, spec{buckets: 8, replicas: 3, source: failover, probe: probe.Settings{Webhook: true}})
-	f.keep(balanced(3), 2*retryPeriod)
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 3, Source: fleet.Failover, Probe: probe.Settings{Webhook: true}})
+	f.Keep(fleet.Balanced(3))
 	// sharedmain starts its webhook server only if it has recognised an admission controller.
-	f.awaitLog(ever, info, "unblocking admission webhooks")
+	f.AwaitLog(journal.Ever, fleet.Info, "unblocking admission webhooks")
 
-	servers := f.journal.Events(probe.Serving, ever)
+	servers := f.Journal.Events(journal.Ever, probe.Serving)
 	if len(servers) != 3 {
 		t.Fatalf("%d pods serve the webhook, want 3", len(servers))
 	}
 	for _, e := range servers {
 		response, err := http.Post(e.URL, "application/json", strings.NewReader(`{"request":{"uid":"1","operation":"CREATE"}}`))
-		f.must(err)
+		f.Must(err)
 		var review admissionv1.AdmissionReview
-		f.must(json.NewDecoder(response.Body).Decode(&review))
-		f.must(response.Body.Close())
+		f.Must(json.NewDecoder(response.Body).Decode(&review))
+		f.Must(response.Body.Close())
 		if !review.Response.Allowed || !slices.Contains(review.Response.Warnings, "admitted") {
 			t.Errorf("%s answered %v", e.Process.Pod, review.Response)
 		}
@@ -52,31 +54,31 @@ func TestAdmissionWebhook(t *testing.T) {
 	// The webhook's cluster-scoped key has an owner, before and after that owner goes.
 	since := time.Now()
 	for range 2 {
-		var owned []judge.Reconcile
-		f.await("the webhook's key to be reconciled", func() bool {
-			owned = slices.DeleteFunc(f.journal.Reconciles(since), func(r judge.Reconcile) bool { return r.Key != probe.WebhookKey.String() })
+		var owned []journal.Reconcile
+		f.Await("the webhook's key to be reconciled", func() bool {
+			owned = slices.DeleteFunc(f.Journal.Reconciles(since), func(r journal.Reconcile) bool { return r.Key != probe.WebhookKey.String() })
 			return len(owned) > 0
 		})
-		since = f.awaitExit(f.evict(ordinalOf(owned[0].Process))).Time
+		since = f.AwaitExit(f.Evict(f.Ordinal(owned[0].Process))).Time
 	}
 }
 
 func TestFailingPromoteIsRetried(t *testing.T) {
-	f := deploy(t, spec{buckets: 6, replicas: 2, source: statefulSet, probe: probe.Settings{PromoteFailures: 2}})
-	f.reach(balanced(2))
-	f.scale(3)
-	f.reach(balanced(3))
-	f.awaitLog(ever, errorLevel, "told to fail")
-	if failed := f.journal.Events(probe.PromoteFailed, ever); len(failed) < 2*6 {
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 2, Source: fleet.StatefulSet, Probe: probe.Settings{PromoteFailures: 2}})
+	f.Reach(fleet.Balanced(2))
+	f.Scale(3)
+	f.Reach(fleet.Balanced(3))
+	f.AwaitLog(journal.Ever, fleet.Error, "told to fail")
+	if failed := f.Journal.Events(journal.Ever, probe.PromoteFailed); len(failed) < 2*6 {
 		t.Errorf("Promote failed %d times, want twice for each bucket", len(failed))
 	}
 }
 
 // The heartbeat goes on meanwhile: under failover a pod that fell silent would lose everything.
 func TestSlowPromote(t *testing.T) {
-	f := deploy(t, spec{buckets: 2, replicas: 2, source: failover, probe: probe.Settings{PromoteDelay: leaseDuration + 3*time.Second}, pending: []int{1}})
-	f.await("the home's Promote to begin", func() bool { return len(f.journal.Events(probe.Promoted, ever)) > 0 })
-	f.revive(1)
-	f.keep(like("0 1"), 3*retryPeriod)
-	f.wantHomesKept(ever)
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 2, Replicas: 2, Source: fleet.Failover, Probe: probe.Settings{PromoteDelay: rig.LeaseDuration + 3*time.Second}, Pending: []int{1}})
+	f.Await("the home's Promote to begin", func() bool { return len(f.Journal.Events(journal.Ever, probe.Promoted)) > 0 })
+	f.Revive(1)
+	f.Keep(fleet.Like("0 1"))
+	f.WantHomesKept(journal.Ever)
 }

@@ -1,49 +1,15 @@
-package fleet
+package fleet_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
-	"github.com/everyshard/everyshard/test/fleet/internal/journal"
+	"github.com/everyshard/everyshard/test/internal/fleet"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
-
-func (f *fleet) lease() *coordinationv1.Lease {
-	f.Helper()
-	leases := f.listLeases()
-	if len(leases) != 1 {
-		f.Fatalf("the namespace has %d Leases, want one", len(leases))
-	}
-	return &leases[0]
-}
-
-func (f *fleet) record() string { return f.lease().Annotations[ordinal.RecordAnnotation] }
-
-func (f *fleet) editAnnotations(edit func(annotations map[string]string)) {
-	f.Helper()
-	f.must(retry.RetryOnConflict(untilWritten, func() error {
-		lease := f.lease()
-		edit(lease.Annotations)
-		_, err := f.leases().Update(f.Context(), lease, metav1.UpdateOptions{})
-		return err
-	}))
-}
-
-func (f *fleet) editRecord(edit func(record string) string) {
-	f.Helper()
-	f.editAnnotations(func(a map[string]string) { a[ordinal.RecordAnnotation] = edit(a[ordinal.RecordAnnotation]) })
-}
-
-func (f *fleet) deleteLease() {
-	f.must(f.leases().Delete(f.Context(), f.lease().Name, metav1.DeleteOptions{}))
-}
 
 // spare is how many more bytes of annotations the API server would accept.
 func spare(annotations map[string]string) int {
@@ -56,24 +22,26 @@ func spare(annotations map[string]string) int {
 
 func TestLostRecord(t *testing.T) {
 	t.Parallel()
-	for name, lose := range map[string]func(*fleet){
-		"deleted":            (*fleet).deleteLease,
-		"truncated":          func(f *fleet) { f.editRecord(func(r string) string { return r[:len(r)/2] }) },
-		"annotation removed": func(f *fleet) { f.editAnnotations(func(a map[string]string) { delete(a, ordinal.RecordAnnotation) }) },
-		"inconsistent": func(f *fleet) {
-			f.editRecord(func(r string) string { return strings.Replace(r, `"holders":[`, `"holders":[9,`, 1) })
+	for name, lose := range map[string]func(*fleet.Fleet){
+		"deleted":   (*fleet.Fleet).DeleteLease,
+		"truncated": func(f *fleet.Fleet) { f.EditRecord(func(r string) string { return r[:len(r)/2] }) },
+		"annotation removed": func(f *fleet.Fleet) {
+			f.EditAnnotations(func(a map[string]string) { delete(a, fleet.RecordAnnotation) })
+		},
+		"inconsistent": func(f *fleet.Fleet) {
+			f.EditRecord(func(r string) string { return strings.Replace(r, `"holders":[`, `"holders":[9,`, 1) })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := deploy(t, spec{buckets: 8, replicas: 3})
-			f.keep(balanced(3), 2*retryPeriod)
+			f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 3})
+			f.Keep(fleet.Balanced(3))
 			since := time.Now()
 			lose(f)
-			f.keep(balanced(3), leaseDuration+2*retryPeriod)
-			f.wantNoHandoff(since)
-			f.awaitLog(since, warning, `deleted or replaced`)
-			f.scale(4)
-			f.reach(balanced(4))
+			f.KeepPast(fleet.Balanced(3), rig.LeaseDuration)
+			f.WantNoHandoff(since)
+			f.AwaitLog(since, fleet.Warning, `deleted or replaced`)
+			f.Scale(4)
+			f.Reach(fleet.Balanced(4))
 		})
 	}
 }
@@ -88,59 +56,56 @@ func TestOversizedLease(t *testing.T) {
 		},
 		"by an unknown field": {
 			fill: func(a map[string]string) {
-				a[ordinal.RecordAnnotation] = `{"padding":"` + strings.Repeat("~", spare(a)-60) + `",` + a[ordinal.RecordAnnotation][1:]
+				a[fleet.RecordAnnotation] = `{"padding":"` + strings.Repeat("~", spare(a)-60) + `",` + a[fleet.RecordAnnotation][1:]
 			},
 			empty: func(a map[string]string) {
-				a[ordinal.RecordAnnotation] = strings.ReplaceAll(a[ordinal.RecordAnnotation], "~", "")
+				a[fleet.RecordAnnotation] = strings.ReplaceAll(a[fleet.RecordAnnotation], "~", "")
 			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := deploy(t, spec{buckets: 6, replicas: 2})
-			f.reach(balanced(2))
-			f.editAnnotations(tc.fill)
+			f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 2})
+			f.Reach(fleet.Balanced(2))
+			f.EditAnnotations(tc.fill)
 
 			// There is no room for a third member. It says so, and its home stays with the borrower.
-			f.scale(3)
-			f.await("pod 2 to say so", func() bool { return f.hasLogged(2, errorLevel, `too large.*delete it`) })
-			f.keep(balanced(2), 3*retryPeriod)
-			f.editAnnotations(tc.empty)
-			f.reach(balanced(3))
+			f.Scale(3)
+			f.AwaitLogOf(fleet.Error, `too large.*delete it`, 2)
+			f.Keep(fleet.Balanced(2))
+			f.EditAnnotations(tc.empty)
+			f.Reach(fleet.Balanced(3))
 		})
 	}
 }
 
 func TestUnknownFieldsSurvive(t *testing.T) {
-	f := deploy(t, spec{buckets: 4, replicas: 2})
-	f.reach(balanced(2))
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2})
+	f.Reach(fleet.Balanced(2))
 	const field = `"fromTheFuture":{"a":[1,2]}`
-	f.editRecord(func(r string) string { return "{" + field + "," + r[1:] })
-	f.scale(3)
-	f.reach(balanced(3))
-	if record := f.record(); !strings.Contains(record, field) {
+	f.EditRecord(func(r string) string { return "{" + field + "," + r[1:] })
+	f.Scale(3)
+	f.Reach(fleet.Balanced(3))
+	if record := f.Record(); !strings.Contains(record, field) {
 		t.Errorf("the record has lost %s: %s", field, record)
 	}
 }
 
 func TestRecordOfANewerVersion(t *testing.T) {
-	f := deploy(t, spec{buckets: 6, replicas: 3, source: declared})
-	f.reach(balanced(3))
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3, Source: fleet.Declared})
+	f.Reach(fleet.Balanced(3))
 	const newer = `{"version":99,"holders":"who knows"}`
 	since := time.Now()
-	f.editRecord(func(string) string { return newer })
-	f.awaitLog(since, errorLevel, `unknown version.*upgrade`)
-	f.reach(like("0 1 2 - - -"))
+	f.EditRecord(func(string) string { return newer })
+	f.AwaitLog(since, fleet.Error, `unknown version.*upgrade`)
+	f.Reach(fleet.Like("0 1 2 - - -"))
 
 	// A process that starts now cannot know who has its home.
-	f.crash(2)
-	f.await("the new process to say so", func() bool {
-		lines := f.logged(f.process(2).Started, errorLevel, `unknown version.*upgrade`)
-		return slices.ContainsFunc(lines, func(line journal.Line) bool { return line.Process == f.process(2) })
-	})
-	f.keep(like("0 1 - - - -"), 3*retryPeriod)
-	if record := f.record(); record != newer {
+	f.Crash(2)
+	f.AwaitLogOf(fleet.Error, `unknown version.*upgrade`, 2)
+	f.Keep(fleet.Like("0 1 - - - -"))
+	if record := f.Record(); record != newer {
 		t.Fatalf("the record was overwritten with %s", record)
 	}
-	f.deleteLease()
-	f.reach(balanced(3))
+	f.DeleteLease()
+	f.Reach(fleet.Balanced(3))
 }

@@ -1,151 +1,154 @@
-package fleet
+package fleet_test
 
 import (
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/everyshard/everyshard/test/fleet/internal/journal"
-	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/fleet"
+	"github.com/everyshard/everyshard/test/internal/images"
+	"github.com/everyshard/everyshard/test/internal/journal"
+	"github.com/everyshard/everyshard/test/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // The benchmarks measure how quick these are. The tests only tell a release from an expiry.
 
 func TestSIGTERMHandsLoansOn(t *testing.T) {
-	eachRoute(t, func(t *testing.T, image string) {
-		f := deploy(t, spec{image: image, buckets: 8, replicas: 3, source: statefulSet})
-		f.keep(balanced(3), 2*retryPeriod)
+	fleet.EachRoute(t, func(t *testing.T, image string) {
+		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 8, Replicas: 3, Source: fleet.StatefulSet})
+		f.Keep(fleet.Balanced(3))
 		since := time.Now()
-		f.evict(1)
-		f.reach(like("0 - 2 ? ? ? ? ?").withoutLoansOn(1))
-		handoffs := f.handoffs(since)
+		f.Evict(1)
+		f.Reach(fleet.Like("0 - 2 ? ? ? ? ?").WithoutLoansOn(1))
+		handoffs := f.Handoffs(since)
 		if len(handoffs) == 0 {
 			t.Fatal("no bucket changed hands")
 		}
 		for _, h := range handoffs {
-			if h.Gap() > leaseDuration/2 {
-				t.Errorf("bucket %d was unowned for %v: it was not released", f.bucket(h.Promote), h.Gap())
+			if h.Gap() > rig.LeaseDuration/2 {
+				t.Errorf("bucket %d was unowned for %v: it was not released", f.Bucket(h.Promote), h.Gap())
 			}
 		}
-		f.revive(1)
-		f.reach(balanced(3))
+		f.Revive(1)
+		f.Reach(fleet.Balanced(3))
 	})
 }
 
 // The reconciles outlast the lease, so only a claim that is renewed keeps them exclusive.
 func TestSIGTERMDuringALongReconcile(t *testing.T) {
-	const duration = leaseDuration + 8*time.Second
-	f := deploy(t, spec{buckets: 4, replicas: 2, source: failover, pending: []int{1}, probe: probe.Settings{Duration: duration}, edit: withGracePeriod(120)})
-	f.reach(like("0 0 0 0"))
-	p := f.evict(0)
-	f.revive(1)
-	if exit := f.awaitExit(p); exit.Code != 0 {
+	const duration = rig.LeaseDuration + 8*time.Second
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2, Source: fleet.Failover, Pending: []int{1}, Probe: probe.Settings{Duration: duration}, Edit: rig.WithGracePeriod(120)})
+	f.Reach(fleet.Like("0 0 0 0"))
+	p := f.Evict(0)
+	f.Revive(1)
+	if exit := f.AwaitExit(p); exit.Code != 0 {
 		t.Fatalf("pod 0 ended with status %d", exit.Code)
 	}
-	f.await("pod 1 to take everything", func() bool { return like("1 1 1 1").matches(f.layoutSince(f.process(1).Started)) })
-	for _, r := range f.reconcilesOf(p, ever) {
+	f.Await("pod 1 to take everything", func() bool { return fleet.Like("1 1 1 1").Matches(f.LayoutSince(f.Process(1).Started)) })
+	for _, r := range f.ReconcilesOf(p, journal.Ever) {
 		if r.Cancelled || r.Running {
 			t.Errorf("the reconcile of %s was cut short", r.Key)
 		}
 	}
-	for _, h := range f.handoffs(ever) {
-		if h.Gap() > leaseDuration/2 {
-			t.Errorf("bucket %d was unowned for %v: it was not released", f.bucket(h.Promote), h.Gap())
+	for _, h := range f.Handoffs(journal.Ever) {
+		if h.Gap() > rig.LeaseDuration/2 {
+			t.Errorf("bucket %d was unowned for %v: it was not released", f.Bucket(h.Promote), h.Gap())
 		}
 	}
 }
 
 func TestSIGTERMDropsTheBacklog(t *testing.T) {
-	eachRoute(t, func(t *testing.T, image string) {
+	fleet.EachRoute(t, func(t *testing.T, image string) {
 		const workers = 2
-		f := deploy(t, spec{image: image, buckets: 4, replicas: 1, keysPerBucket: 25, probe: probe.Settings{Duration: time.Second, Workers: workers}, edit: withGracePeriod(120)})
-		f.await("every bucket to be promoted", func() bool { return len(f.journal.Events(probe.Promoted, ever)) == 4 })
-		p := f.evict(0)
-		f.awaitExit(p)
-		shutdown := f.logged(ever, info, "Shutting down workers")
+		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 4, Replicas: 1, KeysPerBucket: 25, Probe: probe.Settings{Duration: time.Second, Workers: workers}, Edit: rig.WithGracePeriod(120)})
+		f.Await("every bucket to be promoted", func() bool { return len(f.Journal.Events(journal.Ever, probe.Promoted)) == 4 })
+		p := f.Evict(0)
+		f.AwaitExit(p)
+		shutdown := f.Logged(journal.Ever, fleet.Info, "Shutting down workers")
 		if len(shutdown) == 0 {
 			t.Fatal("the pod did not shut down in order")
 		}
 		// Stock would work through all hundred. A worker may have been just past the guard.
-		if late := f.reconcilesOf(p, shutdown[0].Time); len(late) > workers {
+		if late := f.ReconcilesOf(p, shutdown[0].Time); len(late) > workers {
 			t.Errorf("%d reconciles started during the shutdown", len(late))
 		}
 	})
 }
 
 func TestKilledPod(t *testing.T) {
-	eachSource(t, []source{inferred, statefulSet, failover}, func(t *testing.T, s source) {
-		f := deploy(t, spec{buckets: 8, replicas: 4, source: s})
-		f.reach(balanced(4))
+	fleet.EachSource(t, []fleet.Source{fleet.Inferred, fleet.StatefulSet, fleet.Failover}, func(t *testing.T, s fleet.Source) {
+		f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 4, Source: s})
+		f.Reach(fleet.Balanced(4))
 		since := time.Now()
-		f.kill(1)
-		if s == failover {
-			f.reach(spreadOver(0, 2, 3))
+		f.Kill(1)
+		if s == fleet.Failover {
+			f.Reach(fleet.SpreadOver(0, 2, 3))
 		} else {
-			f.keep(like("0 - 2 3 ? ? ? ?"), 2*retryPeriod)
-			f.awaitLog(since, errorLevel, `no known owner for bucket 1: .*`+failoverVar)
+			f.Keep(fleet.Like("0 - 2 3 ? ? ? ?"))
+			f.AwaitLog(since, fleet.Error, `no known owner for bucket 1: .*`+failoverVar)
 		}
-		f.revive(1)
-		f.reach(balanced(4))
-		f.wantHomesKept(since)
+		f.Revive(1)
+		f.Reach(fleet.Balanced(4))
+		f.WantHomesKept(since)
 	})
 }
 
 // With the default timings, a restart that had to wait for its claims to expire would take a minute.
 func TestRestartedPodInheritsItsBuckets(t *testing.T) {
-	f := deploy(t, spec{buckets: 8, replicas: 2, source: statefulSet, defaultTimings: true})
-	before := f.reach(balanced(2))
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 2, Source: fleet.StatefulSet, Timings: map[string]string{}})
+	before := f.Reach(fleet.Balanced(2))
 	since := time.Now()
-	f.crash(1)
-	f.await("the same layout", func() bool { return slices.Equal(f.layoutSince(f.process(1).Started), before) })
-	if waited := time.Since(f.process(1).Started); waited > 30*time.Second {
+	f.Crash(1)
+	f.Await("the same layout", func() bool { return slices.Equal(f.LayoutSince(f.Process(1).Started), before) })
+	if waited := time.Since(f.Process(1).Started); waited > 30*time.Second {
 		t.Errorf("the new process had its buckets after %v: it did not inherit them", waited)
 	}
-	if demoted := f.journal.Events(probe.Demoted, since); len(demoted) > 0 {
-		t.Errorf("%s demoted bucket %d", demoted[0].Process.Pod, f.bucket(demoted[0]))
+	if demoted := f.Journal.Events(since, probe.Demoted); len(demoted) > 0 {
+		t.Errorf("%s demoted bucket %d", demoted[0].Process.Pod, f.Bucket(demoted[0]))
 	}
 }
 
 func TestCrashLoop(t *testing.T) {
-	eachSource(t, []source{inferred, failover}, func(t *testing.T, s source) {
-		f := deploy(t, spec{buckets: 8, replicas: 3, source: s})
-		f.reach(balanced(3))
+	fleet.EachSource(t, []fleet.Source{fleet.Inferred, fleet.Failover}, func(t *testing.T, s fleet.Source) {
+		f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 3, Source: s})
+		f.Reach(fleet.Balanced(3))
 		since := time.Now()
-		for i := range 10 {
-			f.process(2)
-			time.Sleep(time.Duration(i) * 150 * time.Millisecond)
-			f.crash(2)
+		// It crashes at each stage of a start: at work, at once, and as it joins.
+		for range 3 {
+			f.Crash(2)
+			f.Crash(2)
+			f.AwaitLogOf(fleet.Info, rig.ReadyLine, 2)
+			f.Crash(2)
+			f.Await("pod 2 to reconcile", func() bool { return len(f.ReconcilesOf(f.Process(2), since)) > 0 })
 		}
-		f.keep(balanced(3), 2*retryPeriod)
-		f.wantHomesKept(since)
+		f.Keep(fleet.Balanced(3))
+		f.WantHomesKept(since)
 	})
 }
 
 func TestFrozenPodStartsNothingOnOthersKeys(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
-		spec   spec
-		frozen shape
+		spec   fleet.Spec
+		frozen fleet.Shape
 	}{
-		"inferred": {spec{}, like("0 - 2 ? ? ? ? ?").withoutLoansOn(1)},
-		"failover": {spec{source: failover}, spreadOver(0, 2)},
-		"library":  {spec{source: failover, image: library}, spreadOver(0, 2)},
+		"inferred": {fleet.Spec{}, fleet.Like("0 - 2 ? ? ? ? ?").WithoutLoansOn(1)},
+		"failover": {fleet.Spec{Source: fleet.Failover}, fleet.SpreadOver(0, 2)},
+		"library":  {fleet.Spec{Source: fleet.Failover, Image: images.Library}, fleet.SpreadOver(0, 2)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tc.spec.buckets, tc.spec.replicas, tc.spec.probe.Duration = 8, 3, 2*time.Second
-			f := deploy(t, tc.spec)
-			f.reach(balanced(3))
-			f.freeze(1)
-			f.reach(tc.frozen)
-			if frozenFor := time.Since(f.frozenAt[f.process(1)]); frozenFor < renewDeadline {
+			tc.spec.Buckets, tc.spec.Replicas, tc.spec.Probe.Duration = 8, 3, 2*time.Second
+			f := fleet.Deploy(t, tc.spec)
+			f.Reach(fleet.Balanced(3))
+			f.Freeze(1)
+			since := time.Now()
+			f.Reach(tc.frozen)
+			if frozenFor := time.Since(since); frozenFor < rig.RenewDeadline {
 				t.Fatalf("its buckets were taken after only %v", frozenFor)
 			}
-			f.thaw(1)
-			f.reach(balanced(3))
+			f.Thaw(1)
+			f.Reach(fleet.Balanced(3))
 		})
 	}
-}
-
-func (f *fleet) handoffs(since time.Time) []journal.Handoff {
-	return journal.Handoffs(f.journal.Events(probe.Promoted, since), f.journal.Reconciles(ever))
 }

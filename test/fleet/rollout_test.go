@@ -1,120 +1,146 @@
-package fleet
+package fleet_test
 
 import (
+	"syscall"
 	"testing"
-	"time"
+
+	"github.com/everyshard/everyshard/test/internal/fleet"
+	"github.com/everyshard/everyshard/test/internal/images"
+	"github.com/everyshard/everyshard/test/internal/journal"
+	"github.com/everyshard/everyshard/test/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/proxy"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
-var stockAt8On4 = like("0 1 2 3 - - - -")
+var stockAt8On4 = fleet.Like("0 1 2 3 - - - -")
 
 func TestCanaryRolloutAndRollback(t *testing.T) {
-	eachSource(t, countSources, func(t *testing.T, s source) {
-		f := deploy(t, spec{image: stock, buckets: 8, replicas: 4, source: s, edit: orderedReady})
-		f.reach(stockAt8On4)
+	fleet.EachSource(t, countSources, func(t *testing.T, s fleet.Source) {
+		f := fleet.Deploy(t, fleet.Spec{Image: images.Stock, Buckets: 8, Replicas: 4, Source: s, Edit: rig.OrderedReady})
+		f.Reach(stockAt8On4)
 
 		// One canary fixes the fleet, and leaves the stock pods' homes alone for longer than a lease.
-		f.rollOut(f.withImage(patched), withPartition(3))
-		f.keep(like("0 1 2 3 3 3 3 3"), leaseDuration+2*retryPeriod)
-		f.awaitLog(ever, errorLevel, `no known owner for buckets 0, 1, 2: .*they are unpatched`)
+		f.RollOut(f.WithImage(images.Patched), rig.WithPartition(3))
+		f.KeepPast(fleet.Like("0 1 2 3 3 3 3 3"), rig.LeaseDuration)
+		f.AwaitLog(journal.Ever, fleet.Error, `no known owner for buckets 0, 1, 2: .*they are unpatched`)
 
-		f.rollOut(withPartition(0))
-		f.reach(balanced(4))
+		f.RollOut(rig.WithPartition(0))
+		f.Reach(fleet.Balanced(4))
 
-		f.rollOut(f.withImage(stock), withPartition(2))
-		f.keep(like("0 1 2 3 ? ? ? ?").withoutLoansOn(2).withoutLoansOn(3), leaseDuration+2*retryPeriod)
-		f.rollOut(withPartition(0))
-		f.reach(stockAt8On4)
+		f.RollOut(f.WithImage(images.Stock), rig.WithPartition(2))
+		f.KeepPast(fleet.Like("0 1 2 3 ? ? ? ?").WithoutLoansOn(2).WithoutLoansOn(3), rig.LeaseDuration)
+		f.RollOut(rig.WithPartition(0))
+		f.Reach(stockAt8On4)
 	})
 }
 
 func TestUninterruptedRollouts(t *testing.T) {
-	eachSource(t, countSources, func(t *testing.T, s source) {
-		f := deploy(t, spec{image: stock, buckets: 8, replicas: 4, source: s})
-		f.reach(stockAt8On4)
-		for _, image := range []string{patched, library} {
-			f.rollOut(f.withImage(image))
-			f.reach(balanced(4))
+	fleet.EachSource(t, countSources, func(t *testing.T, s fleet.Source) {
+		f := fleet.Deploy(t, fleet.Spec{Image: images.Stock, Buckets: 8, Replicas: 4, Source: s})
+		f.Reach(stockAt8On4)
+		for _, image := range []string{images.Patched, images.Library} {
+			f.RollOut(f.WithImage(image))
+			f.Reach(fleet.Balanced(4))
 		}
-		f.rollOut(f.withImage(stock))
-		f.reach(stockAt8On4)
+		f.RollOut(f.WithImage(images.Stock))
+		f.Reach(stockAt8On4)
 	})
 }
 
 // Inference cannot do this: it takes the first patched pod for the highest.
 func TestLowestPodPatchedFirst(t *testing.T) {
-	eachSource(t, []source{declared, statefulSet}, func(t *testing.T, s source) {
-		f := deploy(t, spec{image: stock, buckets: 8, replicas: 4, source: s})
-		f.reach(stockAt8On4)
-		f.update(f.withImage(patched), onDelete)
-		f.await("the new revision", func() bool { set := f.statefulSet(); return set.Status.ObservedGeneration == set.Generation })
-		f.evict(0)
-		f.revive(0)
-		f.keep(like("0 1 2 3 0 0 0 0"), 3*retryPeriod)
+	fleet.EachSource(t, []fleet.Source{fleet.Declared, fleet.StatefulSet}, func(t *testing.T, s fleet.Source) {
+		f := fleet.Deploy(t, fleet.Spec{Image: images.Stock, Buckets: 8, Replicas: 4, Source: s})
+		f.Reach(stockAt8On4)
+		f.Update(f.WithImage(images.Patched), rig.OnDelete)
+		f.Evict(0)
+		f.Revive(0)
+		f.Keep(fleet.Like("0 1 2 3 0 0 0 0"))
 	})
 }
 
 func TestBucketCountChange(t *testing.T) {
-	eachSource(t, []source{inferred, statefulSet, failover}, func(t *testing.T, s source) {
-		f := deploy(t, spec{buckets: 2, replicas: 3, source: s, keysPerBucket: 4})
-		f.reach(balanced(3))
+	fleet.EachSource(t, []fleet.Source{fleet.Inferred, fleet.StatefulSet, fleet.Failover}, func(t *testing.T, s fleet.Source) {
+		f := fleet.Deploy(t, fleet.Spec{Buckets: 2, Replicas: 3, Source: s, KeysPerBucket: 4})
+		f.Reach(fleet.Balanced(3))
 		for _, buckets := range []int{4, 10, 3} {
-			f.awaitRollout()
-			f.setBuckets(buckets)
-			f.rollOut(restarted)
-			f.reach(balanced(3))
-			f.wantLeases(1)
+			f.AwaitRollout()
+			f.SetBuckets(buckets)
+			f.RollOut(rig.Restarted)
+			f.Reach(fleet.Balanced(3))
+			f.AwaitLeases(1)
 		}
 	})
 }
 
 func TestNamesSwitchOnlyWhenEveryPodAgrees(t *testing.T) {
-	f := deploy(t, spec{buckets: 6, replicas: 3, keysPerBucket: 4})
-	f.reach(balanced(3))
-	f.rollOut(withVar("STATEFUL_SERVICE_PORT", "8080"), withPartition(1))
-	f.keep(balanced(3), 3*retryPeriod)
-	f.awaitLog(ever, warning, `is configured for .*:8080.* and the fleet runs .*:80"`)
-	f.rollOut(withPartition(0))
-	f.useNames(6, 8080)
-	f.reach(balanced(3))
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3, KeysPerBucket: 4})
+	f.Reach(fleet.Balanced(3))
+	f.RollOut(rig.WithVar("STATEFUL_SERVICE_PORT", "8080"), rig.WithPartition(1))
+	f.Keep(fleet.Balanced(3))
+	f.AwaitLog(journal.Ever, fleet.Warning, `is configured for .*:8080.* and the fleet runs .*:80"`)
+	f.RollOut(rig.WithPartition(0))
+	f.UseNames(6, 8080)
+	f.Reach(fleet.Balanced(3))
 }
 
 func TestFailoverOnAndOff(t *testing.T) {
-	f := deploy(t, spec{buckets: 6, replicas: 3})
-	f.reach(balanced(3))
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3})
+	f.Reach(fleet.Balanced(3))
 
 	// Pod 0 has it off, so its home stays reserved.
-	f.rollOut(withVar(failoverVar, "true"), withPartition(1))
-	f.reach(balanced(3))
-	f.kill(0)
-	f.keep(like("- 1 2 ? ? ?"), 3*retryPeriod)
-	f.revive(0)
-	f.reach(balanced(3))
+	f.RollOut(rig.WithVar(failoverVar, "true"), rig.WithPartition(1))
+	f.Reach(fleet.Balanced(3))
+	f.Kill(0)
+	f.Keep(fleet.Like("- 1 2 ? ? ?"))
+	f.Revive(0)
+	f.Reach(fleet.Balanced(3))
 
-	f.rollOut(withPartition(0))
-	f.reach(balanced(3))
-	f.evict(0)
-	f.reach(spreadOver(1, 2))
-	f.revive(0)
-	f.reach(balanced(3))
+	f.RollOut(rig.WithPartition(0))
+	f.Reach(fleet.Balanced(3))
+	f.Evict(0)
+	f.Reach(fleet.SpreadOver(1, 2))
+	f.Revive(0)
+	f.Reach(fleet.Balanced(3))
 
-	f.rollOut(withVar(failoverVar, "false"))
-	f.reach(balanced(3))
-	f.evict(1)
-	f.keep(like("0 - 2 ? ? ?"), 3*retryPeriod)
-	f.revive(1)
-	f.reach(balanced(3))
-	f.rollOut(f.withImage(stock))
-	f.reach(like("0 1 2 - - -"))
+	f.RollOut(rig.WithVar(failoverVar, "false"))
+	f.Reach(fleet.Balanced(3))
+	f.Evict(1)
+	f.Keep(fleet.Like("0 - 2 ? ? ?"))
+	f.Revive(1)
+	f.Reach(fleet.Balanced(3))
+	f.RollOut(f.WithImage(images.Stock))
+	f.Reach(fleet.Like("0 1 2 - - -"))
 }
 
 func TestDisable(t *testing.T) {
-	eachRoute(t, func(t *testing.T, image string) {
-		f := deploy(t, spec{image: image, buckets: 8, replicas: 4, source: declared, env: env{disableVar: "true"}})
-		f.keep(stockAt8On4, 3*time.Second)
-		f.wantLeases(0)
-		f.rollOut(withVar(disableVar, "false"))
-		f.reach(balanced(4))
-		f.rollOut(withVar(disableVar, " TRUE\n"))
-		f.reach(stockAt8On4)
+	fleet.EachRoute(t, func(t *testing.T, image string) {
+		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 8, Replicas: 4, Source: fleet.Declared, Env: env{disableVar: "true"}})
+		f.Keep(stockAt8On4)
+		f.AwaitLeases(0)
+		f.RollOut(rig.WithVar(disableVar, "false"))
+		f.Reach(fleet.Balanced(4))
+		f.RollOut(rig.WithVar(disableVar, " TRUE\n"))
+		f.Reach(stockAt8On4)
 	})
+}
+
+// Every test fails on a report of the race detector, and this one has pods that can make one.
+func TestUnderTheRaceDetector(t *testing.T) {
+	f := fleet.Deploy(t, fleet.Spec{
+		Image: images.Race, Buckets: 6, Replicas: 2, Source: fleet.StatefulSet, KeysPerBucket: 1, Metrics: true,
+		Probe: probe.Settings{Controllers: 2, Workers: 10, Late: true, PromoteFailures: 1},
+	})
+	f.Reach(fleet.Balanced(2))
+	f.Signal(0, syscall.SIGUSR1)
+	f.Scale(3)
+	f.Reach(fleet.Balanced(3))
+	f.DeleteLease()
+	f.Proxy.Set(proxy.Unavailable, f.Pods(0)...)
+	f.AwaitMetric(0, "everyshard_buckets_held", 1, 1)
+	f.Proxy.Set(nil, f.Pods(0)...)
+	f.Reach(fleet.Balanced(3))
+	f.SetBuckets(4)
+	f.RollOut(rig.Restarted)
+	f.Reach(fleet.Balanced(3))
 }

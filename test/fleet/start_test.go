@@ -1,4 +1,4 @@
-package fleet
+package fleet_test
 
 import (
 	"fmt"
@@ -9,56 +9,59 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/everyshard/everyshard/internal/injected/report"
-	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/fleet"
+	"github.com/everyshard/everyshard/test/internal/images"
+	"github.com/everyshard/everyshard/test/internal/journal"
+	"github.com/everyshard/everyshard/test/internal/probe"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // These two show the faults, and that the judge sees them.
 
 func TestStockLosesBuckets(t *testing.T) {
-	f := deploy(t, spec{image: stock, buckets: 8, replicas: 4})
-	f.keep(like("0 1 2 3 - - - -"), 3*retryPeriod)
-	f.wantNoLog(ever, warning, "")
+	f := fleet.Deploy(t, fleet.Spec{Image: images.Stock, Buckets: 8, Replicas: 4})
+	f.Keep(fleet.Like("0 1 2 3 - - - -"))
+	f.WantNoLog(journal.Ever, fleet.Warning, "")
 }
 
 func TestStockSurplusPodsDuplicateTheFleet(t *testing.T) {
-	f := deploy(t, spec{image: stock, buckets: 2, replicas: 4, mayOverlap: true})
-	f.reach(like("* *"))
-	f.await("overlapping reconciles", func() bool { return len(f.overlaps()) > 0 })
+	f := fleet.Deploy(t, fleet.Spec{Image: images.Stock, Buckets: 2, Replicas: 4, MayOverlap: true})
+	f.Reach(fleet.Like("* *"))
+	f.Await("overlapping reconciles", func() bool { return len(f.Overlaps()) > 0 })
 }
 
 func TestEveryKeyHasOneOwner(t *testing.T) {
 	t.Parallel()
-	for _, s := range []spec{
-		{image: patched, buckets: 8, replicas: 4},
-		{image: patched, buckets: 6, replicas: 2},
-		{image: patched, buckets: 10, replicas: 3},
-		{image: patched, buckets: 10, replicas: 1},
-		{image: patched, buckets: 2, replicas: 2},
-		{image: patched, buckets: 2, replicas: 4},
-		{image: library, buckets: 8, replicas: 4},
-		{image: library, buckets: 2, replicas: 4},
+	for _, s := range []fleet.Spec{
+		{Image: images.Patched, Buckets: 8, Replicas: 4},
+		{Image: images.Patched, Buckets: 6, Replicas: 2},
+		{Image: images.Patched, Buckets: 10, Replicas: 3},
+		{Image: images.Patched, Buckets: 10, Replicas: 1},
+		{Image: images.Patched, Buckets: 2, Replicas: 2},
+		{Image: images.Patched, Buckets: 2, Replicas: 4},
+		{Image: images.Library, Buckets: 8, Replicas: 4},
+		{Image: images.Library, Buckets: 2, Replicas: 4},
 	} {
-		t.Run(fmt.Sprintf("%s %d buckets on %d", s.image, s.buckets, s.replicas), func(t *testing.T) {
-			s.keysPerBucket = 5
-			f := deploy(t, s)
-			for ordinal := range s.replicas {
-				f.await("every pod to start", func() bool { return f.hasLogged(ordinal, anySeverity, rig.ReadyLine) })
+		t.Run(fmt.Sprintf("%s %d buckets on %d", s.Image, s.Buckets, s.Replicas), func(t *testing.T) {
+			s.KeysPerBucket = 5
+			f := fleet.Deploy(t, s)
+			for ordinal := range s.Replicas {
+				f.AwaitLogOf(fleet.Info, rig.ReadyLine, ordinal)
 			}
-			f.keep(balanced(s.replicas), 3*retryPeriod)
+			f.Keep(fleet.Balanced(s.Replicas))
 			// A pod in Lease mode would have made more.
-			f.wantLeases(1)
+			f.AwaitLeases(1)
 		})
 	}
 }
 
 func TestStartupLine(t *testing.T) {
-	eachSource(t, []source{inferred, declared, statefulSet, failover}, func(t *testing.T, s source) {
-		f := deploy(t, spec{buckets: 8, replicas: 4, source: s})
-		l := f.reach(balanced(4))
+	fleet.EachSource(t, []fleet.Source{fleet.Inferred, fleet.Declared, fleet.StatefulSet, fleet.Failover}, func(t *testing.T, s fleet.Source) {
+		f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 4, Source: s})
+		l := f.Reach(fleet.Balanced(4))
 		for ordinal := range 4 {
-			line := fmt.Sprintf("StatefulSet mode, 4 replicas (source: %s), 8 buckets, holding %s", s, report.FormatBuckets(l.heldBy(ordinal)))
-			f.await(line, func() bool { return f.hasLogged(ordinal, info, regexp.QuoteMeta(line)) })
+			line := fmt.Sprintf("StatefulSet mode, 4 replicas (source: %s), 8 buckets, holding %s", s, report.FormatBuckets(l.HeldBy(fmt.Sprint(ordinal))))
+			f.AwaitLogOf(fleet.Info, regexp.QuoteMeta(line), ordinal)
 		}
 	})
 }
@@ -68,11 +71,11 @@ func TestHomesAreStocks(t *testing.T) {
 	t.Parallel()
 	for buckets, want := range map[int]string{4: "0 1 2 3", 12: "0 1 2 3 ? ? ? ? ? ? ? ?"} {
 		t.Run(fmt.Sprint(buckets, " buckets"), func(t *testing.T) {
-			f := deploy(t, spec{image: stock, buckets: buckets, replicas: 4, keysPerBucket: 4})
-			f.await("the stock pods", func() bool { return like("0 1 2 3").matches(f.layout()[:4]) })
-			f.rollOut(f.withImage(patched), withPartition(2))
-			f.keep(like(want), 3*retryPeriod)
-			if f.process(1).Image != stock || f.process(2).Image != patched {
+			f := fleet.Deploy(t, fleet.Spec{Image: images.Stock, Buckets: buckets, Replicas: 4, KeysPerBucket: 4})
+			f.Await("the stock pods", func() bool { return fleet.Like("0 1 2 3").Matches(f.Layout()[:4]) })
+			f.RollOut(f.WithImage(images.Patched), rig.WithPartition(2))
+			f.Keep(fleet.Like(want))
+			if f.Process(1).Image != images.Stock || f.Process(2).Image != images.Patched {
 				t.Error("the fleet is not half stock and half patched")
 			}
 		})
@@ -80,77 +83,77 @@ func TestHomesAreStocks(t *testing.T) {
 }
 
 func TestFirstPodDoesNotWaitForItsPeers(t *testing.T) {
-	eachSource(t, countSources, func(t *testing.T, s source) {
-		f := deploy(t, spec{buckets: 6, replicas: 3, source: s, pending: []int{1, 2}})
-		if s == inferred {
-			f.reach(like("0 0 0 0 0 0"))
+	fleet.EachSource(t, countSources, func(t *testing.T, s fleet.Source) {
+		f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3, Source: s, Pending: []int{1, 2}})
+		if s == fleet.Inferred {
+			f.Reach(fleet.Like("0 0 0 0 0 0"))
 		} else {
-			f.reach(like("0 - - 0 0 0"))
+			f.Reach(fleet.Like("0 - - 0 0 0"))
 		}
-		f.revive(1, 2)
-		f.reach(balanced(3))
+		f.Revive(1, 2)
+		f.Reach(fleet.Balanced(3))
 	})
 }
 
 func TestLeaseModeSaysWhy(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
-		spec              spec
+		spec              fleet.Spec
 		severity, message string
 	}{
-		"no variables":        {spec{leaseMode: true}, info, "STATEFUL_CONTROLLER_ORDINAL"},
-		"no service name":     {spec{leaseMode: true, env: env{"STATEFUL_CONTROLLER_ORDINAL": "probe-0"}}, errorLevel, "STATEFUL_SERVICE_NAME"},
-		"no ordinal":          {spec{env: env{"STATEFUL_CONTROLLER_ORDINAL": "probe-5d9c-x2k"}}, errorLevel, `STATEFUL_CONTROLLER_ORDINAL="probe-5d9c-x2k"`},
-		"trailing whitespace": {spec{env: env{"STATEFUL_CONTROLLER_ORDINAL": "probe-0 "}}, errorLevel, `STATEFUL_CONTROLLER_ORDINAL="probe-0 "`},
+		"no variables":        {fleet.Spec{LeaseMode: true}, fleet.Info, "STATEFUL_CONTROLLER_ORDINAL"},
+		"no service name":     {fleet.Spec{LeaseMode: true, Env: env{"STATEFUL_CONTROLLER_ORDINAL": "probe-0"}}, fleet.Error, "STATEFUL_SERVICE_NAME"},
+		"no ordinal":          {fleet.Spec{Env: env{"STATEFUL_CONTROLLER_ORDINAL": "probe-5d9c-x2k"}}, fleet.Error, `STATEFUL_CONTROLLER_ORDINAL="probe-5d9c-x2k"`},
+		"trailing whitespace": {fleet.Spec{Env: env{"STATEFUL_CONTROLLER_ORDINAL": "probe-0 "}}, fleet.Error, `STATEFUL_CONTROLLER_ORDINAL="probe-0 "`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tc.spec.buckets, tc.spec.replicas = 3, 1
-			f := deploy(t, tc.spec)
-			f.awaitLog(ever, tc.severity, "Lease mode.*"+tc.message)
-			f.reach(like("0 0 0"))
-			f.wantLeases(3)
+			tc.spec.Buckets, tc.spec.Replicas = 3, 1
+			f := fleet.Deploy(t, tc.spec)
+			f.AwaitLog(journal.Ever, tc.severity, "Lease mode.*"+tc.message)
+			f.AwaitLeases(3)
+			f.Reach(fleet.Like("0 0 0"))
 		})
 	}
 }
 
 func TestMalformedVariableKeepsTheHomeAndBorrowsNothing(t *testing.T) {
-	f := deploy(t, spec{buckets: 6, replicas: 3, source: statefulSet})
-	f.reach(balanced(3))
-	f.rollOut(withVar(countVar, "three"), withPartition(2))
-	f.awaitLog(ever, errorLevel, countVar+`="three"`)
-	f.keep(like("0 1 2 ? ? ?").withoutLoansOn(2), 2*retryPeriod)
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 6, Replicas: 3, Source: fleet.StatefulSet})
+	f.Reach(fleet.Balanced(3))
+	f.RollOut(rig.WithVar(countVar, "three"), rig.WithPartition(2))
+	f.AwaitLog(journal.Ever, fleet.Error, countVar+`="three"`)
+	f.Keep(fleet.Like("0 1 2 ? ? ?").WithoutLoansOn(2))
 }
 
 func TestDirectCallerForwardsToThePodThatReconciles(t *testing.T) {
-	eachRoute(t, func(t *testing.T, image string) {
-		f := deploy(t, spec{image: image, buckets: 8, replicas: 4, source: declared, keysPerBucket: 5, probe: probe.Settings{Direct: true}})
+	fleet.EachRoute(t, func(t *testing.T, image string) {
+		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 8, Replicas: 4, Source: fleet.Declared, KeysPerBucket: 5, Probe: probe.Settings{Direct: true}})
 		reconciledBy := map[string]string{}
-		f.await("every key to be reconciled, and forwarded by every pod", func() bool {
-			for _, r := range f.journal.Reconciles(ever) {
-				reconciledBy[r.Key] = f.podURL(ordinalOf(r.Process), 80)
+		f.Await("every key to be reconciled, and forwarded by every pod", func() bool {
+			for _, r := range f.Journal.Reconciles(journal.Ever) {
+				reconciledBy[r.Key] = f.Workload.PodURL(f.Ordinal(r.Process), 80)
 			}
-			return len(reconciledBy) == len(f.bucketOf) && len(f.journal.Events(probe.Forwarded, ever)) == 4*len(f.bucketOf)
+			return len(reconciledBy) == len(f.BucketOf) && len(f.Journal.Events(journal.Ever, probe.Forwarded)) == 4*len(f.BucketOf)
 		})
-		for _, e := range f.journal.Events(probe.Forwarded, ever) {
+		for _, e := range f.Journal.Events(journal.Ever, probe.Forwarded) {
 			if e.Bucket != reconciledBy[e.Key] {
 				t.Errorf("%s forwards %s to %s, and %s reconciles it", e.Process.Pod, e.Key, e.Bucket, reconciledBy[e.Key])
 			}
 		}
-		if homes := f.layoutSince(ever)[:4]; !like("0 1 2 3").matches(homes) {
+		if homes := f.LayoutSince(journal.Ever)[:4]; !fleet.Like("0 1 2 3").Matches(homes) {
 			t.Errorf("the homes are on [%v]", homes)
 		}
 	})
 }
 
 func TestUnrelatedUpdateCausesNoHandoff(t *testing.T) {
-	f := deploy(t, spec{buckets: 8, replicas: 4, source: statefulSet})
-	f.awaitRollout()
-	f.keep(balanced(4), 2*retryPeriod)
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 4, Source: fleet.StatefulSet, Timings: longLease})
+	f.AwaitRollout()
+	f.Keep(fleet.Balanced(4))
 	since := time.Now()
-	f.rollOut(func(set *appsv1.StatefulSet) { set.Labels = map[string]string{"team": "blue"} })
-	f.rollOut(withMinReadySeconds(1))
-	f.rollOut(withPartition(4), restarted)
-	f.keep(balanced(4), 3*retryPeriod)
-	f.wantNoHandoff(since)
-	f.wantNoLog(since, warning, "")
+	f.RollOut(func(set *appsv1.StatefulSet) { set.Labels = map[string]string{"team": "blue"} })
+	f.RollOut(rig.WithMinReadySeconds(1))
+	f.RollOut(rig.WithPartition(4), rig.Restarted)
+	f.Keep(fleet.Balanced(4))
+	f.WantNoHandoff(since)
+	f.WantNoLog(since, fleet.Warning, "")
 }

@@ -142,9 +142,14 @@ func TestHoldReadinessAndRestart(t *testing.T) {
 	n.Hold("pod")
 	n.create(script(`trap 'echo up' USR1; echo started`))
 	n.await("the pod to be bound", func() bool { return n.pod().Spec.NodeName != "" })
-	time.Sleep(500 * time.Millisecond)
-	if phase := n.pod().Status.Phase; phase != corev1.PodPending || len(n.Processes()) > 0 {
-		t.Fatalf("a held pod is %s with %d processes", phase, len(n.Processes()))
+	_, err := n.pods.Create(t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "later"}, Spec: corev1.PodSpec{Containers: []corev1.Container{script("exit")}},
+	}, metav1.CreateOptions{})
+	must(t, err)
+	n.await("a later pod to restart twice", func() bool { return len(n.Processes()) > 2 })
+	n.Hold("later")
+	if p, _ := n.Running("pod"); p != nil || n.pod().Status.Phase != corev1.PodPending {
+		t.Fatalf("a held pod is %s, with the process %v", n.pod().Status.Phase, p)
 	}
 	n.Release("pod")
 	n.awaitLine("started")

@@ -1,29 +1,26 @@
-// Package judge finds keys with two owners, from the start and end times of reconciles alone.
+// Package judge tells who owned which keys, from the start and end times of reconciles alone.
 package judge
 
 import (
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/everyshard/everyshard/test/conformance/kubelet"
+	"github.com/everyshard/everyshard/test/internal/journal"
 )
 
-// Work is one controller's key: the unit that must have exactly one owner.
-type Work struct{ Controller, Key string }
-
-// Reconcile is one call of a reconciler on a key that it believed its own.
-type Reconcile struct {
-	Work
-	Process    *kubelet.Process
-	Start, End time.Time
-	// Running is set if the process has not reported the end. End is then now, or the process's own.
-	Running   bool
-	Cancelled bool
+// Owners returns, for each work, the names of the pods that reconciled it.
+func Owners(reconciles []journal.Reconcile) map[journal.Work][]string {
+	owners := map[journal.Work][]string{}
+	for _, r := range reconciles {
+		if !slices.Contains(owners[r.Work], r.Process.Pod) {
+			owners[r.Work] = append(owners[r.Work], r.Process.Pod)
+		}
+	}
+	return owners
 }
 
 // Overlap is two processes in a reconcile of the same work at once. Second started later.
-type Overlap struct{ First, Second Reconcile }
+type Overlap struct{ First, Second journal.Reconcile }
 
 func (o Overlap) String() string {
 	const clock = "15:04:05.000"
@@ -32,11 +29,11 @@ func (o Overlap) String() string {
 }
 
 // Overlaps finds every overlapping pair among reconciles that are in order of start.
-func Overlaps(reconciles []Reconcile) []Overlap {
+func Overlaps(reconciles []journal.Reconcile) []Overlap {
 	var overlaps []Overlap
-	running := map[Work][]Reconcile{}
+	running := map[journal.Work][]journal.Reconcile{}
 	for _, r := range reconciles {
-		others := slices.DeleteFunc(running[r.Work], func(other Reconcile) bool { return !other.End.After(r.Start) })
+		others := slices.DeleteFunc(running[r.Work], func(other journal.Reconcile) bool { return !other.End.After(r.Start) })
 		for _, other := range others {
 			if other.Process != r.Process {
 				overlaps = append(overlaps, Overlap{other, r})

@@ -1,5 +1,5 @@
-// Package rig builds Knative controllers, stock and patched, and deploys them on a test
-// control plane. The demo and the real-server tests share it.
+// Package rig builds Knative controllers and runs them on a test control plane.
+// The conformance suite, the demo and the real-server tests share it.
 package rig
 
 import (
@@ -8,10 +8,15 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"knative.dev/pkg/hash"
+	"knative.dev/pkg/network"
 
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
 )
@@ -21,6 +26,18 @@ const ReadyLine = "Starting controllers..."
 
 // LeaderElectionConfigMap is the name that Knative reads the bucket count and the timings from.
 const LeaderElectionConfigMap = "config-leader-election"
+
+// The timings of the tests: short, with room for a pod to be starved of CPU for seconds.
+const (
+	LeaseDuration = 12 * time.Second
+	RenewDeadline = 9 * time.Second
+	RetryPeriod   = time.Second
+)
+
+// ShortTimings returns them as a Workload's Timings.
+func ShortTimings() map[string]string {
+	return map[string]string{"lease-duration": LeaseDuration.String(), "renew-deadline": RenewDeadline.String(), "retry-period": RetryPeriod.String()}
+}
 
 // Workload is a sharedmain controller in a StatefulSet, alone in its namespace. Its ServiceAccount
 // may read and update the namespace's ConfigMaps and, unless told otherwise, use Leases; nothing else.
@@ -35,14 +52,14 @@ type Workload struct {
 	Timings map[string]string
 	// Env is added to the container's variables.
 	Env map[string]string
-	// LeaseMode leaves out the STATEFUL_* variables that select ordinal mode.
+	// LeaseMode leaves out the STATEFUL_* variables that select StatefulSet mode.
 	LeaseMode bool
 	// ReadsStatefulSet lets the ServiceAccount get, list and watch its own StatefulSet.
 	ReadsStatefulSet bool
 	// NoLeases withholds the use of Leases until GrantLeases.
 	NoLeases bool
 	// Edit, if set, changes the StatefulSet before it is created.
-	Edit func(*appsv1.StatefulSet)
+	Edit Change
 }
 
 // Prepare creates the namespace, the ConfigMaps and the RBAC.
@@ -85,6 +102,27 @@ func (w Workload) Launch(ctx context.Context, plane *controlplane.ControlPlane) 
 // Pod is the name of the pod with that ordinal.
 func (w Workload) Pod(ordinal int) string { return fmt.Sprintf("%s-%d", w.Name, ordinal) }
 
+// Ordinal is the inverse of Pod.
+func (w Workload) Ordinal(pod string) int {
+	ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod, w.Name+"-")) // The StatefulSet controller names them.
+	return ordinal
+}
+
+// PodURL is the address of the pod with that ordinal, after which Knative names a bucket.
+func (w Workload) PodURL(ordinal, port int) string {
+	return fmt.Sprintf("http://%s.%s.%s.svc.%s:%d", w.Pod(ordinal), w.Name, w.Namespace, network.GetClusterDomainName(), port)
+}
+
+// Ring is stock's hash over that many buckets. The pod with ordinal i has the i-th name of its BucketList,
+// which above ten buckets is not always its own.
+func (w Workload) Ring(buckets, port int) *hash.BucketSet {
+	names := sets.New[string]()
+	for ordinal := range buckets {
+		names.Insert(w.PodURL(ordinal, port))
+	}
+	return hash.NewBucketSet(names)
+}
+
 func (w Workload) statefulSet() *appsv1.StatefulSet {
 	env := []corev1.EnvVar{
 		FieldVar("SYSTEM_NAMESPACE", "metadata.namespace"),
@@ -112,21 +150,10 @@ func (w Workload) statefulSet() *appsv1.StatefulSet {
 		},
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Env)) {
-		SetVar(set, corev1.EnvVar{Name: name, Value: w.Env[name]})
+		WithVar(name, w.Env[name])(set)
 	}
 	if w.Edit != nil {
 		w.Edit(set)
 	}
 	return set
-}
-
-// FieldVar is a variable that holds a field of the pod.
-func FieldVar(name, path string) corev1.EnvVar {
-	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
-}
-
-// SetVar makes v the container's last variable, in place of any other of its name.
-func SetVar(set *appsv1.StatefulSet, v corev1.EnvVar) {
-	container := &set.Spec.Template.Spec.Containers[0]
-	container.Env = append(slices.DeleteFunc(container.Env, func(old corev1.EnvVar) bool { return old.Name == v.Name }), v)
 }

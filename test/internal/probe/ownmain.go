@@ -13,6 +13,8 @@ import (
 	"knative.dev/pkg/logging"
 	k8sruntime "knative.dev/pkg/observability/runtime/k8s"
 	"knative.dev/pkg/reconciler"
+
+	"github.com/everyshard/everyshard/test/internal/journal"
 )
 
 // Route is the sharding API of a program with its own main: Knative's, or everyshard's library.
@@ -59,7 +61,7 @@ func (p *Probe) callDirectly(ctx context.Context, component leaderelection.Compo
 		logging.FromContext(ctx).Fatal(err)
 	}
 	for _, key := range listKeys(ctx) {
-		emit(Event{Kind: Forwarded, Key: key.String(), Bucket: second.Owner(key.String())})
+		emit(journal.Event{Kind: Forwarded, Work: journal.Work{Key: key.String()}, Bucket: second.Owner(key.String())})
 	}
 	return leaderelection.WithStatefulSetElectorBuilder(ctx, component, bucket)
 }

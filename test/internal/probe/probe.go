@@ -1,10 +1,8 @@
-// Package probe is a Knative controller that reports what it does, for the fleet tests to judge.
+// Package probe is a Knative controller that reports what it does, for the tests to judge.
 //
 // It keeps every key it owns in a reconcile almost all the time, so two owners show as overlapping
 // reconciles however briefly they coexist. A key it does not own is dropped from the queue, as
 // generated reconcilers do, and comes back only through Promote.
-//
-// The package imports nothing of everyshard: the tests copy it to a module of its own to patch it.
 package probe
 
 import (
@@ -35,8 +33,23 @@ const (
 	SettingsVariable = "PROBE_SETTINGS"
 	// KeyLabel marks the ConfigMaps that are the probe's keys.
 	KeyLabel = "probe-key"
+	// FaultEntry is the entry of a key's data that may hold a Fault.
+	FaultEntry = "fault"
+	// PanicMessage is what a key with the fault Panic panics with.
+	PanicMessage = "the probe was told to panic"
 	// LateController is the name of the controller that Settings.Late adds.
 	LateController = "late"
+)
+
+// Fault is a way for the reconcile of one key to go wrong.
+type Fault string
+
+// The faults.
+const (
+	NoFault Fault = ""
+	// Hang ignores its context, and returns only when the fault is taken away.
+	Hang  Fault = "hang"
+	Panic Fault = "panic"
 )
 
 // Settings shape a probe.
@@ -57,6 +70,12 @@ type Settings struct {
 	Webhook bool
 	// Direct calls NewStatefulSetBucketAndSet as Knative Serving's autoscaler does.
 	Direct bool
+}
+
+// Variable is the value of SettingsVariable.
+func (s Settings) Variable() string {
+	text, _ := json.Marshal(s) // Numbers and booleans cannot fail.
+	return string(text)
 }
 
 // ControllerName is the name of the i-th of Settings.Controllers.

@@ -16,10 +16,19 @@ func IsLease(r *http.Request) bool { return strings.Contains(r.URL.Path, "/lease
 // IsLeaseWrite matches the requests that change a Lease.
 func IsLeaseWrite(r *http.Request) bool { return IsLease(r) && r.Method != http.MethodGet }
 
+// IsHeartbeat matches the reads and writes of a Lease, one of which a patched pod tries in every retry period.
+func IsHeartbeat(r *http.Request) bool { return IsLease(r) && !IsShardingWatch(r) }
+
+// IsStatefulSet matches every request about StatefulSets.
+func IsStatefulSet(r *http.Request) bool { return strings.Contains(r.URL.Path, "/statefulsets") }
+
 // IsShardingWatch matches the watches of Leases and StatefulSets.
 func IsShardingWatch(r *http.Request) bool {
-	return r.URL.Query().Get("watch") == "true" && (IsLease(r) || strings.Contains(r.URL.Path, "/statefulsets"))
+	return r.URL.Query().Get("watch") == "true" && (IsLease(r) || IsStatefulSet(r))
 }
+
+// IsAny matches every request.
+func IsAny(*http.Request) bool { return true }
 
 // When applies a fault to the requests that match.
 func When(match func(*http.Request) bool, fault Fault) Fault {
@@ -41,6 +50,11 @@ func BlackHole(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
 // Unavailable answers 503.
 func Unavailable(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 	reply(w, http.StatusServiceUnavailable, failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable))
+}
+
+// Forbid answers 403, as an API server does that has restarted and not yet read its RBAC rules.
+func Forbid(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	reply(w, http.StatusForbidden, failure(http.StatusForbidden, metav1.StatusReasonForbidden))
 }
 
 // Throttle answers 429, as API priority and fairness does.

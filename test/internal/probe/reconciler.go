@@ -4,18 +4,21 @@ import (
 	"context"
 	"errors"
 	"log"
-	"slices"
 	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/controller"
 	configmapinformer "knative.dev/pkg/injection/clients/namespacedkube/informers/core/v1/configmap"
 	"knative.dev/pkg/logging"
 	"knative.dev/pkg/reconciler"
+	"knative.dev/pkg/system"
+
+	"github.com/everyshard/everyshard/test/internal/journal"
 )
 
 // worker is the reconciler of one controller.
@@ -24,13 +27,15 @@ type worker struct {
 	name     string
 	settings Settings
 	keys     func() []types.NamespacedName
+	objects  listers.ConfigMapNamespaceLister
 
 	mu       sync.Mutex
 	failures map[string]int // by bucket, since its last successful Promote
 }
 
-func (p *Probe) newWorker(name string, keys func() []types.NamespacedName) *worker {
-	return &worker{name: name, settings: p.Settings, keys: keys, failures: map[string]int{}}
+func (p *Probe) newWorker(ctx context.Context, name string, keys func() []types.NamespacedName) *worker {
+	objects := configmapinformer.Get(ctx).Lister().ConfigMaps(system.Namespace())
+	return &worker{name: name, settings: p.Settings, keys: keys, objects: objects, failures: map[string]int{}}
 }
 
 func (p *Probe) newImpl(ctx context.Context, name string, r controller.Reconciler) *controller.Impl {
@@ -38,7 +43,7 @@ func (p *Probe) newImpl(ctx context.Context, name string, r controller.Reconcile
 }
 
 func (p *Probe) newController(ctx context.Context, name string) *controller.Impl {
-	impl := p.newImpl(ctx, name, p.newWorker(name, func() []types.NamespacedName { return listKeys(ctx) }))
+	impl := p.newImpl(ctx, name, p.newWorker(ctx, name, func() []types.NamespacedName { return listKeys(ctx) }))
 	if _, err := configmapinformer.Get(ctx).Informer().AddEventHandler(cache.FilteringResourceEventHandler{
 		FilterFunc: reconciler.LabelExistsFilterFunc(KeyLabel),
 		Handler:    controller.HandleAll(impl.Enqueue),
@@ -71,24 +76,39 @@ func (w *worker) Reconcile(ctx context.Context, queued string) error {
 	if !w.IsLeaderFor(key) {
 		return controller.NewSkipKey(queued)
 	}
-	event := Event{Kind: Started, Controller: w.name, Key: key.String()}
+	event := journal.Event{Kind: journal.Started, Work: journal.Work{Controller: w.name, Key: key.String()}}
 	emit(event)
+	for fault := w.fault(key); fault != NoFault; fault = w.fault(key) {
+		if fault == Panic {
+			panic(PanicMessage)
+		}
+		emit(journal.Event{Kind: Hanging, Work: event.Work})
+		time.Sleep(w.settings.Duration)
+	}
 	select {
 	case <-time.After(w.settings.Duration):
-		event.Kind = Ended
+		event.Kind = journal.Ended
 	case <-ctx.Done():
-		event.Kind = Cancelled
+		event.Kind = journal.Cancelled
 	}
 	emit(event)
 	return controller.NewRequeueImmediately()
 }
 
+func (w *worker) fault(key types.NamespacedName) Fault {
+	object, err := w.objects.Get(key.Name)
+	if err != nil {
+		return NoFault // The webhook's key has no object.
+	}
+	return Fault(object.Data[FaultEntry])
+}
+
 func (w *worker) Promote(bucket reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
 	if w.mustFail(bucket) {
-		emit(Event{Kind: PromoteFailed, Controller: w.name, Bucket: bucket.Name()})
+		w.report(PromoteFailed, bucket)
 		return errors.New("the probe was told to fail this Promote")
 	}
-	emit(Event{Kind: Promoted, Controller: w.name, Bucket: bucket.Name(), Keys: w.keysOf(bucket)})
+	w.report(Promoted, bucket)
 	time.Sleep(w.settings.PromoteDelay)
 	if err := w.LeaderAwareFuncs.Promote(bucket, enqueue); err != nil || enqueue == nil {
 		return err
@@ -101,7 +121,7 @@ func (w *worker) Promote(bucket reconciler.Bucket, enqueue func(reconciler.Bucke
 
 func (w *worker) Demote(bucket reconciler.Bucket) {
 	w.LeaderAwareFuncs.Demote(bucket)
-	emit(Event{Kind: Demoted, Controller: w.name, Bucket: bucket.Name(), Keys: w.keysOf(bucket)})
+	w.report(Demoted, bucket)
 }
 
 func (w *worker) mustFail(bucket reconciler.Bucket) bool {
@@ -112,13 +132,12 @@ func (w *worker) mustFail(bucket reconciler.Bucket) bool {
 	return failures > 0
 }
 
-func (w *worker) keysOf(bucket reconciler.Bucket) []string {
+func (w *worker) report(kind journal.Kind, bucket reconciler.Bucket) {
 	var keys []string
 	for _, key := range w.keys() {
 		if bucket.Has(key) {
 			keys = append(keys, key.String())
 		}
 	}
-	slices.Sort(keys)
-	return keys
+	emit(journal.Event{Kind: kind, Work: journal.Work{Controller: w.name}, Bucket: bucket.Name(), Keys: keys})
 }

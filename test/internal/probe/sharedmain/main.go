@@ -5,7 +5,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/leaderelection"
 
-	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/probe"
 )
 
 func main() {

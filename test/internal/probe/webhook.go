@@ -11,6 +11,8 @@ import (
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/webhook"
+
+	"github.com/everyshard/everyshard/test/internal/journal"
 )
 
 // WebhookController is the name of the controller that Settings.Webhook adds.
@@ -36,7 +38,7 @@ func withWebhookOptions(ctx context.Context) context.Context {
 // newWebhook serves on loopback in that server's place. For each request it has Knative find the
 // admission controller in the running Impl, by its concrete type, as sharedmain does at the start.
 func (p *Probe) newWebhook(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-	r := admitter{p.newWorker(WebhookController, func() []types.NamespacedName { return []types.NamespacedName{WebhookKey} })}
+	r := admitter{p.newWorker(ctx, WebhookController, func() []types.NamespacedName { return []types.NamespacedName{WebhookKey} })}
 	impl := p.newImpl(ctx, WebhookController, r)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		handler, err := webhook.New(ctx, []any{impl.Reconciler})
@@ -46,6 +48,6 @@ func (p *Probe) newWebhook(ctx context.Context, _ configmap.Watcher) *controller
 		handler.InformersHaveSynced()
 		handler.ServeHTTP(w, request)
 	}))
-	emit(Event{Kind: Serving, Controller: WebhookController, URL: server.URL + r.Path()})
+	emit(journal.Event{Kind: Serving, URL: server.URL + r.Path()})
 	return impl
 }

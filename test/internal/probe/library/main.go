@@ -3,7 +3,7 @@ package main
 
 import (
 	"github.com/everyshard/everyshard/leaderelection"
-	"github.com/everyshard/everyshard/test/fleet/internal/probe"
+	"github.com/everyshard/everyshard/test/internal/probe"
 )
 
 func main() {

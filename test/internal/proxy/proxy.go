@@ -1,4 +1,4 @@
-// Package proxy stands between pods and the test's own API server, on loopback, to count their
+// Package proxy stands between pods and the test's own API server, on loopback, to record their
 // requests and to inject faults.
 package proxy
 
@@ -12,7 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/rest"
 )
@@ -25,10 +25,16 @@ type Proxy struct {
 	server   *httptest.Server
 	upstream http.Handler
 
-	requests, leaseWrites atomic.Int64
+	mu       sync.Mutex
+	pods     map[string]*link
+	requests []Request
+}
 
-	mu   sync.Mutex
-	pods map[string]*link
+// Request is one that a pod has made, whatever became of it. It has no body.
+type Request struct {
+	*http.Request
+	Pod  string
+	Time time.Time
 }
 
 // link is one pod's connection under one fault. Changing the fault breaks the requests in flight.
@@ -75,11 +81,17 @@ func (p *Proxy) Route(pod string, direct *rest.Config) (*rest.Config, error) {
 	return routed, nil
 }
 
-// Requests is the number of requests so far, of all pods and of every kind.
-func (p *Proxy) Requests() int64 { return p.requests.Load() }
-
-// LeaseWrites is how many of those were writes to a Lease, refused ones included.
-func (p *Proxy) LeaseWrites() int64 { return p.leaseWrites.Load() }
+// Requests returns those after since that match, oldest first.
+func (p *Proxy) Requests(since time.Time, match func(*http.Request) bool) (requests []Request) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range p.requests {
+		if r.Time.After(since) && match(r.Request) {
+			requests = append(requests, r)
+		}
+	}
+	return requests
+}
 
 // Set puts a fault, or none, on the pods' connections, and breaks their requests in flight.
 func (p *Proxy) Set(fault Fault, pods ...string) {
@@ -98,9 +110,11 @@ func newLink(fault Fault) *link {
 	return &link{fault, broken, sever}
 }
 
-func (p *Proxy) linkOf(pod string) *link {
+// receive records a request, and returns the link that it goes by.
+func (p *Proxy) receive(pod string, r *http.Request) *link {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.requests = append(p.requests, Request{&http.Request{Method: r.Method, URL: r.URL}, pod, time.Now()})
 	if p.pods[pod] == nil {
 		p.pods[pod] = newLink(nil)
 	}
@@ -108,12 +122,8 @@ func (p *Proxy) linkOf(pod string) *link {
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
-	p.requests.Add(1)
-	if IsLeaseWrite(r) {
-		p.leaseWrites.Add(1)
-	}
 	pod := r.PathValue("pod")
-	link := p.linkOf(pod)
+	link := p.receive(pod, r)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(link.broken, cancel)()

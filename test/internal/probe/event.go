@@ -1,0 +1,39 @@
+package probe
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"strings"
+	"time"
+
+	"github.com/everyshard/everyshard/test/internal/journal"
+)
+
+// The kinds of event that a probe reports beside its reconciles, and the fields that they set.
+const (
+	Promoted      journal.Kind = "promoted"       // Controller, Bucket, and its Keys
+	PromoteFailed journal.Kind = "promote-failed" // the same
+	Demoted       journal.Kind = "demoted"        // the same, with the Keys as Has tells them inside Demote
+	Hanging       journal.Kind = "hanging"        // Controller and Key, once per Duration
+	Forwarded     journal.Kind = "forwarded"      // Key, and the Bucket that a direct caller would dial for it
+	Serving       journal.Kind = "serving"        // URL of the admission webhook
+)
+
+const eventPrefix = "probe-event "
+
+func emit(event journal.Event) {
+	event.Time = time.Now()
+	line, err := json.Marshal(event)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s%s\n", eventPrefix, line)
+}
+
+// Parse is the [journal.Parser] of a probe's output.
+func Parse(line string) (event journal.Event, isEvent bool) {
+	text, found := strings.CutPrefix(line, eventPrefix)
+	isEvent = found && json.Unmarshal([]byte(text), &event) == nil
+	return event, isEvent
+}
