@@ -125,6 +125,10 @@ func (r replaceRoute) undo() (proposal, error) {
 		p.Notes = append(p.Notes, fmt.Sprintf("Left in %s, because everyshard did not write it: %s.", copyPath, graft.List(foreign)))
 	}
 	removal, err := old.changesTo(nil)
+	for _, name := range old.missing() {
+		// A killed run may have deleted the file, and left its directory.
+		removal = append(removal, change.File{Path: copyPath + "/" + name})
+	}
 	// The manifests come after what depends on them, so that a second run would still find all of that to do.
 	p.changes = slices.Concat(p.changes, manifestChanges, removal)
 	return p, err

@@ -227,6 +227,17 @@ func TestUndoRemovesLeftoversThatHaveNoStamp(t *testing.T) {
 	p.wantFiles(stock)
 }
 
+func TestUndoRemovesEmptiedDirectories(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t).app("v0.1.0", "")
+	stock := p.snapshot()
+	p.patch()
+	p.must(os.Remove(p.at(inCopy + "docs/logo.png").dir))
+	p.must(os.RemoveAll(p.at(inCopy + "internal/everyshard").dir))
+	p.undo()
+	p.wantFiles(stock)
+}
+
 func TestModfileFlagIsNamed(t *testing.T) {
 	p := newPlace(t).app("v0.1.0", "")
 	t.Setenv("GOFLAGS", "-trimpath -modfile=go.local.mod")

@@ -64,7 +64,15 @@ func (tx *transaction) change(file File) error {
 	}
 	switch {
 	case !file.After.Exists:
-		return tx.remove(path, file.Before.Data)
+		if file.Before.Exists {
+			if err := tx.remove(path, file.Before.Data); err != nil {
+				return err
+			}
+		}
+		for dir := filepath.Dir(path); dir != tx.root && tx.removeIfEmpty(dir); {
+			dir = filepath.Dir(dir)
+		}
+		return nil
 	case !file.Before.Exists:
 		return tx.create(path, file.After)
 	default:
@@ -118,19 +126,16 @@ func (tx *transaction) remove(path string, data []byte) error {
 	if target, err := os.Readlink(path); err == nil {
 		undo = func() error { return os.Symlink(target, path) }
 	}
-	if err := tx.record(os.Remove(path), undo); err != nil {
-		return err
-	}
-	for dir := filepath.Dir(path); dir != tx.root && tx.removeIfEmpty(dir); {
-		dir = filepath.Dir(dir)
-	}
-	return nil
+	return tx.record(os.Remove(path), undo)
 }
 
-// removeIfEmpty never removes a symbolic link, whatever it leads to.
+// removeIfEmpty reports whether dir is gone. It never removes a symbolic link, whatever that leads to.
 func (tx *transaction) removeIfEmpty(dir string) bool {
 	info, err := os.Lstat(dir)
-	return err == nil && info.IsDir() && tx.record(os.Remove(dir), func() error { return os.Mkdir(dir, info.Mode().Perm()) }) == nil
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return info.IsDir() && tx.record(os.Remove(dir), func() error { return os.Mkdir(dir, info.Mode().Perm()) }) == nil
 }
 
 func (tx *transaction) makeDir(dir string) error {
