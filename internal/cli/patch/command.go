@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/everyshard/everyshard/internal/cli/output"
 	"github.com/everyshard/everyshard/internal/patch"
 )
 
@@ -52,7 +53,7 @@ A refusal, a failure or an interrupt leaves your files as they were.`,
 			if diff {
 				_, err = io.WriteString(cmd.OutOrStdout(), report.Diff)
 			} else {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), report.Summary)
+				_, err = fmt.Fprintln(output.SafeLines(cmd.OutOrStdout()), report.Summary)
 			}
 			for _, note := range report.Notes {
 				cmd.PrintErrln("note:", note)
