@@ -50,6 +50,9 @@ func commitAll(t *testing.T, dir string, gitFlags ...string) {
 // install runs `go install` in a checkout, and returns the path of the command.
 func install(t *testing.T, checkout string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("builds other modules")
+	}
 	bin := t.TempDir()
 	run(t, checkout, "env", "GOBIN="+bin, "go", "install", "-trimpath", "./cmd/everyshard")
 	return filepath.Join(bin, "everyshard")
@@ -81,18 +84,20 @@ func wantUnchanged(t *testing.T, dir string) {
 	}
 }
 
-func TestAdoption(t *testing.T) {
-	if testing.Short() {
-		t.Skip("builds other modules")
+func wantCheckToFail(t *testing.T, cli, dir string) {
+	t.Helper()
+	var failed *exec.ExitError
+	if err := exec.CommandContext(t.Context(), cli, "patch", "--check", dir).Run(); !errors.As(err, &failed) || failed.ExitCode() != 1 {
+		t.Errorf("--check: %v, want exit status 1", err)
 	}
+}
+
+func TestAdoption(t *testing.T) {
 	cli := install(t, root)
 
 	t.Run("replace", func(t *testing.T) {
 		dir := example(t)
-		var unpatched *exec.ExitError
-		if err := exec.CommandContext(t.Context(), cli, "patch", "--check", dir).Run(); !errors.As(err, &unpatched) || unpatched.ExitCode() != 1 {
-			t.Errorf("--check before patching: %v, want exit status 1", err)
-		}
+		wantCheckToFail(t, cli, dir)
 
 		run(t, dir, cli, "patch")
 		if got := run(t, dir, "git", "diff", "--numstat"); got != "2\t0\tgo.mod\n" {

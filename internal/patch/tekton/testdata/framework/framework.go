@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
@@ -19,7 +20,6 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/logging"
 	"knative.dev/pkg/reconciler"
-	"knative.dev/pkg/system"
 )
 
 type resolver string
@@ -36,13 +36,14 @@ func (l lister) ResolutionRequests(namespace string) listers.ConfigMapNamespaceL
 
 type Reconciler struct {
 	reconciler.LeaderAwareFuncs
+	client                  kubernetes.Interface
 	resolver                resolver
 	resolutionRequestLister lister
 }
 
 func NewController(ctx context.Context, kind string) *controller.Impl {
 	informer := configmap.Get(ctx)
-	r := &Reconciler{resolver: resolver(kind), resolutionRequestLister: lister{informer.Lister()}}
+	r := &Reconciler{client: kubeclient.Get(ctx), resolver: resolver(kind), resolutionRequestLister: lister{informer.Lister()}}
 	r.PromoteFunc = func(b reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
 		return cache.ListAll(informer.Informer().GetStore(), labels.Everything(), func(object any) {
 			enqueue(b, cache.MetaObjectToName(object.(*corev1.ConfigMap)).AsNamespacedName())
@@ -64,11 +65,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, key string) error {
 	if err != nil || request.Labels["type"] == "" || request.Data["outcome"] != "" {
 		return nil
 	}
+	logging.FromContext(ctx).Info("Resolving")
+	defer logging.FromContext(ctx).Info("Resolved")
 	request = request.DeepCopy()
-	request.Data = map[string]string{"outcome": "resolved", "pod": system.PodName()}
+	request.Data = map[string]string{"outcome": "resolved"}
 	if request.Labels["type"] != string(r.resolver) {
 		request.Data["outcome"] = "failed"
 	}
-	_, err = kubeclient.Get(ctx).CoreV1().ConfigMaps(id.Namespace).Update(ctx, request, metav1.UpdateOptions{})
+	_, err = r.client.CoreV1().ConfigMaps(id.Namespace).Update(ctx, request, metav1.UpdateOptions{})
 	return err
 }
