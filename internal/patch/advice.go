@@ -104,6 +104,6 @@ func eachSource(m *gomod.Manifest, visit func(file *ast.File, at func(token.Pos)
 				visit(file, positions.Position)
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // What cannot be read is passed over.
 	})
 }
