@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"runtime"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -24,6 +25,10 @@ func readText(r io.Reader, limit int64) ([]byte, error) {
 	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	if limited.N == 0 {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB: split it and repeat -f, or leave out the Applications' status", limit>>20)
+	}
+	// Reading held the text twice over. A collection that saw both would let the heap grow to four times its size.
+	if len(text) > 8<<20 {
+		runtime.GC()
 	}
 	return text, err
 }
