@@ -16,6 +16,8 @@ import (
 type Settings struct {
 	// ReplicaCount is the value of STATEFUL_REPLICA_COUNT: the StatefulSet's spec.replicas.
 	ReplicaCount int32
+	// ArgoCD puts ReplicaCount in ARGOCD_CONTROLLER_REPLICAS instead, for Argo CD's application controller.
+	ArgoCD bool
 	// Failover sets EVERYSHARD_FAILOVER. It is safe only once every pod runs a
 	// patched image, which Apply cannot check.
 	Failover bool
@@ -55,7 +57,11 @@ func Apply(template *corev1.PodTemplateSpec, settings Settings) (*corev1.PodTemp
 func (s Settings) Variables() []corev1.EnvVar {
 	var variables []corev1.EnvVar
 	if s.ReplicaCount > 0 {
-		variables = append(variables, corev1.EnvVar{Name: compat.EnvReplicaCount, Value: strconv.Itoa(int(s.ReplicaCount))})
+		name := compat.EnvReplicaCount
+		if s.ArgoCD {
+			name = compat.ArgoReplicasVariable
+		}
+		variables = append(variables, corev1.EnvVar{Name: name, Value: strconv.Itoa(int(s.ReplicaCount))})
 	}
 	if s.Failover {
 		variables = append(variables, corev1.EnvVar{Name: compat.EnvFailover, Value: "true"})

@@ -43,6 +43,10 @@ func TestApply(t *testing.T) {
 			given: template("proxy", "a"+ordinal, "b"+ordinal), settings: Settings{ReplicaCount: 4},
 			want: template("proxy", "a"+ordinal+count+"4", "b"+ordinal+count+"4"),
 		},
+		"Argo CD's count": {
+			given: template("a ARGOCD_CONTROLLER_REPLICAS=3"), settings: Settings{ReplicaCount: 2, ArgoCD: true},
+			want: template("a ARGOCD_CONTROLLER_REPLICAS=2"),
+		},
 		"named container": {
 			given: template("a"+ordinal, "b"), settings: Settings{ReplicaCount: 4, Container: "b"},
 			want: template("a"+ordinal, "b"+count+"4"),

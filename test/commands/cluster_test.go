@@ -2,7 +2,9 @@ package commands
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -41,9 +43,13 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	var err error
+	if imageDir, err = os.MkdirTemp("", "everyshard-images-"); err != nil {
+		log.Fatal(err)
+	}
 	code := m.Run()
-	if err := sharedPlane.Stop(); err != nil {
-		fmt.Fprintln(os.Stderr, "stopping the control plane:", err)
+	if err := errors.Join(sharedPlane.Stop(), os.RemoveAll(imageDir)); err != nil {
+		fmt.Fprintln(os.Stderr, "cleaning up:", err)
 		code = 1
 	}
 	os.Exit(code)
@@ -107,19 +113,18 @@ func (s *site) kubectl(stdin, line string, more ...string) clitest.Outcome {
 }
 
 // eventually retries until the command ends as given.
-func (s *site) eventually(command func() clitest.Outcome, status int, texts ...string) {
+func (s *site) eventually(command func() clitest.Outcome, status int, texts ...string) clitest.Outcome {
 	s.Helper()
 	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		if o := command(); o.Matches(status, texts...) || time.Now().After(deadline) {
-			o.Expect(s.T, status, texts...)
-			return
+			return o.Expect(s.T, status, texts...)
 		}
 	}
 }
 
-func (s *site) awaitStatus(status int, texts ...string) {
+func (s *site) awaitStatus(status int, texts ...string) clitest.Outcome {
 	s.Helper()
-	s.eventually(func() clitest.Outcome { return s.everyshard("status ctl") }, status, texts...)
+	return s.eventually(func() clitest.Outcome { return s.everyshard("status ctl") }, status, texts...)
 }
 
 func (s *site) await(what string, done func() bool) {

@@ -60,7 +60,7 @@ func TestStatusOfStockFleets(t *testing.T) {
 		problems string
 		texts    []string
 	}{
-		"4 on 4": {buckets: 4, replicas: 4, texts: []string{"mode stock, 4 buckets, 4 replicas", "3 ctl-3 home", "ctl-3 Running stock 3", "exactly one owner"}},
+		"4 on 4": {buckets: 4, replicas: 4, texts: []string{"mode stock, 4 buckets, 4 replicas", "3 ctl-3 own", "ctl-3 Running stock 3", "exactly one owner"}},
 		"8 on 4": {buckets: 8, replicas: 4, problems: "more-buckets-than-replicas", texts: []string{"7 - unowned", "buckets 4, 5, 6, 7", "50% of keys", "everyshard patch"}},
 		"2 on 4": {buckets: 2, replicas: 4, problems: "surplus-pods", texts: []string{"ctl-3 Running lease-mode -", "pods ctl-2, ctl-3:", "Lease mode"}},
 		"stale count": {
@@ -70,7 +70,7 @@ func TestStatusOfStockFleets(t *testing.T) {
 		"pending pod":     {buckets: 2, replicas: 2, running: []int{0}, problems: "pod-not-running", texts: []string{"no owner for bucket 1"}},
 		"no replicas":     {buckets: 2, problems: "no-replicas"},
 		"ordinals from 1": {
-			buckets: 3, replicas: 2, running: []int{1, 2}, problems: "more-buckets-than-replicas", texts: []string{"0 - unowned 1 ctl-1 home", "ordinals run from 1 to 2"},
+			buckets: 3, replicas: 2, running: []int{1, 2}, problems: "more-buckets-than-replicas", texts: []string{"0 - unowned 1 ctl-1 own", "ordinals run from 1 to 2"},
 			edit: func(set *appsv1.StatefulSet) { set.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 1} },
 		},
 		"no service name": {
@@ -201,63 +201,6 @@ func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
 	}
 }
 
-func TestStatusOfArgoCD(t *testing.T) {
-	t.Parallel()
-	type secrets map[string][2]string // server and pin
-	const c1, password = "https://c1.example.com", "hunter2"
-	for name, tt := range map[string]struct {
-		variable string
-		args     []string
-		secrets  secrets
-		problems string
-		texts    []string
-	}{
-		"healthy":        {variable: "2", secrets: secrets{"a": {c1 + "/c-a", "1"}, "b": {c1 + "/c-b"}}, texts: []string{"1 ctl-1 home", "Count: 2"}},
-		"count too high": {variable: "3", problems: "stale-count", texts: []string{"2 - unowned", "ARGOCD_CONTROLLER_REPLICAS=2"}},
-		"count too low":  {variable: "1", problems: "stale-count", texts: []string{"each stock pod manages every cluster"}},
-		"count missing":  {problems: "stale-count", texts: []string{"is not set"}},
-		"count spaced":   {variable: "2 ", problems: "bad-variable"},
-		"duplicates": {
-			variable: "2", secrets: secrets{"red": {c1}, "blue": {"https://C1.example.com:443/", "1"}},
-			problems: "duplicate-server", texts: []string{"Secrets blue, red"},
-		},
-		"duplicates with a password": {
-			variable: "2", secrets: secrets{"red": {"https://u:" + password + "@c1"}, "blue": {"https://u:" + password + "@c1"}}, problems: "duplicate-server",
-		},
-		"duplicates pinned alike":  {variable: "2", secrets: secrets{"red": {c1, "1"}, "blue": {c1, "1"}}, texts: []string{"Note: Secrets blue, red"}},
-		"duplicates pinned apart":  {variable: "2", secrets: secrets{"red": {c1, "0"}, "blue": {c1, "1"}}, problems: "conflicting-pin"},
-		"duplicates placed by URL": {variable: "2", args: []string{"--sharding-method", "rendezvous-url"}, secrets: secrets{"red": {c1}, "blue": {c1}}},
-		"bad pins": {
-			variable: "2", secrets: secrets{"a": {c1 + "/a", "7"}, "b": {c1 + "/b", "-1"}, "c": {c1 + "/c", "one"}, "d": {c1 + "/d", "1\n"}},
-			problems: "ignored-pin ignored-pin ignored-pin", texts: []string{"shard 7", `"one"`, `stock ignores the pin "1\n"`},
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := launch(t, rig.Workload{Buckets: 1, Replicas: 2, LeaseMode: true, Edit: func(set *appsv1.StatefulSet) {
-				set.Spec.Template.Spec.Containers[0].Args = append([]string{"/usr/local/bin/argocd-application-controller"}, tt.args...)
-				if tt.variable != "" {
-					rig.SetVar(set, literal(argoVariable, tt.variable))
-				}
-			}})
-			s.secret("not-a-cluster", nil, map[string]string{"server": c1})
-			for name, secret := range tt.secrets {
-				s.secret(name, map[string]string{"argocd.argoproj.io/secret-type": "cluster"},
-					map[string]string{"name": name, "server": secret[0], "shard": secret[1], "config": `{"bearerToken":"` + password + `"}`})
-			}
-			s.markRunning("ctl", 0, 1)
-			if o := s.everyshard("status").Expect(t, min(len(tt.problems), 1), tt.texts...); strings.Contains(o.String(), password) {
-				t.Error("a credential was printed:", o)
-			}
-			if got := problemCodes(s.report("status ctl")); got != tt.problems {
-				t.Errorf("problems: got %q, want %q", got, tt.problems)
-			}
-			if name == "healthy" {
-				s.as("viewer", map[string]string{"apps/statefulsets": "get", "/pods": "list"}).everyshard("status ctl").Expect(t, 2, "1 ctl-1 home", `cannot list resource "secrets"`)
-			}
-		})
-	}
-}
-
 func TestStatusCannotTell(t *testing.T) {
 	s := launch(t, rig.Workload{Buckets: 1, Replicas: 1})
 	s.markRunning("ctl", 0)
@@ -287,7 +230,7 @@ func TestStatusCannotTell(t *testing.T) {
 
 	t.Log("in a list, one unreadable fleet hides no other")
 	s.addStatefulSet("broken", withEnv(fromConfigMap(countVariable, "absent", "replicas")))
-	s.everyshard("status").Expect(t, 2, `Cannot tell: reading the settings of container controller: looking up STATEFUL_REPLICA_COUNT: configmaps "absent" not found`, "0 ctl-0 home")
+	s.everyshard("status").Expect(t, 2, `Cannot tell: reading the settings of container controller: looking up STATEFUL_REPLICA_COUNT: configmaps "absent" not found`, "0 ctl-0 own")
 	if all := s.everyshard("status -A -o yaml"); !strings.Contains(all.Stdout, "namespace: "+s.Namespace) || strings.Contains(all.Stdout, "statefulSet: database") {
 		t.Error("-A should show this namespace's controllers and no other StatefulSet:", all)
 	}
@@ -303,9 +246,11 @@ func TestStatusWatch(t *testing.T) {
 	s := launch(t, rig.Workload{Buckets: 2, Replicas: 1})
 	s.markRunning("ctl", 0)
 	var away atomic.Bool
-	var requests atomic.Int32
-	s.intercept(func(*http.Request) {
-		requests.Add(1)
+	var looks atomic.Int32
+	s.intercept(func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/statefulsets/ctl") {
+			looks.Add(1)
+		}
 		if away.Load() {
 			panic(http.ErrAbortHandler)
 		}
@@ -330,7 +275,7 @@ func TestStatusWatch(t *testing.T) {
 		t.Fatalf("first verdict is %s", got.Verdict)
 	}
 	// An unchanged report would block on the pipe, and the requests would stop.
-	s.await("several more looks", func() bool { return requests.Load() > 20 })
+	s.await("several more looks", func() bool { return looks.Load() > 5 })
 
 	away.Store(true)
 	line, err := bufio.NewReader(stderr).ReadString('\n')

@@ -14,6 +14,10 @@ const (
 	Selector = "argocd.argoproj.io/secret-type=cluster"
 	// SkipAnnotation tells Argo CD to leave a cluster alone.
 	SkipAnnotation = "argocd.argoproj.io/skip-reconcile"
+	// InClusterServer is Argo CD's own cluster, which it manages even if no Secret registers it.
+	InClusterServer = "https://kubernetes.default.svc"
+	// SettingsName is the ConfigMap that can turn that off.
+	SettingsName = "argocd-cm"
 )
 
 // Secret is what matters here of a Kubernetes Secret.

@@ -19,18 +19,18 @@ func Command() *cobra.Command {
 		Long: `Restore the variables that enable set, and delete its Role and RoleBinding.
 Nothing else is touched, and the pods keep their image.
 
-Pods with failover on cannot work without Leases. If enable granted those, the
-grant is deleted only after the pods have restarted.`,
+Pods with failover on reconcile nothing without RBAC permission for Leases. If
+enable granted that, its Role is deleted only after the pods have restarted.`,
 		Example: `  everyshard disable tekton-pipelines-controller -n tekton-pipelines
 
-  # Before a rollback to a stock image, turn off failover alone
+  # Before a rollback to an unpatched image, turn off failover alone
   everyshard disable tekton-pipelines-controller -n tekton-pipelines --failover`,
 		Args: kube.OneStatefulSet,
 	}
 	flags := kube.AddFlags(cmd)
 	cmd.ValidArgsFunction = flags.CompleteStatefulSet
 	options := setup.DisableOptions{Progress: func(message string) { cmd.PrintErrln(message) }}
-	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "take back only STATEFUL_REPLICA_COUNT")
+	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "take back only the variable with the replica count")
 	cmd.Flags().BoolVar(&options.Failover, "failover", false, "take back only EVERYSHARD_FAILOVER")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "write nothing, and print what would change")
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", 10*time.Minute, "how long to wait for pods to restart without failover")

@@ -16,16 +16,17 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "enable STATEFULSET",
 		Short: "Let a StatefulSet's pods read their replica count, and set their variables",
-		Long: `Grant the StatefulSet's ServiceAccount get, list and watch on that one
-StatefulSet, and the use of Leases if it lacks that. Patched pods then follow
-scaling at once. The grant restarts nothing; setting a variable starts a rollout.
+		Long: `Give the pods RBAC permission to watch their own StatefulSet, and to use Leases if
+they lack that. Patched pods then follow a scale-down at once, not five minutes
+later. Run it before you roll out a patched image: unpatched pods are not affected.
+The permissions restart nothing; setting a variable starts a rollout.
 
 A second run writes nothing. If another controller owns the StatefulSet, the
 variables are printed instead of set.`,
 		Example: `  # Grant the permissions
   everyshard enable tekton-pipelines-controller -n tekton-pipelines
 
-  # Once every pod is patched, let survivors take over from a dead pod
+  # Once every pod is patched, let the others take over a dead pod's bucket
   everyshard enable tekton-pipelines-controller -n tekton-pipelines --failover
 
   # Print manifests to keep in git
@@ -35,9 +36,9 @@ variables are printed instead of set.`,
 	flags := kube.AddFlags(cmd)
 	cmd.ValidArgsFunction = flags.CompleteStatefulSet
 	options := setup.Options{Progress: func(message string) { cmd.PrintErrln(message) }}
-	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "set STATEFUL_REPLICA_COUNT to the number of replicas")
-	cmd.Flags().BoolVar(&options.Failover, "failover", false, "set EVERYSHARD_FAILOVER; refused unless every pod is a patched member")
-	cmd.Flags().StringVarP(&options.Container, "container", "c", "", "container to set variables in (default: those in ordinal mode)")
+	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "set STATEFUL_REPLICA_COUNT, or Argo CD's ARGOCD_CONTROLLER_REPLICAS, to the number of replicas")
+	cmd.Flags().BoolVar(&options.Failover, "failover", false, "set EVERYSHARD_FAILOVER; refused unless every pod is running and patched")
+	cmd.Flags().StringVarP(&options.Container, "container", "c", "", "container to set variables in (default: those in StatefulSet mode)")
 	dryRun := cmd.Flags().Bool("dry-run", false, "write nothing, and print the manifests")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

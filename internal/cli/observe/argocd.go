@@ -3,33 +3,17 @@ package observe
 import (
 	"context"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/sharding"
 )
 
-const (
-	argoProgram         = "argocd-application-controller"
-	argoDynamicVariable = "ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION"
-)
-
-func isArgoCD(c corev1.Container) bool {
-	return c.Name == argoProgram ||
-		slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return path.Base(word) == argoProgram }) ||
-		slices.ContainsFunc(c.Env, func(e corev1.EnvVar) bool {
-			return e.Name == compat.ArgoReplicasVariable || e.Name == compat.ArgoAlgorithmVariable
-		})
-}
+const argoDynamicVariable = "ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION"
 
 // observeArgoCD judges Argo CD's controller by what is safe with and without the
 // patch: unlike a Knative fleet, a patched one leaves no trace in the API.
@@ -38,9 +22,9 @@ func (o *Observer) observeArgoCD(ctx context.Context, t target, container string
 	f.Mode = ArgoCD
 	template := t.templateInstance(ctx, container, 0)
 	declared := template.env.Get(compat.ArgoReplicasVariable)
-	algorithm, algorithmErr := compat.ParseArgoAlgorithm(argoAlgorithm(template, container))
 	settings, _ := compat.ReadArgoSettings(template.env.Get, template.name)
-	dynamic := strings.EqualFold(template.env.Get(argoDynamicVariable), "true")
+	ownShard := template.env.Get(compat.ArgoShardVariable)
+	dynamic, algorithm := isDynamic(template), f.checkArgoAlgorithm(template)
 	if err := template.env.Err(); err != nil {
 		return nil, err
 	}
@@ -48,25 +32,77 @@ func (o *Observer) observeArgoCD(ctx context.Context, t target, container string
 		f.Error = argoDynamicVariable + " is on, so shards follow a Deployment and not this StatefulSet"
 		return f, nil
 	}
-	if o.Key != nil {
-		f.notef("--key does not apply to Argo CD, which shards by cluster: see everyshard plan clusters")
-	}
-	f.Count = &Count{Value: settings.Replicas, Source: compat.ArgoReplicasVariable}
-	if algorithmErr != nil {
-		f.problem("bad-variable", "the sharding algorithm is not valid", algorithmErr.Error())
-	}
-	countIsRight := f.checkArgoCount(t, declared)
-	if err := f.listArgoPods(ctx, t, countIsRight); err != nil {
-		return nil, err
-	}
-
-	secrets, err := o.Connection.Client.CoreV1().Secrets(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: clustersecret.Selector})
-	if err != nil {
-		// What is known already is worth reporting.
-		f.Error = "duplicate servers and pins were not checked: " + o.Connection.Explain(err).Error()
+	if f.isOneShardOfSeveral(ownShard, settings) {
 		return f, nil
 	}
-	return f, f.checkClusters(secrets.Items, sharding.Algorithm(algorithm))
+	f.addShards(settings.Replicas, compat.ArgoReplicasVariable)
+	countIsRight := f.checkArgoCount(declared)
+	instances := t.instances(ctx, container)
+	if err := f.listArgoPods(t, instances, countIsRight); err != nil {
+		return nil, err
+	}
+	if err := f.checkArgoAgreement(t, instances); err != nil {
+		return nil, err
+	}
+	return f, o.checkClusters(ctx, f, sharding.Algorithm(algorithm))
+}
+
+func isDynamic(s instance) bool { return strings.EqualFold(s.env.Get(argoDynamicVariable), "true") }
+
+// isOneShardOfSeveral recognises an install with a workload for each shard, and gives up on it.
+func (f *Fleet) isOneShardOfSeveral(shardVariable string, settings compat.ArgoSettings) bool {
+	shard, err := strconv.Atoi(strings.TrimSpace(shardVariable))
+	if err != nil || shard < 0 || shard >= settings.Replicas || f.Replicas != 1 || settings.Replicas == 1 {
+		return false
+	}
+	f.Error = fmt.Sprintf("%s gives this workload shard %d of %d, and status does not judge shards that are spread over several workloads", compat.ArgoShardVariable, shard, settings.Replicas)
+	return true
+}
+
+func (f *Fleet) addShards(count int, source string) {
+	f.Count = &Count{Value: count, Source: source}
+	for range count {
+		f.addBucket("")
+	}
+}
+
+// checkArgoAlgorithm returns the algorithm that a pod of the template would use.
+func (f *Fleet) checkArgoAlgorithm(template instance) string {
+	algorithm, err := compat.ParseArgoAlgorithm(argoAlgorithm(template, f.Container))
+	if err != nil {
+		f.problem("bad-variable", "the sharding algorithm is not valid", err.Error())
+	}
+	return algorithm
+}
+
+// checkArgoAgreement looks for running pods that have, or may have, different settings.
+func (f *Fleet) checkArgoAgreement(t target, instances []instance) error {
+	var algorithms, earlier []string
+	var edit workload.Edit
+	for _, s := range instances {
+		algorithm, _ := compat.ParseArgoAlgorithm(argoAlgorithm(s, f.Container))
+		if err := s.env.Err(); err != nil {
+			return fmt.Errorf("pod %s: %w", s.name, err)
+		}
+		if !s.running {
+			continue
+		}
+		if !slices.Contains(algorithms, algorithm) {
+			algorithms = append(algorithms, algorithm)
+		}
+		edits := s.env.Edits()
+		if i := slices.IndexFunc(edits, func(e workload.Edit) bool { return workload.StartedBefore(s.pod, f.Container, e.Time) }); i >= 0 {
+			edit, earlier = edits[i], append(earlier, s.name)
+		}
+	}
+	if len(algorithms) > 1 {
+		f.problem("algorithms-differ", fmt.Sprintf("the pods use the %s, so they disagree on who owns a cluster", listed("algorithm", algorithms)), f.finishRollout(t.set))
+	}
+	if len(earlier) > 0 && len(instances) > 1 {
+		f.notef("%s, which supplies %s, was edited after %s started, and pods read it only when they start. If that value changed, pods may disagree on who owns a cluster until all have restarted (%s)",
+			edit.Object, edit.Key, listed("pod", earlier), f.restart())
+	}
+	return nil
 }
 
 var shardingMethod = regexp.MustCompile(`(?:^|\s)--sharding-method[=\s]+(\S+)`)
@@ -80,39 +116,36 @@ func argoAlgorithm(s instance, container string) string {
 }
 
 // checkArgoCount reports a replica variable that differs from the StatefulSet.
-func (f *Fleet) checkArgoCount(t target, declared string) (right bool) {
+func (f *Fleet) checkArgoCount(declared string) (right bool) {
 	// Stock takes whatever does not parse, a trailing space included, for one shard.
 	count, err := strconv.Atoi(declared)
 	if f.Replicas == 0 {
 		f.problem("no-replicas", "no cluster has an owner: the StatefulSet has 0 replicas", "scale it up")
 		return false
 	}
-	fix := fmt.Sprintf("%s %s=%d", f.kubectl("set env", "statefulset/"+t.set.Name), compat.ArgoReplicasVariable, f.Replicas)
+	fix := fmt.Sprintf("%s %s=%d", f.kubectl("set env", f.object()), compat.ArgoReplicasVariable, f.Replicas)
 	state := fmt.Sprintf("%s=%q, and the StatefulSet has %s", compat.ArgoReplicasVariable, declared, counted(f.Replicas, "replica"))
 	if declared == "" {
 		state = fmt.Sprintf("%s is not set, and the StatefulSet has %s", compat.ArgoReplicasVariable, counted(f.Replicas, "replica"))
 	}
 	switch {
 	case declared != "" && (err != nil || count < 0):
-		f.problem("bad-variable", state+": stock cannot read that number, so each of its pods manages every cluster", fix)
+		f.problem("bad-variable", state+": that is no number, so each unpatched pod manages every cluster", fix)
 	case max(count, 1) == f.Replicas:
 		return true
 	case count > f.Replicas:
 		f.problem("stale-count", fmt.Sprintf("%s: the clusters of shards from %d up have no owner", state, f.Replicas), fix)
 	case count <= 1:
-		f.problem("stale-count", state+": each stock pod manages every cluster", fix)
+		f.problem("stale-count", state+": each unpatched pod manages every cluster", fix)
 	default:
-		f.problem("stale-count", fmt.Sprintf("%s: pods from ordinal %d up have no shard, and stock ones above it manage shard 0 a second time", state, count), fix)
+		f.problem("stale-count", fmt.Sprintf("%s: pods from ordinal %d up have no shard, and unpatched ones above it manage shard 0 a second time", state, count), fix)
 	}
 	return false
 }
 
-func (f *Fleet) listArgoPods(ctx context.Context, t target, countIsRight bool) error {
-	for range f.Count.Value {
-		f.addBucket("")
-	}
+func (f *Fleet) listArgoPods(t target, instances []instance, countIsRight bool) error {
 	var down, outdated []string
-	for p, s := range t.instances(ctx, f.Container) {
+	for p, s := range instances {
 		settings, _ := compat.ReadArgoSettings(s.env.Get, s.name)
 		if err := s.env.Err(); err != nil {
 			return fmt.Errorf("pod %s: %w", s.name, err)
@@ -129,7 +162,7 @@ func (f *Fleet) listArgoPods(ctx context.Context, t target, countIsRight bool) e
 	}
 	if len(outdated) > 0 {
 		f.problem("stale-count", fmt.Sprintf("%s: %s differs from the template's, so the replicas disagree on who owns a cluster", listed("pod", outdated), compat.ArgoReplicasVariable),
-			"finish the rollout: "+f.kubectl("rollout status", "statefulset/"+f.StatefulSet))
+			f.finishRollout(t.set))
 	}
 	start, _ := workload.Ordinals(t.set)
 	ownShard := fmt.Sprintf("remove %s, so that each pod takes the shard of its ordinal", compat.ArgoShardVariable)
@@ -144,66 +177,9 @@ func (f *Fleet) listArgoPods(ctx context.Context, t target, countIsRight bool) e
 	switch {
 	case len(unowned) == 0:
 	case len(down) > 0:
-		f.problem("pod-not-running", message+": "+strings.Join(down, ", "), "get the pods running ("+f.kubectl("describe", "statefulset/"+f.StatefulSet)+")")
+		f.problem("pod-not-running", message+": "+strings.Join(down, ", "), "get the pods running ("+f.kubectl("describe", f.object())+")")
 	case countIsRight && len(outdated) == 0:
 		f.problem("unclaimed", message+": no pod has that shard", ownShard)
-	}
-	return nil
-}
-
-// checkClusters reports duplicate servers and bad pins, and never a credential.
-func (f *Fleet) checkClusters(secrets []corev1.Secret, algorithm sharding.Algorithm) error {
-	var clusters []sharding.Cluster
-	// Both are by the server of a warning. Only where a Secret is unpinned does stock's choice of duplicate matter.
-	names, unpinned := map[string][]string{}, map[string]bool{}
-	for _, secret := range secrets {
-		read := clustersecret.Secret{Name: secret.Name, UID: string(secret.UID), SkipReconcile: secret.Annotations[clustersecret.SkipAnnotation], Data: secret.Data}
-		if err := read.CheckConfig(); err != nil {
-			f.notef("Argo CD ignores Secret %s, because %v", secret.Name, err)
-			continue
-		}
-		cluster, faults := read.Cluster()
-		// The name to show is the one that kubectl takes.
-		cluster.Name = secret.Name
-		pin := string(secret.Data["shard"])
-		spaced := pin != strings.TrimSpace(pin)
-		if _, err := sharding.ParsePin(pin); err != nil {
-			f.problem(string(sharding.IgnoredPin), fmt.Sprintf("the pin %.24q of Secret %s is no number, so it is ignored", pin, secret.Name), "write a whole number, such as 1, or remove the pin")
-		} else {
-			for _, fault := range faults {
-				f.notef("Secret %s: %s", secret.Name, fault)
-			}
-		}
-		if cluster.Shard != nil && spaced {
-			f.notef("stock ignores the pin %.24q of Secret %s because of its whitespace; a patched controller follows it", pin, secret.Name)
-		}
-		server := sharding.RedactServer(sharding.CanonicalServer(cluster.Server))
-		names[server] = append(names[server], secret.Name)
-		unpinned[server] = unpinned[server] || cluster.Shard == nil || spaced
-		clusters = append(clusters, cluster)
-	}
-	assignment, err := sharding.Assign(algorithm, f.Count.Value, clusters, nil)
-	if err != nil {
-		return err
-	}
-	// Only a patched controller knows the algorithms that go by URL.
-	duplicatesAreSafe := f.Count.Value == 1 || !algorithm.UsesIDs()
-	for _, warning := range assignment.Warnings() {
-		if warning.Kind != sharding.DuplicateServer {
-			message, fix := warning.Message, "edit the Secrets"
-			if i := strings.LastIndex(message, ": "); i >= 0 {
-				message, fix = message[:i], message[i+len(": "):]
-			}
-			f.problem(string(warning.Kind), message, fix)
-			continue
-		}
-		message := fmt.Sprintf("%s are duplicates of the server %q", listed("Secret", names[warning.Server]), warning.Server)
-		if duplicatesAreSafe || !unpinned[warning.Server] {
-			f.notef("%s", message)
-			continue
-		}
-		f.problem(string(warning.Kind), message+", so stock replicas can give it two owners or none",
-			"pin each of them to the same shard, or keep only one; a patched controller (everyshard patch) needs neither, but status cannot tell that it is patched")
 	}
 	return nil
 }

@@ -40,6 +40,16 @@ func (k *knative) liveMember(s knativeInstance) *ordinal.Member {
 	return nil
 }
 
+// memberPods returns the names of the live members.
+func (k *knative) memberPods() (pods []string) {
+	for _, s := range k.instances {
+		if k.liveMember(s) != nil {
+			pods = append(pods, s.name)
+		}
+	}
+	return pods
+}
+
 func (k *knative) entry(s knativeInstance) *ordinal.Member {
 	if k.record == nil || s.leaseMode != nil || s.options.Disable {
 		return nil
@@ -74,6 +84,8 @@ func (k *knative) assess(key *types.NamespacedName) *Fleet {
 	a.checkUnowned()
 	a.checkOwned()
 	a.checkPods()
+	a.noteStock()
+	a.noteScaleDown()
 	a.noteConfigMap()
 	if key != nil {
 		a.lookUp(*key)
@@ -119,10 +131,11 @@ func (a *assessment) listPods() {
 	f := a.fleet
 	for p, s := range a.instances {
 		f.Pods = append(f.Pods, s.row(a.role(s)))
-		if m := a.liveMember(s); m != nil {
-			for b, holder := range a.seen.Holders {
+		if k := a.recordOf(s); k != nil {
+			m := k.liveMember(s)
+			for b, holder := range k.record.Holders {
 				switch {
-				case holder != m.Ordinal:
+				case holder != m.Ordinal || k.record.Names != a.active:
 				case m.State == ordinal.Leaving || slices.Contains(m.Draining, b):
 					f.own(b, p, Draining)
 				case b == m.Ordinal:
@@ -144,10 +157,11 @@ func (a *assessment) listPods() {
 }
 
 func (a *assessment) role(s knativeInstance) string {
-	if m := a.liveMember(s); m != nil && m.State == ordinal.Running {
+	if k := a.recordOf(s); k != nil {
+		if state := k.liveMember(s).State; state != ordinal.Running {
+			return string(state)
+		}
 		return roleMember
-	} else if m != nil {
-		return string(m.State)
 	}
 	if a.seen != nil {
 		m := a.entry(s)

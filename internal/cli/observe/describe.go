@@ -23,21 +23,27 @@ func (f *Fleet) describe(page *output.Page) {
 	}
 	page.Linef("%s", f.heading(unit))
 	if f.Count != nil {
-		page.Linef("Count: %d (source: %s)", f.Count.Value, f.Count.Source)
-	} else if f.Mode == Stock {
-		page.Linef("Count: none (stock pods do not use one)")
+		page.Linef("Replica count in use: %d (source: %s)", f.Count.Value, f.Count.Source)
 	}
 
 	var buckets, pods [][]string
+	header := []string{strings.ToUpper(unit), "OWNER", "STATE"}
+	if len(f.Buckets) > 0 && f.Buckets[0].Clusters != nil {
+		header = append(header, "CLUSTERS")
+	}
 	for _, b := range f.Buckets {
-		buckets = append(buckets, []string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), string(b.State)})
+		row := []string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), b.State.word()}
+		if b.Clusters != nil {
+			row = append(row, strconv.Itoa(*b.Clusters))
+		}
+		buckets = append(buckets, row)
 	}
 	for _, p := range f.Pods {
 		pods = append(pods, []string{p.Name, p.Status, p.Role, joinNumbers(p.Buckets, ",")})
 	}
 	if len(buckets) > 0 {
 		page.Gap()
-		page.Table([]string{strings.ToUpper(unit), "OWNER", "STATE"}, buckets)
+		page.Table(header, buckets)
 	}
 	if len(pods) > 0 {
 		page.Gap()
@@ -48,7 +54,7 @@ func (f *Fleet) describe(page *output.Page) {
 	if k := f.Key; k != nil {
 		owner := "which no pod owns"
 		if len(k.Owners) > 0 {
-			owner = fmt.Sprintf("owned by %s (%s)", strings.Join(k.Owners, " and "), k.State)
+			owner = fmt.Sprintf("owned by %s (%s)", strings.Join(k.Owners, " and "), k.State.word())
 		}
 		page.Linef("Key %s is in bucket %d, %s.", k.Key, k.Bucket, owner)
 		page.Gap()
@@ -68,8 +74,22 @@ func (f *Fleet) describe(page *output.Page) {
 	}
 }
 
+// word is the state for a reader who does not know the protocol's terms.
+func (s State) word() string {
+	switch s {
+	case Home:
+		return "own"
+	case Loan:
+		return "extra"
+	}
+	return string(s)
+}
+
 func (f *Fleet) heading(unit string) string {
 	heading := "StatefulSet " + f.Namespace + "/" + f.StatefulSet
+	if f.Deployment != "" {
+		heading = "Deployment " + f.Namespace + "/" + f.Deployment
+	}
 	if f.Container != "" {
 		heading += ", container " + f.Container
 	}

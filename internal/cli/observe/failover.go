@@ -21,19 +21,19 @@ func RequirePatched(ctx context.Context, client kubernetes.Interface, set *appsv
 	if err != nil {
 		return err
 	}
-	fleets, err := readKnative(ctx, client, target{set: set, pods: pods, sources: workload.NewSources(client.CoreV1())}, "")
+	fleets, _, err := readKnative(ctx, client, target{set: set, pods: pods, sources: workload.NewSources(client.CoreV1())}, "")
 	if err != nil {
 		return err
 	}
 	if len(fleets) == 0 {
-		return fmt.Errorf("no container sets %s, so no pod is a patched member", compat.EnvControllerOrdinal)
+		return fmt.Errorf("no container sets %s, so the pods are not in Knative's StatefulSet mode, which alone has failover", compat.EnvControllerOrdinal)
 	}
 	for _, k := range fleets {
 		if err := k.requireMembers(); err != nil {
 			return err
 		}
 	}
-	progress("Waiting to see every pod write the record.")
+	progress("Waiting to see every pod write its Lease, which shows that it is patched.")
 	for _, k := range fleets {
 		var quiet []string
 		_, renew := periods(k.record)
@@ -51,7 +51,7 @@ func RequirePatched(ctx context.Context, client kubernetes.Interface, set *appsv
 			return err
 		}
 		if !written {
-			return fmt.Errorf("in %s, Lease %s had no write from %s, so not every pod is a patched member: see everyshard status", renew, k.lease.Name, listed("pod", quiet))
+			return fmt.Errorf("every pod must be running and patched, and for %s everyshard's Lease %s had no write from %s: see everyshard status", renew, k.lease.Name, listed("pod", quiet))
 		}
 	}
 	return nil
@@ -62,7 +62,7 @@ func (k *knative) requireMembers() error {
 		return errors.New("the StatefulSet has no pod that could show its image to be patched: scale it up first")
 	}
 	if k.template.options.Disable {
-		return fmt.Errorf("the pod template sets %s, so new pods act as stock: remove it first", compat.EnvDisable)
+		return fmt.Errorf("the pod template sets %s, so new pods act as unpatched ones: remove it first", compat.EnvDisable)
 	}
 	var outside []string
 	for _, s := range k.instances {
@@ -71,7 +71,7 @@ func (k *knative) requireMembers() error {
 		}
 	}
 	if len(outside) > 0 {
-		return fmt.Errorf("every pod must be a patched member, and the record lacks %s: roll out a patched image, let the pods use Leases (enable without --failover), and try again",
+		return fmt.Errorf("every pod must be running and patched, and everyshard's Lease lacks %s: give the pods RBAC permission for Leases (enable without --failover), roll out a patched image, and try again",
 			listed("pod", outside))
 	}
 	// The template may be on its way back to stock. An admission webhook may
@@ -80,7 +80,7 @@ func (k *knative) requireMembers() error {
 	for _, s := range k.instances {
 		current := k.set.Status.ObservedGeneration == k.set.Generation && s.pod.Labels[appsv1.StatefulSetRevisionLabel] == k.set.Status.UpdateRevision
 		if !current && workload.Container(&s.pod.Spec, k.container).Image != image {
-			return fmt.Errorf("pod %s does not run the template's image %q yet, which may be stock: finish the rollout first", s.name, image)
+			return fmt.Errorf("pod %s does not run the template's image %q yet, which may be unpatched: finish the rollout first", s.name, image)
 		}
 	}
 	return nil

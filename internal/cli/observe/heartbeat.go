@@ -3,7 +3,6 @@ package observe
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,7 +47,7 @@ func awaitRecord(ctx context.Context, client kubernetes.Interface, k *knative, l
 // Members find each other silent, but nobody is left to say it of the last.
 // The Lease's timestamp, from another clock, only decides whether to look.
 func (o *Observer) isStalled(ctx context.Context, k *knative) (bool, error) {
-	if !slices.ContainsFunc(k.instances, func(s knativeInstance) bool { return k.liveMember(s) != nil }) {
+	if len(k.memberPods()) == 0 {
 		return false, nil
 	}
 	if o.stalled[k.lease.UID] == k.lease.ResourceVersion {

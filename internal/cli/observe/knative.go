@@ -3,9 +3,7 @@ package observe
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -40,6 +38,10 @@ type knative struct {
 	record *ordinal.Record       // nil if lease is
 	// stalled means that the record lists live members and none is writing it.
 	stalled bool
+	// rivals are this container as other records describe it, where its pods are split between several.
+	rivals []*knative
+	// access is read only if no pod is a member.
+	access access
 }
 
 type knativeInstance struct {
@@ -64,16 +66,15 @@ func readSettings(env *workload.Env) (settings, error) {
 }
 
 // readKnative returns one entry per Knative container of the StatefulSet, and
-// more where a container has several records.
-func readKnative(ctx context.Context, client kubernetes.Interface, t target, domain string) ([]*knative, error) {
-	var containers []*knative
+// the records with live members that none was paired with.
+func readKnative(ctx context.Context, client kubernetes.Interface, t target, domain string) (containers []*knative, spare []storedRecord, err error) {
 	for _, c := range t.set.Spec.Template.Spec.Containers {
 		if !isKnative(c) {
 			continue
 		}
 		k := &knative{target: t, container: c.Name, domain: domain}
 		if err := k.read(ctx, client); err != nil {
-			return nil, fmt.Errorf("reading the settings of container %s: %w", c.Name, err)
+			return nil, nil, fmt.Errorf("reading the settings of container %s: %w", c.Name, err)
 		}
 		containers = append(containers, k)
 	}
@@ -86,11 +87,11 @@ func readKnative(ctx context.Context, client kubernetes.Interface, t target, dom
 		listed[k.namespace] = true
 		found, err := listRecords(ctx, client, k.namespace, t.set.Name)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		records = append(records, found...)
 	}
-	return pair(containers, records), nil
+	return containers, pair(containers, records), nil
 }
 
 func (k *knative) read(ctx context.Context, client kubernetes.Interface) error {
@@ -147,84 +148,3 @@ func (k *knative) names(s settings, buckets int) ordinal.Names {
 }
 
 const defaultDomain = "cluster.local"
-
-type storedRecord struct {
-	lease  *coordinationv1.Lease
-	record *ordinal.Record
-}
-
-func listRecords(ctx context.Context, client kubernetes.Interface, namespace, statefulSet string) ([]storedRecord, error) {
-	leases, err := client.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{LabelSelector: ordinal.ManagedByLabel + "=" + ordinal.ManagedBy})
-	if err != nil {
-		return nil, err
-	}
-	var records []storedRecord
-	for i := range leases.Items {
-		lease := &leases.Items[i]
-		if lease.Annotations[ordinal.StatefulSetAnnotation] != statefulSet {
-			continue
-		}
-		record, err := decodeRecord(lease)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, storedRecord{lease, record})
-	}
-	// A record that a renamed component left behind must not hide the one in use.
-	slices.SortStableFunc(records, func(a, b storedRecord) int { return liveMembers(b.record) - liveMembers(a.record) })
-	return records, nil
-}
-
-func decodeRecord(lease *coordinationv1.Lease) (*ordinal.Record, error) {
-	record, err := ordinal.Decode(lease.Annotations[ordinal.RecordAnnotation])
-	if errors.Is(err, ordinal.ErrUnknownVersion) {
-		return nil, fmt.Errorf("reading Lease %s: %w: use the release of everyshard that patched the pods", lease.Name, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("reading Lease %s: %w: patched pods replace it; if there are none, delete the Lease", lease.Name, err)
-	}
-	return record, nil
-}
-
-func liveMembers(record *ordinal.Record) int {
-	live := 0
-	for i := range record.Members {
-		if record.Members[i].Live() {
-			live++
-		}
-	}
-	return live
-}
-
-// pair gives each container its record. A record names its component, which a
-// pod template does not, so among containers of one group the best evidence wins.
-func pair(containers []*knative, records []storedRecord) []*knative {
-	fits := func(k *knative, r storedRecord) bool {
-		return r.lease.Namespace == k.namespace && r.lease.Annotations[ordinal.GroupAnnotation] == k.template.options.Group
-	}
-	for _, evidence := range []func(*knative, storedRecord) bool{
-		func(k *knative, r storedRecord) bool {
-			return liveMembers(r.record) > 0 && r.lease.Annotations[ordinal.ComponentAnnotation] == k.container
-		},
-		func(k *knative, r storedRecord) bool {
-			buckets, _ := k.configuredBuckets()
-			return liveMembers(r.record) > 0 && r.record.Names == k.names(k.template, buckets)
-		},
-		func(*knative, storedRecord) bool { return true },
-	} {
-		for _, k := range containers {
-			i := slices.IndexFunc(records, func(r storedRecord) bool { return k.lease == nil && fits(k, r) && evidence(k, r) })
-			if i >= 0 {
-				k.lease, k.record = records[i].lease, records[i].record
-				records = slices.Delete(records, i, i+1)
-			}
-		}
-	}
-	for _, r := range records {
-		if i := slices.IndexFunc(containers, func(k *knative) bool { return fits(k, r) }); i >= 0 && liveMembers(r.record) > 0 {
-			another := *containers[i]
-			another.lease, another.record = r.lease, r.record
-			containers = append(containers, &another)
-		}
-	}
-	return containers
-}

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,28 +9,26 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/cli/kube"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 )
 
-// Observer reads the status of StatefulSets. It is not safe for concurrent use.
+// Observer reads the status of sharded controllers. It is not safe for concurrent use.
 type Observer struct {
 	Connection *kube.Connection
 	// Namespace is empty for all namespaces.
 	Namespace string
-	// Name is empty for every StatefulSet that looks sharded.
+	// Name is empty for every workload that looks sharded.
 	Name string
 	// Key, if set, is looked up in each fleet.
 	Key *types.NamespacedName
 	// ClusterDomain is that of stock pods, which read it from a file of theirs. The default is cluster.local.
 	ClusterDomain string
+	// ArgoCDPatched is the operator's word that Argo CD's controller is patched.
+	ArgoCDPatched bool
 
 	// stalled has the version of each Lease that was watched and did not change.
 	stalled map[types.UID]string
@@ -49,61 +46,37 @@ func ParseKey(text string) (types.NamespacedName, error) {
 	return types.NamespacedName{Namespace: namespace, Name: name}, nil
 }
 
-// Observe returns the present status. Failing to read a named StatefulSet's
-// fleet is an error; otherwise such a fleet is reported as Unknown.
+// Observe returns the present status. Failing to read a named fleet is an
+// error; otherwise such a fleet is reported as Unknown.
 func (o *Observer) Observe(ctx context.Context) (*Report, error) {
-	sets, err := o.statefulSets(ctx)
+	found, err := o.find(ctx)
 	if err != nil {
 		return nil, o.Connection.Explain(err)
 	}
 	sources := workload.NewSources(o.Connection.Client.CoreV1())
 	var fleets []*Fleet
-	for _, set := range sets {
-		found, err := o.observe(ctx, sources, set)
-		if err != nil && (o.Name != "" || ctx.Err() != nil) {
-			return nil, o.Connection.Explain(err)
-		} else if err != nil {
-			found = []*Fleet{newFleet(set, "")}
-			found[0].Error = o.Connection.Explain(err).Error()
+	unread := func(f *Fleet, err error) error {
+		if err = o.Connection.Explain(err); o.Name != "" || ctx.Err() != nil {
+			return err
 		}
-		fleets = append(fleets, found...)
+		f.Error, fleets = err.Error(), append(fleets, f)
+		return nil
+	}
+	for _, set := range found.sets {
+		if read, err := o.observe(ctx, sources, set); err == nil {
+			fleets = append(fleets, read...)
+		} else if err := unread(newFleet(set, ""), err); err != nil {
+			return nil, err
+		}
+	}
+	for _, d := range found.deployments {
+		if read, err := o.observeDeployment(ctx, sources, d, found.sets); err == nil {
+			fleets = append(fleets, read)
+		} else if err := unread(newDeploymentFleet(d), err); err != nil {
+			return nil, err
+		}
 	}
 	return newReport(fleets), nil
-}
-
-func (o *Observer) statefulSets(ctx context.Context) ([]*appsv1.StatefulSet, error) {
-	client := o.Connection.Client.AppsV1().StatefulSets(o.Namespace)
-	if o.Name != "" {
-		set, err := client.Get(ctx, o.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("%w in namespace %s: check the name and -n", err, o.Namespace)
-		}
-		return []*appsv1.StatefulSet{set}, err
-	}
-	var sets []*appsv1.StatefulSet
-	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.List(ctx, options)
-	}).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		set := item.(*appsv1.StatefulSet)
-		if slices.ContainsFunc(set.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return isKnative(c) || isArgoCD(c) }) {
-			sets = append(sets, set.DeepCopy())
-		}
-		return nil
-	})
-	if err == nil && len(sets) == 0 {
-		where := "namespace " + o.Namespace + ": choose another with -n, or all with -A"
-		if o.Namespace == metav1.NamespaceAll {
-			where = "any namespace"
-		}
-		err = errors.New("no StatefulSet runs a Knative controller in ordinal mode or Argo CD's controller in " + where)
-	}
-	return sets, err
-}
-
-// isKnative looks at env alone: a pod's own name cannot come from envFrom.
-func isKnative(c corev1.Container) bool {
-	_, err := compat.ParseStateful(func(name string) (string, bool) { return "", workload.EntryIndex(&c, name) >= 0 })
-	return !errors.Is(err, compat.ErrNotStateful)
 }
 
 // target is a StatefulSet with its pods.
@@ -119,19 +92,12 @@ func (o *Observer) observe(ctx context.Context, sources *workload.Sources, set *
 		return nil, err
 	}
 	t := target{set: set, pods: pods, sources: sources}
-	knative, err := readKnative(ctx, o.Connection.Client, t, o.ClusterDomain)
+	fleets, err := o.observeKnative(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	var fleets []*Fleet
-	for _, k := range knative {
-		if k.stalled, err = o.isStalled(ctx, k); err != nil {
-			return nil, err
-		}
-		fleets = append(fleets, k.assess(o.Key))
-	}
 	for _, c := range set.Spec.Template.Spec.Containers {
-		if isArgoCD(c) {
+		if workload.IsArgoCD(c) {
 			fleet, err := o.observeArgoCD(ctx, t, c.Name)
 			if err != nil {
 				return nil, err
@@ -142,6 +108,38 @@ func (o *Observer) observe(ctx context.Context, sources *workload.Sources, set *
 	if len(fleets) == 0 {
 		return nil, fmt.Errorf("no container of StatefulSet %s/%s sets %s or runs Argo CD's controller, so it is not sharded by ordinal",
 			set.Namespace, set.Name, compat.EnvControllerOrdinal)
+	}
+	return fleets, nil
+}
+
+func (o *Observer) observeKnative(ctx context.Context, t target) ([]*Fleet, error) {
+	containers, spare, err := readKnative(ctx, o.Connection.Client, t, o.ClusterDomain)
+	if err != nil {
+		return nil, err
+	}
+	for _, k := range containers {
+		if k.stalled, err = o.isStalled(ctx, k); err != nil {
+			return nil, err
+		}
+		// Members tell what they can read; for other pods the authorizer must.
+		if len(k.memberPods()) == 0 {
+			if k.access, err = readAccess(ctx, o.Connection.Client, t.set); err != nil {
+				return nil, err
+			}
+		}
+	}
+	controllers := slices.Clone(containers)
+	for _, r := range spare {
+		another, err := o.placeSpare(ctx, containers, r)
+		if err != nil {
+			return nil, err
+		} else if another != nil {
+			controllers = append(controllers, another)
+		}
+	}
+	var fleets []*Fleet
+	for _, k := range controllers {
+		fleets = append(fleets, k.assess(o.Key))
 	}
 	return fleets, nil
 }
@@ -207,14 +205,4 @@ func (s instance) row(role string) Pod {
 func (s instance) commandLine(container string) []string {
 	c := workload.Container(&s.pod.Spec, container)
 	return slices.Concat(c.Command, c.Args)
-}
-
-// kubectl returns a kubectl command for an object in the fleet's namespace.
-func (f *Fleet) kubectl(verb, object string) string {
-	return fmt.Sprintf("kubectl %s %s -n %s", verb, object, f.Namespace)
-}
-
-// everyshard returns an everyshard command for the fleet's StatefulSet.
-func (f *Fleet) everyshard(verb string, flags ...string) string {
-	return strings.Join(append([]string{"everyshard", verb, f.StatefulSet, "-n", f.Namespace}, flags...), " ")
 }

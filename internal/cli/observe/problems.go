@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -18,17 +17,17 @@ func (a *assessment) checkVariables() {
 	f := a.fleet
 	var variable *compat.VariableError
 	if errors.As(a.template.leaseMode, &variable) {
-		f.problem("lease-mode", "the pods run in Lease mode, not ordinal mode, because "+describeVariable(variable), variable.Fix)
+		f.problem("lease-mode", "the pods run in Lease mode, not StatefulSet mode, because "+describeVariable(variable), variable.Fix)
 	} else if a.template.leaseMode != nil {
 		f.Error = "the pods run in Lease mode: " + a.template.leaseMode.Error()
 	}
 	for _, variable := range a.template.malformed {
-		f.problem("bad-variable", describeVariable(variable)+", so a patched pod borrows nothing", variable.Fix)
+		f.problem("bad-variable", describeVariable(variable)+", so a patched pod runs only its own bucket", variable.Fix)
 	}
 	if declared := a.template.options.Replicas; declared != 0 && f.Replicas != 0 && declared != f.Replicas {
 		f.problem(string(ordinal.StaleCount),
 			fmt.Sprintf("%s=%d is stale: the StatefulSet has %s", compat.EnvReplicaCount, declared, counted(f.Replicas, "replica")),
-			fmt.Sprintf("set it to %d, or remove it: %s", f.Replicas, f.everyshard("enable", "--declare-count")))
+			fmt.Sprintf("remove it, or set it to %d (%s)", f.Replicas, f.everyshard("enable", "--declare-count")))
 	}
 	if f.Replicas > 1 && len(a.instances) > 0 && slices.ContainsFunc(a.instances[0].commandLine(a.container), disableHA.MatchString) {
 		f.problem("ha-disabled", "the pods run with --disable-ha, so each reconciles every key, whatever its bucket", "remove the flag, or run one replica")
@@ -68,8 +67,8 @@ func (a *assessment) checkUnowned() {
 	switch {
 	case a.stalled:
 		take(all)
-		f.problem("stalled-record", fmt.Sprintf("no bucket has a known owner: pods run, but none is writing Lease %s, so they are frozen, cut off or stock again", a.lease.Name),
-			fmt.Sprintf("read the pods' logs, and check that they may use Leases (%s); after a rollback to stock, delete the Lease", f.everyshard("enable")))
+		f.problem("stalled-record", fmt.Sprintf("no bucket has a known owner: pods run, but none is writing Lease %s, so they are frozen, their writes fail, or they are unpatched again. Without failover, any that is not frozen still runs its own bucket", a.lease.Name),
+			fmt.Sprintf("read the pods' logs, which name what refuses their writes; after a rollback to an unpatched image, delete the Lease (kubectl delete lease/%s -n %s)", a.lease.Name, a.namespace))
 	case replicas == 0:
 		unowned("no-replicas", take(all), "the StatefulSet has 0 replicas", "scale it up")
 	case a.seen == nil:
@@ -93,24 +92,24 @@ func (a *assessment) checkUnowned() {
 	if len(homes) > 0 {
 		object := "pod/" + workload.PodName(a.set, homes[0])
 		if strings.HasSuffix(down[0], missing) {
-			object = "statefulset/" + f.StatefulSet
+			object = f.object()
 		}
 		fix := "get the pods running (" + f.kubectl("describe", object) + ")"
 		if plan != nil && plan.Source != ordinal.Failover {
-			fix += "; for survivors to take over next time, then run " + f.everyshard("enable", "--failover")
+			fix += ". For other pods to take over next time, then turn failover on (" + f.everyshard("enable", "--failover") + ")"
 		}
 		unowned("pod-not-running", homes, strings.Join(down, ", "), fix)
 	}
 
 	if plan == nil {
-		unowned("unclaimed", take(all), "no running pod has claimed it", "get the pods running, each with its own name in "+compat.EnvControllerOrdinal)
+		unowned("unclaimed", take(all), "no running pod has that number", "get the pods running, each with its own name in "+compat.EnvControllerOrdinal)
 		return
 	}
 	for _, finding := range a.seen.Survey(plan) {
 		if finding.Cause == ordinal.NoMember || finding.Cause == ordinal.Departed {
 			gone := take(func(b int) bool { return slices.Contains(finding.Buckets, b) && (b < start || b >= start+replicas) })
-			unowned("reserved-without-pod", gone, fmt.Sprintf("the pods' count (source: %s) reserves homes for ordinals that the StatefulSet does not have", plan.Source),
-				"let the pods watch their StatefulSet: "+f.everyshard("enable"))
+			unowned("reserved-without-pod", gone, fmt.Sprintf("going by their replica count (source: %s), the pods leave those buckets to pods that the StatefulSet does not have", plan.Source),
+				"let the pods watch their StatefulSet ("+f.everyshard("enable")+")")
 		}
 		reported := slices.ContainsFunc(f.Problems, func(p Problem) bool { return p.Code == string(finding.Cause) })
 		if len(finding.Buckets) == 0 && !reported {
@@ -133,30 +132,57 @@ func (a *assessment) reportPodless(buckets []int) {
 	f := a.fleet
 	start, replicas := workload.Ordinals(a.set)
 	why := fmt.Sprintf("there are more buckets (%d) than replicas (%d)", len(f.Buckets), replicas)
-	fix := fmt.Sprintf("run a patched image (everyshard patch), or set buckets to %d in ConfigMap %s and restart the pods", replicas, a.configMapName)
+	fix := runPatched + ", or " + a.setBuckets(replicas)
 	if start > 0 {
-		why = fmt.Sprintf("the StatefulSet's ordinals run from %d to %d", start, start+replicas-1)
-		fix = "run a patched image (everyshard patch)"
+		why, fix = fmt.Sprintf("the StatefulSet's ordinals run from %d to %d", start, start+replicas-1), runPatched
 	}
-	f.problem("more-buckets-than-replicas",
-		fmt.Sprintf("no owner for %s: %s and a stock pod takes only its home, so about %d%% of keys are never reconciled",
-			report.FormatBuckets(buckets), why, 100*len(buckets)/len(f.Buckets)),
-		fix+"; patched pods need Leases: "+f.everyshard("enable"))
+	if a.access.leases != granted {
+		fix += ". Patched pods need RBAC permission for Leases (" + f.everyshard("enable") + ")"
+	}
+	loss := fmt.Sprintf("no owner for %s: %s, and an unpatched pod takes only the bucket with its own number, so about %d%% of keys are never reconciled",
+		report.FormatBuckets(buckets), why, 100*len(buckets)/len(f.Buckets))
+	const directCaller = "calls NewStatefulSetBucketAndSet itself, as Knative Serving's autoscaler does"
+
+	// With the count declared such a program covers every key, and writes no Lease to show it.
+	if start == 0 && !a.template.options.Disable && !slices.ContainsFunc(a.instances, func(s knativeInstance) bool { return s.options.Replicas != replicas }) {
+		f.Error = fmt.Sprintf("if the image is patched and the program %s, every key has an owner, since %s is set (as by enable --declare-count). Otherwise there is %s. In that case, %s",
+			directCaller, compat.EnvReplicaCount, loss, fix)
+		return
+	}
+	if start == 0 {
+		fix += fmt.Sprintf(". A patched program that %s, needs its replica count declared (%s)", directCaller, f.everyshard("enable", "--declare-count"))
+	}
+	f.problem("more-buckets-than-replicas", loss, fix)
 }
 
 func (a *assessment) checkOwned() {
 	f := a.fleet
+	explained := a.checkRivals()
 	for _, b := range f.bucketsIn(Contested) {
-		fix := fmt.Sprintf("finish the rollout of the patched image, and let the pods watch their StatefulSet: %s", f.everyshard("enable"))
+		fix := fmt.Sprintf("%s, and let the pods watch their StatefulSet (%s)", f.finishRollout(a.set), f.everyshard("enable"))
 		if a.seen == nil {
 			fix = "set " + compat.EnvControllerOrdinal + " with a fieldRef to metadata.name"
 		}
-		f.problem("contested", fmt.Sprintf("bucket %d is reconciled by %s", b, listed("pod", f.Buckets[b].Owners)), fix)
+		if !slices.Contains(explained, b) {
+			f.problem("contested", fmt.Sprintf("bucket %d is reconciled by %s", b, listed("pod", f.Buckets[b].Owners)), fix)
+		}
 	}
 	if draining := f.bucketsIn(Draining); len(draining) > 0 {
-		f.problem("draining", fmt.Sprintf("no new reconcile starts in %s until the running ones return", report.FormatBuckets(draining)),
-			"wait; if this lasts, look in the holder's log for a reconcile that is stuck")
+		f.problem("draining", fmt.Sprintf("a handoff is under way: no new reconcile starts in %s until the running ones return", report.FormatBuckets(draining)),
+			"wait; if this lasts, look in the owner's log for a reconcile that has not returned")
 	}
+}
+
+// surplusFix keeps within the bucket count above which a stock pod exits at its start.
+func (a *assessment) surplusFix() string {
+	start, replicas := workload.Ordinals(a.set)
+	switch {
+	case start+replicas <= stockMaxBuckets:
+		return runPatched + ", or " + a.setBuckets(start+replicas)
+	case a.configured > start:
+		return fmt.Sprintf("%s, or %s. Knative allows no more than %d buckets, unless the program raises that limit", runPatched, a.setReplicas(a.configured-start), stockMaxBuckets)
+	}
+	return runPatched
 }
 
 func (a *assessment) checkPods() {
@@ -180,46 +206,14 @@ func (a *assessment) checkPods() {
 			f.problem(code, listed("pod", pods)+": "+what, fix)
 		}
 	}
-	start, replicas := workload.Ordinals(a.set)
 	unowned("surplus-pods", surplus,
-		fmt.Sprintf("with no home among %s, a stock pod falls back to Lease mode and reconciles the other pods' keys a second time", counted(a.configured, "bucket")),
-		fmt.Sprintf("run a patched image (everyshard patch), or set buckets to %d in ConfigMap %s and restart the pods", start+replicas, a.configMapName))
-	unowned("silent-member", silent, "running, but no longer writing the record, so frozen, cut off from the API server, or restarted as stock",
-		"read the log, and delete the pod if it is stuck; after a rollback this passes with the absence grace")
+		fmt.Sprintf("no bucket has that pod's number (the fleet has %s), and an unpatched pod then falls back to Lease mode and reconciles the other pods' keys a second time", counted(a.configured, "bucket")),
+		a.surplusFix())
+	unowned("silent-member", silent, "running, but no longer writing everyshard's Lease. Such a pod is frozen, cannot write to the API server, or has restarted with an unpatched image",
+		fmt.Sprintf("read its log, and delete the pod if it is stuck; after a rollback this passes in %s", a.template.options.AbsenceGrace))
 	unowned("failover-without-member", unfenced,
-		compat.EnvFailover+" is on without an entry in the record: a stock pod shares its home with a borrower, and a patched one reconciles nothing",
-		fmt.Sprintf("if the pod has only just started, wait; else let it use Leases (%s), or turn failover off (%s)", f.everyshard("enable"), f.everyshard("disable", "--failover")))
-	unowned(string(ordinal.NamesDiffer), differing, fmt.Sprintf("the settings give other bucket names than the fleet's %s, so keys have two owners or none", report.FormatNames(a.active)),
-		"restart every pod with the same settings: "+f.kubectl("rollout restart", "statefulset/"+f.StatefulSet))
-}
-
-func (a *assessment) noteConfigMap() {
-	f := a.fleet
-	switch {
-	case a.configMap == nil:
-		f.notef("there is no ConfigMap %s/%s, so a starting pod takes the default of 1 bucket", a.namespace, a.configMapName)
-	case a.seen != nil && a.configured > 0 && a.configured != a.active.Buckets:
-		f.notef("ConfigMap %s asks for %s, which takes effect once every pod has restarted", a.configMapName, counted(a.configured, "bucket"))
-	case a.seen == nil && a.configured > stockMaxBuckets:
-		f.notef("with more than %d buckets a pod does not start, unless its program raises leaderelection.MaxBuckets", stockMaxBuckets)
-	case a.seen == nil && a.configMapIsNewer():
-		f.notef("ConfigMap %s was edited after a pod started, and pods read it only then: if buckets changed, this table holds after %s",
-			a.configMapName, f.kubectl("rollout restart", "statefulset/"+f.StatefulSet))
-	}
-}
-
-func (a *assessment) configMapIsNewer() bool {
-	for _, edit := range a.configMap.ManagedFields {
-		if edit.Time == nil || edit.FieldsV1 == nil || !bytes.Contains(edit.FieldsV1.GetRawBytes(), []byte(`"f:buckets"`)) {
-			continue
-		}
-		for _, s := range a.instances {
-			for _, c := range s.pod.Status.ContainerStatuses {
-				if c.Name == a.container && c.State.Running != nil && c.State.Running.StartedAt.Before(edit.Time) {
-					return true
-				}
-			}
-		}
-	}
-	return false
+		compat.EnvFailover+" is on, but everyshard's Lease does not list the pod. If it is patched it reconciles nothing; if not, another pod may reconcile its bucket too",
+		fmt.Sprintf("if the pod has only just started, wait; otherwise give it RBAC permission for Leases (%s), or turn failover off (%s)", f.everyshard("enable"), f.everyshard("disable", "--failover")))
+	unowned(string(ordinal.NamesDiffer), differing, fmt.Sprintf("the settings give other buckets than the other pods' %s, so some keys have two owners or none", report.FormatNames(a.active)),
+		"restart every pod with the same settings ("+f.restart()+")")
 }

@@ -27,7 +27,9 @@ const (
 type Fleet struct {
 	Namespace   string `json:"namespace"`
 	StatefulSet string `json:"statefulSet"`
-	Container   string `json:"container,omitempty"`
+	// Deployment is set, and StatefulSet empty, where Argo CD's controller runs as one.
+	Deployment string `json:"deployment,omitempty"`
+	Container  string `json:"container,omitempty"`
 	// Component is known only for a patched fleet.
 	Component string  `json:"component,omitempty"`
 	Mode      Mode    `json:"mode,omitempty"`
@@ -71,6 +73,8 @@ type Bucket struct {
 	State State  `json:"state"`
 	// Owners has one pod unless the state is Unowned or Contested.
 	Owners []string `json:"owners"`
+	// Clusters is how many a shard has, if they could be counted.
+	Clusters *int `json:"clusters,omitempty"`
 }
 
 // State is how a bucket is held.
@@ -87,8 +91,9 @@ const (
 
 // Pod is a pod that exists or should.
 type Pod struct {
-	Name    string `json:"name"`
-	Ordinal int    `json:"ordinal"`
+	Name string `json:"name"`
+	// Ordinal is -1 in a Deployment.
+	Ordinal int `json:"ordinal"`
 	// Status is Running, Terminating, Missing, or why the container does not run.
 	Status string `json:"status"`
 	// Role is member, leaving, left or silent by the record; else stock or lease-mode. It is empty if unknown.

@@ -12,8 +12,9 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "buckets --buckets B --replicas R [--from-replicas N]",
 		Short: "Show which pod would own each bucket",
-		Long: `Show which pod of a patched Knative controller would own each bucket, what stock
-pods would leave unowned, and what scaling would move. No cluster is contacted.`,
+		Long: `Show which pod of a patched Knative controller would own each bucket, what unpatched
+pods would leave without an owner, and what scaling would move. A bucket is a share
+of the controller's keys. No cluster is contacted.`,
 		Example: `  everyshard plan buckets --buckets 8 --replicas 4
 
   # What moves when a fourth replica is added?

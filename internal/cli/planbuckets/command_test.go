@@ -15,8 +15,8 @@ func TestPlanBuckets(t *testing.T) {
 		status int
 		texts  []string
 	}{
-		"--buckets 8 --replicas 4":                    {0, []string{"3 pod-3 home pod-3", "loan unowned", "buckets 4, 5, 6, 7 unowned: about 50%"}},
-		"--buckets 2 --replicas 4":                    {0, []string{"pod-3 -", "From pod-2 up, stock pods fall back to Lease mode"}},
+		"--buckets 8 --replicas 4":                    {0, []string{"3 pod-3 own pod-3", "extra unowned", "buckets 4, 5, 6, 7 unowned: about 50%"}},
+		"--buckets 2 --replicas 4":                    {0, []string{"pod-3 -", "From pod-2 up, unpatched pods fall back to Lease mode"}},
 		"--buckets 4 --replicas 4 -n ignored":         {0, []string{"the same owner"}},
 		"--buckets 10 --replicas 4 --from-replicas 3": {0, []string{"moves 2 of 10 buckets", "BUCKET FROM TO"}},
 		"--buckets 10 --replicas 4 --from-replicas 4": {0, []string{"moves 0 of 10 buckets"}},

@@ -117,27 +117,30 @@ func span(start, end int) []int {
 func (r *Result) Describe(page *output.Page) {
 	var buckets, pods [][]string
 	for _, b := range r.Buckets {
-		stock := "unowned"
+		state, stock := "extra", "unowned"
+		if b.Owner == b.Index {
+			state = "own"
+		}
 		if b.Index < r.Replicas {
 			stock = podName(b.Index)
 		}
-		buckets = append(buckets, []string{strconv.Itoa(b.Index), podName(b.Owner), b.State, stock})
+		buckets = append(buckets, []string{strconv.Itoa(b.Index), podName(b.Owner), state, stock})
 	}
 	for _, pod := range r.Pods {
 		pods = append(pods, []string{podName(pod.Ordinal), commaList(pod.Buckets)})
 	}
-	page.Table([]string{"BUCKET", "OWNER", "STATE", "STOCK"}, buckets)
+	page.Table([]string{"BUCKET", "OWNER", "STATE", "UNPATCHED"}, buckets)
 	page.Gap()
 	page.Table([]string{"POD", "BUCKETS"}, pods)
 	page.Gap()
 
 	switch total := len(r.Buckets); {
 	case total > r.Replicas:
-		page.Linef("Stock leaves %s unowned: about %d%% of keys are never reconciled.", report.FormatBuckets(r.Stock.Unowned), 100*len(r.Stock.Unowned)/total)
+		page.Linef("Unpatched pods leave %s unowned: about %d%% of keys are never reconciled.", report.FormatBuckets(r.Stock.Unowned), 100*len(r.Stock.Unowned)/total)
 	case total < r.Replicas:
-		page.Linef("From %s up, stock pods fall back to Lease mode and reconcile every key a second time; patched pods stand by.", podName(total))
+		page.Linef("From %s up, unpatched pods fall back to Lease mode and reconcile every key a second time; patched pods stand by.", podName(total))
 	default:
-		page.Linef("Stock gives every bucket the same owner.")
+		page.Linef("Unpatched pods give every bucket the same owner.")
 	}
 	if r.From == nil {
 		return

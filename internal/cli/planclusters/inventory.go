@@ -11,11 +11,7 @@ import (
 	"github.com/everyshard/everyshard/sharding"
 )
 
-const (
-	settingsName    = "argocd-cm"
-	inClusterName   = "in-cluster"
-	inClusterServer = "https://kubernetes.default.svc"
-)
+const inClusterName = "in-cluster"
 
 // Inventory collects the objects of one Argo CD. Its zero value is empty.
 type Inventory struct {
@@ -79,8 +75,8 @@ func (in *Inventory) registrations() (loaded []registration, warnings []string) 
 			warn(fault)
 		}
 		switch {
-		case r.Server == inClusterServer && in.inClusterDisabled:
-			warn("Argo CD ignores it, because " + settingsName + " sets cluster.inClusterEnabled to false, so it is left out")
+		case r.Server == clustersecret.InClusterServer && in.inClusterDisabled:
+			warn("Argo CD ignores it, because " + clustersecret.SettingsName + " sets cluster.inClusterEnabled to false, so it is left out")
 			continue
 		case r.rejected != nil && r.ID != "":
 			warn(r.rejected.Error() + ", so Argo CD ignores this cluster and it is left out: correct the config")
@@ -91,8 +87,8 @@ func (in *Inventory) registrations() (loaded []registration, warnings []string) 
 		}
 		loaded = append(loaded, r)
 	}
-	if !in.NoInCluster && !in.inClusterDisabled && !slices.ContainsFunc(loaded, func(r registration) bool { return r.Server == inClusterServer }) {
-		loaded = append(loaded, registration{Cluster: sharding.Cluster{Name: inClusterName, Server: inClusterServer}})
+	if !in.NoInCluster && !in.inClusterDisabled && !slices.ContainsFunc(loaded, func(r registration) bool { return r.Server == clustersecret.InClusterServer }) {
+		loaded = append(loaded, registration{Cluster: sharding.Cluster{Name: inClusterName, Server: clustersecret.InClusterServer}})
 		slices.SortFunc(loaded, byName)
 	}
 	return loaded, warnings

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 )
@@ -69,6 +70,8 @@ func (in *Inventory) readManifest(v *value, impliedKind string, depth int) error
 		return errors.New("this looks like the output of argocd cluster list, which lacks the UIDs that place clusters: " + giveKubectl)
 	case kind == "":
 		return errors.New(`not a Kubernetes object: it has no "kind"; ` + giveKubectl)
+	case strings.ContainsFunc(kind, func(r rune) bool { return r > unicode.MaxASCII }):
+		return errors.New(`its "kind" has a character that is not ASCII, such as a full-width letter: type it again`)
 	case isList:
 		return in.readItems(m.Items, itemKind, depth)
 	case kind == "secret" && core:
@@ -144,7 +147,7 @@ func readData(data map[string][]byte, v *value, field string, toBytes func(strin
 func (in *Inventory) readConfigMap(m manifest) error {
 	// One whose name cannot be read is some other ConfigMap.
 	id, _ := decode[identity](m.Metadata, "metadata")
-	if id.Name != settingsName {
+	if id.Name != clustersecret.SettingsName {
 		return nil
 	}
 	settings, err := decode[argoSettings](m.Data, "data")

@@ -81,6 +81,7 @@ func TestMalformedInputIsLocatedAndNotQuoted(t *testing.T) {
 	for _, test := range []struct{ text, says string }{
 		{"", " is empty"},
 		{"# nothing\n---\n", " is empty"},
+		{"kind: \uff2cist\nitems: [hunter2]", `: document 1: its "kind" has a character that is not ASCII`},
 		{"hunter2", ": document 1: not a Kubernetes object"},
 		{"token: hunter2", `: document 1: not a Kubernetes object: it has no "kind"`},
 		{`{"kind": "List", "items": [{"token": "hunter2`, ": document 1: not valid YAML or JSON"},

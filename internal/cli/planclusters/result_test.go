@@ -92,7 +92,7 @@ func TestArgoCDsOwnClusterCanBeDisabled(t *testing.T) {
 	configMap := func(name, enabled string) string {
 		return "---\nkind: ConfigMap\nmetadata: {name: " + name + "}\ndata: {cluster.inClusterEnabled: " + enabled + "}\n"
 	}
-	a, own := secret("a", "stringData: {server: a}"), secret("0", "stringData: {server: '"+inClusterServer+"'}")
+	a, own := secret("a", "stringData: {server: a}"), secret("0", "stringData: {server: '"+clustersecret.InClusterServer+"'}")
 	for text, want := range map[string]string{
 		a + configMap("argocd-cm", `"false"`):      "a:0",
 		configMap("argocd-cm", "false") + a + own:  "a:0",

@@ -36,7 +36,7 @@ func Disable(ctx context.Context, client kubernetes.Interface, name types.Namesp
 	everything := !options.DeclareCount && !options.Failover
 	var variables []string
 	if options.DeclareCount || everything {
-		variables = append(variables, compat.EnvReplicaCount)
+		variables = append(variables, compat.EnvReplicaCount, compat.ArgoReplicasVariable)
 	}
 	if options.Failover || everything {
 		variables = append(variables, compat.EnvFailover)
@@ -85,7 +85,7 @@ func Disable(ctx context.Context, client kubernetes.Interface, name types.Namesp
 	}
 	result.Changes = append(result.Changes, changes(steps)...)
 	if have.givesLeases() && restored != nil {
-		result.Notes = append(result.Notes, "pods that may not use Leases reconcile only their homes, as stock pods do: check the coverage with everyshard status")
+		result.Notes = append(result.Notes, "without RBAC permission for Leases each pod reconciles only its own bucket, as an unpatched pod does: check with everyshard status that every bucket still has an owner")
 	}
 	if options.DryRun {
 		return result, nil
@@ -105,7 +105,7 @@ func disableNotes(set, restored *appsv1.StatefulSet, variables []string) []strin
 		notes = append(notes, rolloutNote(set))
 	}
 	if !slices.Equal(withFailover(before), withFailover(after)) {
-		notes = append(notes, "let every pod restart without failover before you roll back to a stock image")
+		notes = append(notes, "let every pod restart without failover before you roll back to an unpatched image")
 	}
 	for _, name := range variables {
 		if hasEntry(after, name) {

@@ -1,7 +1,7 @@
 // Package setup gives a StatefulSet's pods the permissions and variables that
 // everyshard can use, and takes them back.
 //
-// It compares and writes only what it owns: a Role, a RoleBinding, two variables
+// It compares and writes only what it owns: a Role, a RoleBinding, its variables
 // and one annotation. What the server defaults or drops elsewhere in the
 // StatefulSet never causes a write.
 package setup
@@ -48,6 +48,9 @@ type SetAtSource struct {
 	// Owner is KIND/NAME.
 	Owner     string          `json:"owner"`
 	Variables []corev1.EnvVar `json:"variables"`
+
+	// source is where to set them, which may be a resource that the owner is made from.
+	source string
 }
 
 // Describe implements output.Result.
@@ -57,7 +60,7 @@ func (r *Result) Describe(page *output.Page) {
 	}
 	if r.SetAtSource != nil {
 		page.Gap()
-		page.Linef("%s owns the StatefulSet and would undo an edit. Set these variables there:", r.SetAtSource.Owner)
+		page.Linef("%s owns the StatefulSet and would undo an edit. Set these variables in %s:", r.SetAtSource.Owner, r.SetAtSource.source)
 		for _, variable := range r.SetAtSource.Variables {
 			page.Linef("  %s=%s", variable.Name, variable.Value)
 		}
@@ -126,17 +129,19 @@ func newGoal(ctx context.Context, client kubernetes.Interface, name types.Namesp
 	// Once our Role gives Leases, the authorizer cannot say whether they were lacking.
 	leases := g.have.givesLeases()
 	if !leases {
-		if leases, err = lacksLeases(ctx, client, set); err != nil {
+		allowed, err := workload.Allowed(ctx, client, set, workload.UseLeases())
+		if err != nil {
 			return nil, err
 		}
+		leases = !allowed
 	}
 	g.want = newGrant(set, leases)
 
-	if serviceAccount(set) == "default" {
+	if workload.ServiceAccount(set) == "default" {
 		g.result.Notes = append(g.result.Notes, "the pods run as ServiceAccount default, so every other pod that does gets these permissions too")
 	}
 	if !hasEntry(&set.Spec.Template.Spec, compat.EnvControllerOrdinal) {
-		g.result.Notes = append(g.result.Notes, fmt.Sprintf("no container sets %s, so the pods are not in ordinal mode and use none of this", compat.EnvControllerOrdinal))
+		g.result.Notes = append(g.result.Notes, fmt.Sprintf("no container sets %s, so the pods are not in Knative's StatefulSet mode, and do not use these permissions", compat.EnvControllerOrdinal))
 	}
 	return g, nil
 }
@@ -149,6 +154,13 @@ func (g *goal) chooseVariables(ctx context.Context, client kubernetes.Interface,
 			return fmt.Errorf("StatefulSet %s has 0 replicas, which is no count to declare: scale it up first", g.set.Name)
 		}
 		settings.ReplicaCount = int32(replicas)
+		if c := argoContainer(&g.set.Spec.Template.Spec, options.Container); c != nil {
+			if workload.EntryIndex(c, compat.ArgoShardVariable) >= 0 {
+				return fmt.Errorf("container %s sets %s, so other workloads may run the other shards: set %s yourself, to the number of shards in all of them",
+					c.Name, compat.ArgoShardVariable, compat.ArgoReplicasVariable)
+			}
+			settings.ArgoCD, settings.Container = true, c.Name
+		}
 	}
 	var err error
 	if g.edited, err = withVariables(g.set, settings); err != nil {
@@ -166,11 +178,23 @@ func (g *goal) chooseVariables(ctx context.Context, client kubernetes.Interface,
 	}
 	if owner := metav1.GetControllerOf(g.set); owner != nil {
 		if len(g.variables) > 0 {
-			g.result.SetAtSource = &SetAtSource{Owner: owner.Kind + "/" + owner.Name, Variables: g.variables}
+			g.result.SetAtSource = &SetAtSource{Owner: owner.Kind + "/" + owner.Name, Variables: g.variables, source: workload.Source(g.set)}
 		}
 		g.edited, g.variables = g.set, nil
 	}
 	return nil
+}
+
+// argoContainer returns the container to change, if that is Argo CD's controller.
+func argoContainer(spec *corev1.PodSpec, name string) *corev1.Container {
+	if name == "" && hasEntry(spec, compat.EnvControllerOrdinal) {
+		return nil
+	}
+	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return workload.IsArgoCD(c) && (name == "" || c.Name == name) })
+	if i < 0 {
+		return nil
+	}
+	return &spec.Containers[i]
 }
 
 func rolloutNote(set *appsv1.StatefulSet) string {

@@ -1,32 +1,22 @@
 package setup
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
 // manager is our name in managed fields.
 const manager = "everyshard"
-
-// leaseRule names no Lease: RBAC cannot limit create by name, and the name
-// depends on the component, which only the controller knows.
-var leaseRule = rbacv1.PolicyRule{
-	APIGroups: []string{coordinationv1.GroupName},
-	Resources: []string{"leases"},
-	Verbs:     []string{"get", "list", "watch", "create", "update"},
-}
 
 // grant is the Role and RoleBinding of one StatefulSet. Either is nil where it does not exist.
 type grant struct {
@@ -36,20 +26,11 @@ type grant struct {
 
 func grantName(statefulSet string) string { return "everyshard-" + statefulSet }
 
-func serviceAccount(set *appsv1.StatefulSet) string {
-	return cmp.Or(set.Spec.Template.Spec.ServiceAccountName, "default")
-}
-
 func newGrant(set *appsv1.StatefulSet, leases bool) grant {
 	meta := metav1.ObjectMeta{Name: grantName(set.Name), Namespace: set.Namespace, Labels: map[string]string{ordinal.ManagedByLabel: ordinal.ManagedBy}}
-	rules := []rbacv1.PolicyRule{{
-		APIGroups:     []string{appsv1.GroupName},
-		Resources:     []string{"statefulsets"},
-		ResourceNames: []string{set.Name},
-		Verbs:         []string{"get", "list", "watch"},
-	}}
+	rules := []rbacv1.PolicyRule{workload.Watch(set).Rule()}
 	if leases {
-		rules = append(rules, leaseRule)
+		rules = append(rules, workload.UseLeases().Rule())
 	}
 	version := rbacv1.SchemeGroupVersion.String()
 	return grant{
@@ -57,7 +38,7 @@ func newGrant(set *appsv1.StatefulSet, leases bool) grant {
 		binding: &rbacv1.RoleBinding{
 			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "RoleBinding"},
 			ObjectMeta: meta,
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: serviceAccount(set), Namespace: set.Namespace}},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: workload.ServiceAccount(set), Namespace: set.Namespace}},
 			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
 		},
 	}
@@ -95,28 +76,4 @@ func (g grant) givesLeases() bool {
 	return g.role != nil && slices.ContainsFunc(g.role.Rules, func(rule rbacv1.PolicyRule) bool {
 		return slices.Contains(rule.Resources, "leases")
 	})
-}
-
-// lacksLeases asks the server's authorizer whether the pods of set lack any verb of leaseRule.
-func lacksLeases(ctx context.Context, client kubernetes.Interface, set *appsv1.StatefulSet) (bool, error) {
-	for _, verb := range leaseRule.Verbs {
-		review, err := client.AuthorizationV1().LocalSubjectAccessReviews(set.Namespace).Create(ctx, &authorizationv1.LocalSubjectAccessReview{
-			ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace},
-			Spec: authorizationv1.SubjectAccessReviewSpec{
-				User:   "system:serviceaccount:" + set.Namespace + ":" + serviceAccount(set),
-				Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + set.Namespace, "system:authenticated"},
-				ResourceAttributes: &authorizationv1.ResourceAttributes{
-					Namespace: set.Namespace, Verb: verb, Group: coordinationv1.GroupName, Resource: "leases",
-				},
-			},
-			// A review stores nothing. The option makes that plain in an audit log.
-		}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if err != nil {
-			return false, fmt.Errorf("asking whether ServiceAccount %s may use Leases: %w", serviceAccount(set), err)
-		}
-		if !review.Status.Allowed {
-			return true, nil
-		}
-	}
-	return false, nil
 }

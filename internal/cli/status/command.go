@@ -20,6 +20,7 @@ type options struct {
 	allNamespaces, watch bool
 	interval             time.Duration
 	key, clusterDomain   string
+	argoCDPatched        bool
 }
 
 // Command returns everyshard status.
@@ -28,10 +29,11 @@ func Command() *cobra.Command {
 		Use:   "status [STATEFULSET]",
 		Short: "Show who owns each bucket, and what is wrong",
 		Long: `Show each bucket's owner, each pod and the replica count, then each problem with
-its fix. It works on stock and patched Knative controllers in ordinal mode, and on
-Argo CD's application controller. With no name it shows all in the namespace.
+its fix. A bucket is a share of a controller's keys. It works on Knative controllers
+in StatefulSet mode, patched or not, and on Argo CD's application controller. With
+no name it shows all of those in the namespace. It changes nothing.
 
-The exit status is 0 if all is covered, 1 on a problem, and 2 if it cannot tell.`,
+The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tell.`,
 		Example: `  # Check every sharded controller in the cluster
   everyshard status -A
 
@@ -50,7 +52,8 @@ The exit status is 0 if all is covered, 1 on a problem, and 2 if it cannot tell.
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "print the status again whenever it changes, until interrupted")
 	cmd.Flags().DurationVar(&o.interval, "interval", 2*time.Second, "how often --watch looks")
 	cmd.Flags().StringVar(&o.key, "key", "", "also say which bucket and pod own this NAMESPACE/NAME")
-	cmd.Flags().StringVar(&o.clusterDomain, "cluster-domain", "", "DNS domain in stock pods' bucket names (default cluster.local)")
+	cmd.Flags().StringVar(&o.clusterDomain, "cluster-domain", "", "DNS domain in unpatched pods' bucket names (default cluster.local)")
+	cmd.Flags().BoolVar(&o.argoCDPatched, "argocd-patched", false, "take Argo CD's controller to be patched, which status cannot see")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		verdict, err := o.run(cmd, args)
@@ -101,7 +104,7 @@ func (o *options) watchPrinter(cmd *cobra.Command) func(*observe.Report) error {
 }
 
 func (o *options) observer(cmd *cobra.Command, args []string) (*observe.Observer, error) {
-	observer := &observe.Observer{ClusterDomain: o.clusterDomain}
+	observer := &observe.Observer{ClusterDomain: o.clusterDomain, ArgoCDPatched: o.argoCDPatched}
 	if len(args) > 0 {
 		if o.allNamespaces {
 			return nil, errors.New("a StatefulSet is named within one namespace: use -n instead of -A, or leave out the name")

@@ -26,8 +26,9 @@ type Sources struct {
 type sourceKey struct{ kind, namespace, name string }
 
 type source struct {
-	data map[string]string
-	err  error
+	data    map[string]string
+	managed []metav1.ManagedFieldsEntry
+	err     error
 }
 
 // NewSources returns Sources that have read nothing yet.
@@ -35,16 +36,16 @@ func NewSources(client typedcorev1.CoreV1Interface) *Sources {
 	return &Sources{client: client, read: map[sourceKey]source{}}
 }
 
-func (s *Sources) data(ctx context.Context, key sourceKey, optional *bool) (map[string]string, error) {
+func (s *Sources) get(ctx context.Context, key sourceKey, optional *bool) source {
 	found, ok := s.read[key]
 	if !ok {
 		found = s.fetch(ctx, key)
 		s.read[key] = found
 	}
 	if apierrors.IsNotFound(found.err) && ptr.Deref(optional, false) {
-		return nil, nil
+		return source{}
 	}
-	return found.data, found.err
+	return found
 }
 
 func (s *Sources) fetch(ctx context.Context, key sourceKey) source {
@@ -53,7 +54,7 @@ func (s *Sources) fetch(ctx context.Context, key sourceKey) source {
 		if err != nil {
 			return source{err: err}
 		}
-		return source{data: configMap.Data}
+		return source{data: configMap.Data, managed: configMap.ManagedFields}
 	}
 	secret, err := s.client.Secrets(key.namespace).Get(ctx, key.name, metav1.GetOptions{})
 	if err != nil {
@@ -63,7 +64,7 @@ func (s *Sources) fetch(ctx context.Context, key sourceKey) source {
 	for name, value := range secret.Data {
 		data[name] = string(value)
 	}
-	return source{data: data}
+	return source{data: data, managed: secret.ManagedFields}
 }
 
 // Env is the environment that a container would get if it started now. It reads
@@ -74,6 +75,7 @@ type Env struct {
 	pod       *corev1.Pod
 	container *corev1.Container
 	entries   map[int]value // by position in container.Env; keeps chains of references linear
+	edits     []Edit
 	err       error
 }
 
@@ -108,6 +110,9 @@ func (e *Env) Get(name string) string {
 	text, _ := e.Lookup(name)
 	return text
 }
+
+// Edits returns one entry for each key of a ConfigMap or Secret that the lookups so far have used.
+func (e *Env) Edits() []Edit { return e.edits }
 
 // Err returns why some variable could not be looked up.
 func (e *Env) Err() error { return e.err }
@@ -169,11 +174,14 @@ func (e *Env) fromKey(variable, kind, name, key string, optional *bool) value {
 }
 
 func (e *Env) fromSource(variable, kind, name, key string, optional *bool) value {
-	data, err := e.sources.data(e.ctx, sourceKey{kind, e.pod.Namespace, name}, optional)
-	if err != nil {
-		e.fail(variable, err)
+	found := e.sources.get(e.ctx, sourceKey{kind, e.pod.Namespace, name}, optional)
+	if found.err != nil {
+		e.fail(variable, found.err)
 	}
-	text, set := data[key]
+	text, set := found.data[key]
+	if edit := (Edit{kind + " " + name, key, LastEdit(found.managed, key)}); set && !slices.Contains(e.edits, edit) {
+		e.edits = append(e.edits, edit)
+	}
 	return value{text, set}
 }
 

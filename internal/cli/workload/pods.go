@@ -1,4 +1,4 @@
-// Package workload reads a StatefulSet's pods and their environment, as
+// Package workload reads a workload's pods, their environment and their permissions, as
 // Kubernetes itself would find them.
 package workload
 
@@ -16,20 +16,17 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Pod is a pod of a StatefulSet.
+// Pod is a pod of a StatefulSet or a Deployment.
 type Pod struct {
 	*corev1.Pod
+	// Ordinal is -1 in a Deployment.
 	Ordinal int
 }
 
 // Pods returns the pods that match the whole selector of set and are controlled
 // by it, in order of ordinal. Selectors may overlap, so neither test is enough alone.
 func Pods(ctx context.Context, client kubernetes.Interface, set *appsv1.StatefulSet) ([]Pod, error) {
-	selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector)
-	if err != nil {
-		return nil, fmt.Errorf("reading the selector of StatefulSet %s: %w", set.Name, err)
-	}
-	list, err := client.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	list, err := selected(ctx, client, set, set.Spec.Selector)
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +40,30 @@ func Pods(ctx context.Context, client kubernetes.Interface, set *appsv1.Stateful
 	}
 	slices.SortFunc(pods, func(a, b Pod) int { return a.Ordinal - b.Ordinal })
 	return pods, nil
+}
+
+// DeploymentPods is like Pods. It knows the Deployment's ReplicaSets by their names, and so need not read them.
+func DeploymentPods(ctx context.Context, client kubernetes.Interface, d *appsv1.Deployment) ([]Pod, error) {
+	list, err := selected(ctx, client, d, d.Spec.Selector)
+	if err != nil {
+		return nil, err
+	}
+	var pods []Pod
+	for i := range list.Items {
+		pod := &list.Items[i]
+		if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "ReplicaSet" && owner.Name == d.Name+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] {
+			pods = append(pods, Pod{Pod: pod, Ordinal: -1})
+		}
+	}
+	return pods, nil
+}
+
+func selected(ctx context.Context, client kubernetes.Interface, owner metav1.Object, labels *metav1.LabelSelector) (*corev1.PodList, error) {
+	selector, err := metav1.LabelSelectorAsSelector(labels)
+	if err != nil {
+		return nil, fmt.Errorf("reading the selector of %s: %w", owner.GetName(), err)
+	}
+	return client.CoreV1().Pods(owner.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
 }
 
 // Ordinals returns the first ordinal of set, and its number of replicas.

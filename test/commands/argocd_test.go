@@ -1,0 +1,229 @@
+package commands
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/everyshard/everyshard/test/internal/rig"
+)
+
+const (
+	c1, password      = "https://c1.example.com", "hunter2"
+	argoProgram       = "/usr/local/bin/argocd-application-controller"
+	algorithmVariable = "ARGOCD_CONTROLLER_SHARDING_ALGORITHM"
+)
+
+// launchArgoCD is launch for Argo CD's controller. An empty count leaves its variable out.
+func launchArgoCD(t *testing.T, replicas int32, count string, args []string, env ...corev1.EnvVar) *site {
+	t.Helper()
+	return launch(t, rig.Workload{Buckets: 1, Replicas: replicas, LeaseMode: true, Edit: func(set *appsv1.StatefulSet) {
+		set.Spec.Template.Spec.Containers[0].Args = append([]string{argoProgram}, args...)
+		if count != "" {
+			rig.SetVar(set, literal(argoVariable, count))
+		}
+		withEnv(env...)(set)
+	}})
+}
+
+func (s *site) cluster(name, server, pin string) {
+	s.Helper()
+	s.secret(name, map[string]string{"argocd.argoproj.io/secret-type": "cluster"},
+		map[string]string{"name": name, "server": server, "shard": pin, "config": `{"bearerToken":"` + password + `"}`})
+}
+
+func TestStatusOfArgoCD(t *testing.T) {
+	t.Parallel()
+	type secrets map[string][2]string // server and pin
+	for name, tt := range map[string]struct {
+		variable string
+		args     []string
+		secrets  secrets
+		problems string
+		texts    []string
+	}{
+		"healthy":        {variable: "2", secrets: secrets{"a": {c1 + "/c-a", "1"}, "b": {c1 + "/c-b"}}, texts: []string{"1 ctl-1 own", "Replica count in use: 2"}},
+		"count too high": {variable: "3", problems: "stale-count", texts: []string{"2 - unowned", "ARGOCD_CONTROLLER_REPLICAS=2"}},
+		"count too low":  {variable: "1", problems: "stale-count", texts: []string{"each unpatched pod manages every cluster"}},
+		"count missing":  {problems: "stale-count", texts: []string{"is not set"}},
+		"count spaced":   {variable: "2 ", problems: "bad-variable"},
+		"duplicates": {
+			variable: "2", secrets: secrets{"red": {c1}, "blue": {"https://C1.example.com:443/", "1"}},
+			problems: "duplicate-server", texts: []string{"Secrets blue, red"},
+		},
+		"duplicates with a password": {
+			variable: "2", secrets: secrets{"red": {"https://u:" + password + "@c1"}, "blue": {"https://u:" + password + "@c1"}}, problems: "duplicate-server",
+		},
+		"duplicates pinned alike": {variable: "2", secrets: secrets{"red": {c1, "1"}, "blue": {c1, "1"}}, texts: []string{"Note: Secrets blue, red"}},
+		"duplicates pinned apart": {variable: "2", secrets: secrets{"red": {c1, "0"}, "blue": {c1, "1"}}, problems: "conflicting-pin"},
+		"duplicates placed by URL": {
+			variable: "2", args: []string{"--sharding-method", "rendezvous-url"}, secrets: secrets{"red": {c1}, "blue": {c1}},
+			problems: "duplicate-server", texts: []string{"an unpatched one uses legacy in its place"},
+		},
+		"bad pins": {
+			variable: "2", secrets: secrets{"a": {c1 + "/a", "7"}, "b": {c1 + "/b", "-1"}, "c": {c1 + "/c", "one"}, "d": {c1 + "/d", "1\n"}},
+			problems: "ignored-pin ignored-pin ignored-pin", texts: []string{"shard 7", `"one"`, `an unpatched controller ignores the pin "1\n"`},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := launchArgoCD(t, 2, tt.variable, tt.args)
+			s.secret("not-a-cluster", nil, map[string]string{"server": c1})
+			for name, secret := range tt.secrets {
+				s.cluster(name, secret[0], secret[1])
+			}
+			s.markRunning("ctl", 0, 1)
+			if o := s.everyshard("status").Expect(t, min(len(tt.problems), 1), tt.texts...); strings.Contains(o.String(), password) {
+				t.Error("a credential was printed:", o)
+			}
+			if got := problemCodes(s.report("status ctl")); got != tt.problems {
+				t.Errorf("problems: got %q, want %q", got, tt.problems)
+			}
+			if name == "healthy" {
+				s.as("viewer", map[string]string{"apps/statefulsets": "get", "/pods": "list"}).everyshard("status ctl").Expect(t, 2, "1 ctl-1 own", `cannot list resource "secrets"`)
+			}
+		})
+	}
+}
+
+func TestStatusDoesNotTakeArgoCDForPatched(t *testing.T) {
+	s := launchArgoCD(t, 2, "2", nil, literal(algorithmVariable, "rendezvous-url"))
+	s.markRunning("ctl", 0, 1)
+	s.cluster("red", c1, "")
+	s.cluster("blue", c1, "")
+	s.cluster("lost", c1+"/lost", "-1")
+	s.follow(s.everyshard("status ctl").Expect(t, 1, "shard -1, which does not exist, so that cluster has no owner, unless the controller is patched", "add --argocd-patched"), "secret/lost")
+	s.expectProblems("status ctl", "duplicate-server")
+	s.expectNone(s.everyshard("status ctl --argocd-patched").Expect(t, 0, "Note: Secrets blue, red are duplicates"), "unpatched")
+
+	for _, secret := range []string{"red", "blue"} {
+		s.kubectl("", "patch secret "+secret+" -p", `{"stringData":{"shard":"1"}}`).Expect(t, 0)
+	}
+	s.everyshard("status ctl").Expect(t, 0)
+}
+
+func TestStatusCountsEachShardsClusters(t *testing.T) {
+	s := launchArgoCD(t, 3, "3", nil)
+	s.markRunning("ctl", 0, 1, 2)
+	s.everyshard("status ctl").Expect(t, 0, "CLUSTERS 0 ctl-0 own 1 1 ctl-1 own 0 2 ctl-2 own 0", "no cluster is on shards 1, 2", "has only 1 cluster")
+	s.cluster("a", c1+"/a", "1")
+	s.cluster("b", c1+"/b", "1")
+	s.everyshard("status ctl").Expect(t, 0, "1 ctl-1 own 2", "no cluster is on shard 2", "Pin clusters there")
+	s.kubectl("", "patch secret b -p", `{"stringData":{"shard":"2"}}`).Expect(t, 0)
+	s.expectNone(s.everyshard("status ctl").Expect(t, 0, "2 ctl-2 own 1"), "no cluster is on")
+
+	s.configMap("argocd-cm", map[string]string{"cluster.inClusterEnabled": "false"})
+	s.everyshard("status ctl -o json").Expect(t, 0, `"clusters": 0`, "no cluster is on shard 0")
+	s.as("viewer", map[string]string{"apps/statefulsets": "get", "/pods": "list", "/secrets": "list"}).everyshard("status ctl").Expect(t, 0, "were not counted")
+}
+
+func TestStatusNotesAnAlgorithmEditedUnderRunningPods(t *testing.T) {
+	s := launchArgoCD(t, 3, "3", nil, fromConfigMap(algorithmVariable, "params", "controller.sharding.algorithm"))
+	s.configMap("params", map[string]string{"controller.sharding.algorithm": "legacy"})
+	s.pretendToRun()
+	s.awaitRollout()
+	s.awaitNoNote("may disagree")
+
+	started := time.Now().Unix()
+	s.await("the next second, since the server keeps no finer time", func() bool { return time.Now().Unix() > started })
+	s.kubectl("", "patch configmap params -p", `{"data":{"controller.sharding.algorithm":"round-robin"}}`).Expect(t, 0)
+	s.kubectl("", "delete pod ctl-1").Expect(t, 0)
+	s.follow(s.awaitStatus(0, "ConfigMap params, which supplies controller.sharding.algorithm, was edited after pods ctl-0, ctl-2 started", "pods may disagree"), "rollout restart")
+	s.awaitRollout()
+	s.awaitNoNote("may disagree")
+}
+
+func TestStatusReportsPodsWithDifferentAlgorithms(t *testing.T) {
+	s := launchArgoCD(t, 2, "2", nil)
+	s.pretendToRun()
+	s.awaitRollout()
+	s.must(s.patch(`{"spec":{"updateStrategy":{"rollingUpdate":{"partition":1}}}}`))
+	s.kubectl("", "set env statefulset/ctl "+algorithmVariable+"=round-robin").Expect(t, 0)
+	s.follow(s.awaitStatus(1, "algorithms legacy, round-robin"), "partition")
+	s.awaitRollout()
+	s.awaitStatus(0)
+}
+
+func TestEnableDeclaresArgoCDsCount(t *testing.T) {
+	s := launchArgoCD(t, 2, "3", nil)
+	s.pretendToRun()
+	before := s.statefulSet()
+	s.awaitStatus(1, `ARGOCD_CONTROLLER_REPLICAS="3"`)
+	s.everyshard("enable ctl --declare-count").Expect(t, 0, "statefulset/ctl configured")
+	if got := s.values(argoVariable) + "," + s.values(countVariable); got != "2," {
+		t.Fatalf("Argo CD's and Knative's counts are %q", got)
+	}
+	s.awaitStatus(0)
+	s.everyshard("disable ctl").Expect(t, 0)
+	s.expectAsBefore(before)
+}
+
+func TestAStatefulSetForEachShardKeepsItsCount(t *testing.T) {
+	s := launchArgoCD(t, 1, "3", nil, literal("ARGOCD_CONTROLLER_SHARD", "2"))
+	s.markRunning("ctl", 0)
+	s.expectNone(s.everyshard("status ctl").Expect(t, 2, "shard 2 of 3"), "Fix")
+	s.everyshard("enable ctl --declare-count").Expect(t, 1, "other workloads may run the other shards")
+}
+
+// deploy creates a Deployment with two replicas, and stands in for its controller: its pods are NAME-rs-0 and NAME-rs-1.
+func (s *site) deploy(name, program string, env ...corev1.EnvVar) {
+	s.Helper()
+	labels := map[string]string{"deployment": name, appsv1.DefaultDeploymentUniqueLabelKey: "rs"}
+	template := corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: labels},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "argocd", Args: []string{program}, Env: env}}},
+	}
+	selector, apps := &metav1.LabelSelector{MatchLabels: labels}, s.client.AppsV1()
+	_, err := apps.Deployments(s.Namespace).Create(s.Context(), &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(2)), Selector: selector, Template: template},
+	}, metav1.CreateOptions{})
+	s.must(err)
+	owner, err := apps.ReplicaSets(s.Namespace).Create(s.Context(), &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Name: name + "-rs"}, Spec: appsv1.ReplicaSetSpec{Selector: selector, Template: template},
+	}, metav1.CreateOptions{})
+	s.must(err)
+	for i := range 2 {
+		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		pod.Name = fmt.Sprint(owner.Name, "-", i)
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+		_, err := s.client.CoreV1().Pods(s.Namespace).Create(s.Context(), pod, metav1.CreateOptions{})
+		s.must(err)
+	}
+	s.markRunning(owner.Name, 0, 1)
+}
+
+func TestStatusOfAnArgoCDDeploymentWithoutOrdinals(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sharedPlane.Get(t), rig.Workload{})
+	s.deploy("ctl", argoProgram, literal(argoVariable, "2"))
+	s.deploy("server", "argocd-server", literal(argoVariable, "2"))
+	s.expectProblems("status", "no-ordinal")
+	s.as("viewer", map[string]string{"apps/statefulsets": "list"}).everyshard("status").Expect(t, 2, "may be a Deployment, which this account may not read")
+
+	s.follow(s.everyshard("status ctl").Expect(t, 1, "Deployment "+s.Namespace+"/ctl", "no ordinal"), "--replicas=1")
+	s.expectProblems("status ctl", "contested")
+	s.kubectl("", "delete pod ctl-rs-1").Expect(t, 0)
+	s.awaitStatus(0, "0 ctl-rs-0 own")
+}
+
+func TestStatusOfDynamicDistribution(t *testing.T) {
+	s := launchArgoCD(t, 0, "0", nil)
+	s.deploy("ctl", argoProgram, literal("ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION", "true"))
+	const shards, mapping = "argocd-app-controller-shard-cm", `[{"ShardNumber":0,"ControllerName":"ctl-rs-1"},{"ShardNumber":1,"ControllerName":%q}]`
+	s.configMap(shards, map[string]string{"shardControllerMapping": fmt.Sprintf(mapping, "ctl-old-7")})
+	s.expectNone(s.everyshard("status").Expect(t, 1, "0 ctl-rs-1 own", "no known owner for shard 1"), "scale it up", "StatefulSet")
+	s.expectProblems("status ctl", "unclaimed")
+
+	t.Log("the other pod takes the shard")
+	s.kubectl("", "patch configmap "+shards+" -p", fmt.Sprintf(`{"data":{"shardControllerMapping":%q}}`, fmt.Sprintf(mapping, "ctl-rs-0"))).Expect(t, 0)
+	s.everyshard("status ctl").Expect(t, 0, "(source: deployment)", "1 ctl-rs-0 own")
+
+	t.Log("the StatefulSet is scaled up beside the Deployment")
+	s.kubectl("", "scale statefulset/ctl --replicas 1").Expect(t, 0)
+	s.follow(s.everyshard("status").Expect(t, 1, "StatefulSet ctl runs the controller too"), "--replicas=0")
+	s.awaitStatus(0)
+}
