@@ -48,7 +48,7 @@ groups:
           severity: warning
         annotations:
           summary: "Buckets of {{ $labels.everyshard_statefulset }} take over 30 s to change hands"
-          description: A bucket has no owner while its old pod waits for running reconciles. Look for long reconciles.
+          description: No reconcile starts in a bucket while its old pod waits for running reconciles. Look for long reconciles.
 
       - alert: EveryshardHandoffsFrequent
         expr: increase(everyshard_handoffs_total[10m]) > 0
