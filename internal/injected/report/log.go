@@ -77,6 +77,7 @@ func (l *log) answered(now ordinal.Time, a Attempt) {
 
 func (l *log) update(now ordinal.Time, out ordinal.Output, status ordinal.Status, s survey) {
 	l.incidents(now, out, status)
+	l.staleCount(now, status.CountStale)
 	l.findings(now, s)
 	if out.AdmitUntil > 0 {
 		l.summarize(out, status, s)
@@ -136,6 +137,17 @@ func (l *log) incidents(now ordinal.Time, out ordinal.Output, status ordinal.Sta
 			"check that it can reach the API server and is not starved of CPU", FormatBuckets(fresh)))
 	}
 	l.lapsed = lapsed
+}
+
+func (l *log) staleCount(now ordinal.Time, stale bool) {
+	const topic = "statefulset"
+	if stale {
+		l.repeat(now, topic, l.Warn, "this pod can no longer read its StatefulSet, so it goes by the replicas that it last saw, and after a scale-down some buckets may have no owner; "+
+			"if this lasts, check that the StatefulSet exists and that the pod has RBAC permission to get and watch it (everyshard enable), or restart the pod to do without it")
+	} else if _, warned := l.loggedAt[topic]; warned {
+		delete(l.loggedAt, topic)
+		l.Info("this pod can read its StatefulSet again")
+	}
 }
 
 // findings logs those that have lasted, since every restart causes some.

@@ -126,3 +126,21 @@ func TestRepeatedDeletionChangesTheAdvice(t *testing.T) {
 	step(60*minute, 3)
 	w.want(t, "was deleted or replaced", "; wait")
 }
+
+func TestUnreadableStatefulSetIsLoggedUntilItAnswers(t *testing.T) {
+	w := newWitness()
+	w.log.Info = w.log.Warn
+	step := func(now ordinal.Time, stale bool) { w.Update(now, ordinal.Output{}, ordinal.Status{CountStale: stale}) }
+	step(0, false)
+	w.want(t)
+	step(1, true)
+	step(2, true)
+	w.want(t, "can no longer read its StatefulSet")
+	step(minute+1, true)
+	w.want(t, "can no longer read its StatefulSet")
+	step(minute+2, false)
+	step(minute+3, false)
+	w.want(t, "can read its StatefulSet again")
+	step(minute+4, true)
+	w.want(t, "can no longer read its StatefulSet")
+}
