@@ -1,6 +1,8 @@
 package fleet_test
 
 import (
+	"math"
+	"regexp"
 	"testing"
 
 	"github.com/everyshard/everyshard/test/internal/fleet"
@@ -24,6 +26,10 @@ func TestPrometheusMetrics(t *testing.T) {
 			f.AwaitMetric(ordinal, "everyshard_buckets_unowned", 0, 0)
 			f.AwaitMetric(ordinal, "everyshard_handoffs_total", 1, 20)
 			f.AwaitMetric(ordinal, "everyshard_handoff_duration_seconds_count", 1, 20)
+		}
+
+		for _, name := range regexp.MustCompile(`(everyshard_\w+)(?:\[|\) >| >)`).FindAllStringSubmatch(f.Doc("alerts.yaml"), -1) {
+			f.AwaitMetric(0, name[1], 0, math.Inf(1))
 		}
 
 		f.Proxy.Set(proxy.Unavailable, f.Pods(1)...)

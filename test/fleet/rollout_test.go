@@ -59,6 +59,23 @@ func TestLowestPodPatchedFirst(t *testing.T) {
 	})
 }
 
+// An evicted pod comes back on the new template, whatever the rollout has reached.
+func TestEvictionAsTheRolloutBegins(t *testing.T) {
+	f := fleet.Deploy(t, fleet.Spec{Image: images.Stock, Buckets: 8, Replicas: 4, Timings: longLease})
+	f.Reach(stockAt8On4)
+	f.Kubelet.Hold(f.Pods(3)...)
+	f.Update(f.WithImage(images.Patched))
+	f.AwaitExit(f.Evict(0))
+	f.Revive(0)
+	if image := f.Process(0).Image; image != images.Patched {
+		t.Fatalf("pod 0 came back on the image %s", image)
+	}
+	f.KeepPast(fleet.Like("0 1 2 - - - - -"), 5*rig.RetryPeriod)
+	f.Revive(3)
+	f.AwaitRollout()
+	f.Reach(fleet.Balanced(4))
+}
+
 func TestBucketCountChange(t *testing.T) {
 	fleet.EachSource(t, []fleet.Source{fleet.Inferred, fleet.StatefulSet, fleet.Failover}, func(t *testing.T, s fleet.Source) {
 		f := fleet.Deploy(t, fleet.Spec{Buckets: 2, Replicas: 3, Source: s, KeysPerBucket: 4})

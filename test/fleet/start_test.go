@@ -12,6 +12,7 @@ import (
 	"github.com/everyshard/everyshard/test/internal/fleet"
 	"github.com/everyshard/everyshard/test/internal/images"
 	"github.com/everyshard/everyshard/test/internal/journal"
+	"github.com/everyshard/everyshard/test/internal/judge"
 	"github.com/everyshard/everyshard/test/internal/probe"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
@@ -143,6 +144,44 @@ func TestDirectCallerForwardsToThePodThatReconciles(t *testing.T) {
 			t.Errorf("the homes are on [%v]", homes)
 		}
 	})
+}
+
+func TestOnlyADirectCallerWithNoCountIsWarned(t *testing.T) {
+	t.Parallel()
+	direct := probe.Settings{Direct: true}
+	for name, tc := range map[string]struct {
+		spec     fleet.Spec
+		warnings int
+	}{
+		"direct":               {fleet.Spec{Probe: direct}, 1},
+		"direct, library":      {fleet.Spec{Probe: direct, Image: images.Library}, 1},
+		"direct, with a count": {fleet.Spec{Probe: direct, Source: fleet.Declared}, 0},
+		"sharedmain":           {fleet.Spec{}, 0},
+		"own main, library":    {fleet.Spec{Image: images.Library}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tc.spec.Buckets, tc.spec.Replicas = 6, 3
+			f := fleet.Deploy(t, tc.spec)
+			if tc.warnings > 0 {
+				f.Keep(fleet.Like("0 1 2 - - -"))
+			} else {
+				f.Await("every key to be reconciled", func() bool { return len(judge.Owners(f.Recent())) == len(f.BucketOf) })
+			}
+			for ordinal := range 3 {
+				f.AwaitLogOf(fleet.Info, rig.ReadyLine, ordinal)
+				// The call has no context, so the line is in the format of Knative's fallback logger.
+				lines := f.LoggedBy(f.Process(ordinal), "", `calls NewStatefulSetBucketAndSet itself`)
+				if len(lines) != tc.warnings {
+					t.Errorf("pod %d gave %d warnings, want %d", ordinal, len(lines), tc.warnings)
+				}
+				for _, line := range lines {
+					if !regexp.MustCompile(`"level":"warn".*set ` + countVar).MatchString(line.Message) {
+						t.Errorf("this is no warning that names the variable: %s", line.Message)
+					}
+				}
+			}
+		})
+	}
 }
 
 func TestUnrelatedUpdateCausesNoHandoff(t *testing.T) {

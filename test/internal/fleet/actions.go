@@ -75,6 +75,17 @@ func (f *Fleet) AwaitRollout() {
 	})
 }
 
+// Uninstall deletes the StatefulSet and waits for its pods to go. It leaves the Lease, as Helm would.
+func (f *Fleet) Uninstall() {
+	f.Helper()
+	f.Plane.RequireControllerManager(f.TB)
+	f.Must(f.Client.AppsV1().StatefulSets(f.Workload.Namespace).Delete(f.Context(), f.Workload.Name, metav1.DeleteOptions{}))
+	f.Await("the pods to go", func() bool {
+		pods, err := f.Client.CoreV1().Pods(f.Workload.Namespace).List(f.Context(), metav1.ListOptions{})
+		return err == nil && len(pods.Items) == 0
+	})
+}
+
 // WithImage builds the image if it must.
 func (f *Fleet) WithImage(image string) rig.Change {
 	builder.Probe(f.TB, image)
@@ -94,9 +105,11 @@ func (f *Fleet) KeyIn(bucket int) string {
 }
 
 // SetFault decides what a key's reconciles do from now on. For a hang, it waits until one does.
+// Layouts and pauses leave out a key with a fault.
 func (f *Fleet) SetFault(key string, fault probe.Fault) {
 	f.Helper()
 	since := time.Now()
+	f.faults[key] = fault
 	f.setEntry(path.Base(key), probe.FaultEntry, string(fault))
 	f.Await(key+" to hang", func() bool { return fault != probe.Hang || len(f.Journal.Events(since, probe.Hanging)) > 0 })
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -118,6 +119,18 @@ func (f *Fleet) WantHomesKept(since time.Time) {
 		if f.Bucket(e) == f.Ordinal(e.Process) {
 			f.Errorf("%s demoted its home", e.Process.Pod)
 		}
+	}
+}
+
+// WantNoPause checks that, after since, no key has gone for longer than the limit without a reconcile.
+func (f *Fleet) WantNoPause(since time.Time, limit time.Duration) {
+	f.Helper()
+	now, reconciles := time.Now(), f.Journal.Reconciles(journal.Ever)
+	pause := func(work journal.Work) time.Duration { return judge.LongestPause(reconciles, work, since, now) }
+	worst := slices.MaxFunc(f.Work(), func(a, b journal.Work) int { return cmp.Compare(pause(a), pause(b)) })
+	f.Logf("the longest pause was %v, of %s in bucket %d", pause(worst).Round(time.Millisecond), worst.Key, f.BucketOf[worst.Key])
+	if pause(worst) > limit {
+		f.Errorf("a key was stopped for longer than %v", limit)
 	}
 }
 

@@ -78,6 +78,7 @@ type Fleet struct {
 	// names are the bucket names by the ordinal whose home they are.
 	names    []string
 	frozenAt map[*kubelet.Process]time.Time
+	faults   map[string]probe.Fault
 	// portPrefix, followed by a pod's ordinal, is the port of its metrics.
 	portPrefix string
 }
@@ -101,7 +102,7 @@ func Prepare(tb testing.TB, s Spec) *Fleet {
 	}
 	plane := plane.Get(tb)
 	builder.Probe(tb, s.Image)
-	f := &Fleet{TB: tb, Spec: s, Client: plane.Client(), frozenAt: map[*kubelet.Process]time.Time{}}
+	f := &Fleet{TB: tb, Spec: s, Client: plane.Client(), frozenAt: map[*kubelet.Process]time.Time{}, faults: map[string]probe.Fault{}}
 	for i := range s.Probe.Controllers {
 		f.Controllers = append(f.Controllers, probe.ControllerName(i))
 	}

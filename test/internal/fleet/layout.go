@@ -9,6 +9,7 @@ import (
 
 	"github.com/everyshard/everyshard/test/internal/journal"
 	"github.com/everyshard/everyshard/test/internal/judge"
+	"github.com/everyshard/everyshard/test/internal/probe"
 )
 
 // Layout has, per bucket, the one pod that reconciled all of its keys in all controllers.
@@ -45,9 +46,12 @@ func (f *Fleet) Recent() []journal.Reconcile {
 	})
 }
 
-// Work is every key in every controller.
+// Work is every key that has no fault, in every controller.
 func (f *Fleet) Work() (all []journal.Work) {
 	for key := range f.BucketOf {
+		if f.faults[key] != probe.NoFault {
+			continue
+		}
 		for _, controller := range f.Controllers {
 			all = append(all, journal.Work{Controller: controller, Key: key})
 		}
@@ -84,6 +88,9 @@ func Like(pattern string) Shape {
 		})
 	}}
 }
+
+// Unchanged is the shape of this layout and no other.
+func (l Layout) Unchanged() Shape { return Like(strings.Join(l, " ")) }
 
 // SpreadOver has every bucket on one of these pods, each at its home, with counts within one of each other.
 func SpreadOver(ordinals ...int) Shape {

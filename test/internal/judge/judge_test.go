@@ -41,3 +41,20 @@ func TestHandoffs(t *testing.T) {
 		t.Errorf("got %v, want one handoff of 3s", got)
 	}
 }
+
+func TestLongestPause(t *testing.T) {
+	for name, tc := range map[string]struct {
+		reconciles []journal.Reconcile
+		want       float64
+	}{
+		"never reconciled":     {[]journal.Reconcile{span(a, "other", 10, 20)}, 10},
+		"at the start":         {[]journal.Reconcile{span(a, "k", 0, 1), span(a, "k", 14, 19)}, 4},
+		"between two pods":     {[]journal.Reconcile{span(a, "k", 9, 12), span(b, "k", 15, 21)}, 3},
+		"at the end":           {[]journal.Reconcile{span(a, "k", 11, 15), span(a, "k", 30, 31)}, 5},
+		"a long one round one": {[]journal.Reconcile{span(a, "k", 0, 30), span(b, "k", 11, 12)}, 0},
+	} {
+		if got := LongestPause(tc.reconciles, journal.Work{Key: "k"}, time.Unix(10, 0), time.Unix(20, 0)); got.Seconds() != tc.want {
+			t.Errorf("%s: got %v, want %vs", name, got, tc.want)
+		}
+	}
+}

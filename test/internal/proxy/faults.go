@@ -63,6 +63,12 @@ func Throttle(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 	reply(w, http.StatusTooManyRequests, failure(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests))
 }
 
+// Answer fails a request with a status that the API server has given to another.
+func Answer(status metav1.Status) Fault {
+	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { reply(w, int(status.Code), &status) }
+}
+
 // LoseReply lets the API server carry the request out, and then reports a timeout.
 func LoseReply(w http.ResponseWriter, r *http.Request, server http.Handler) {
 	server.ServeHTTP(httptest.NewRecorder(), r)
