@@ -101,14 +101,15 @@ func eventually(t *testing.T, what string, condition func() bool) {
 }
 
 func TestControllersComeAndGoOnOneLease(t *testing.T) {
-	bePod(t, 0)
+	// With an inferred count, a lone pod would wait a lease duration for higher ones.
+	bePod(t, 0, "STATEFUL_REPLICA_COUNT=1")
 	client := fake.NewClientset()
 	ctx, logs := install(t, client, config(4))
 	first, stopFirst := run(ctx, t)
 	eventually(t, "the first controller has every key", first.hasLedAll)
-	if logs.FilterMessage("everyshard: StatefulSet mode, 1 replicas (source: inferred), 4 buckets, holding buckets 0, 1, 2, 3").Len() != 1 {
-		t.Errorf("no summary in %v", logs.All())
-	}
+	eventually(t, "the log has the summary", func() bool {
+		return logs.FilterMessage("everyshard: StatefulSet mode, 1 replicas (source: declared), 4 buckets, holding buckets 0, 1, 2, 3").Len() == 1
+	})
 
 	// A second context for the same component must not supersede the first.
 	otherCtx, _ := install(t, client, config(4))
