@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/everyshard/everyshard/test/internal/fleet"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // The variables that scenarios set, spelled as released.
@@ -19,6 +20,6 @@ type env = map[string]string
 var countSources = []fleet.Source{fleet.Inferred, fleet.Declared, fleet.StatefulSet}
 
 // longLease is for scenarios in which no claim should lapse, however starved of CPU the pods are.
-var longLease = map[string]string{"lease-duration": "60s", "renew-deadline": "40s", "retry-period": "1s"}
+var longLease = map[string]string{"lease-duration": "60s", "renew-deadline": "40s", "retry-period": rig.RetryPeriod.String()}
 
 func TestMain(m *testing.M) { fleet.Main(m) }

@@ -21,7 +21,7 @@ func wantNoChangeFromARestart(f *fleet.Fleet, layout fleet.Layout, patched ...in
 	f.AwaitHeartbeats(1, since)
 	f.Proxy.Set(proxy.Forbid, f.Pods(patched...)...)
 	f.AwaitLogOf(fleet.Warning, `can no longer read its StatefulSet`, patched...)
-	f.AwaitHeartbeats(5, time.Now())
+	f.AwaitHeartbeats(3, time.Now())
 	f.Proxy.Set(proxy.When(proxy.IsStatefulSet, proxy.Forbid), f.Pods(patched...)...)
 	f.AwaitHeartbeats(3, time.Now())
 	f.Proxy.Set(nil, f.Pods(patched...)...)

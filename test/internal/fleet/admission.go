@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/test/internal/proxy"
+	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
 // What the API server's admission does to writes of the fleet's Leases, and of no other fleet's.
@@ -70,7 +71,7 @@ func (f *Fleet) DemandLabel() (remove func()) {
 	return f.remover(client.ValidatingAdmissionPolicyBindings().Delete)
 }
 
-// InstallWebhook serves a validating webhook on loopback. The API server waits a second for its answer.
+// InstallWebhook serves a validating webhook on loopback. The API server waits a retry period for its answer.
 func (f *Fleet) InstallWebhook(onFailure registrationv1.FailurePolicyType, answer http.HandlerFunc) (remove func()) {
 	f.Helper()
 	var called atomic.Bool
@@ -87,7 +88,7 @@ func (f *Fleet) InstallWebhook(onFailure registrationv1.FailurePolicyType, answe
 		ObjectMeta: metav1.ObjectMeta{Name: f.Workload.Namespace},
 		Webhooks: []registrationv1.ValidatingWebhook{{
 			Name: "leases.example.com", Rules: []registrationv1.RuleWithOperations{leaseWrites}, NamespaceSelector: f.ownNamespace(),
-			FailurePolicy: &onFailure, TimeoutSeconds: new(int32(1)),
+			FailurePolicy: &onFailure, TimeoutSeconds: new(int32(rig.RetryPeriod.Seconds())),
 			SideEffects: new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
 			ClientConfig: registrationv1.WebhookClientConfig{
 				URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),

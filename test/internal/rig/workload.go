@@ -27,11 +27,12 @@ const ReadyLine = "Starting controllers..."
 // LeaderElectionConfigMap is the name that Knative reads the bucket count and the timings from.
 const LeaderElectionConfigMap = "config-leader-election"
 
-// The timings of the tests: short, with room for a pod to be starved of CPU for seconds.
+// The timings of the tests: short, with room for a pod to be starved of CPU for seconds. Pods take
+// a write that lasts half a retry period for a slow one, and a busy machine's can last half a second.
 const (
 	LeaseDuration = 12 * time.Second
 	RenewDeadline = 9 * time.Second
-	RetryPeriod   = time.Second
+	RetryPeriod   = 2 * time.Second
 )
 
 // ShortTimings returns them as a Workload's Timings.
