@@ -118,7 +118,11 @@ func Deny(w http.ResponseWriter, r *http.Request) {
 func HangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
 // Hang is a webhook that never answers.
-func Hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+func Hang(_ http.ResponseWriter, r *http.Request) {
+	// Over HTTP/1, the server notices that its client has gone only once the body has been read.
+	_, _ = io.Copy(io.Discard, r.Body)
+	<-r.Context().Done()
+}
 
 // ExhaustQuota installs a ResourceQuota that allows no Lease.
 func (f *Fleet) ExhaustQuota() (remove func()) {
