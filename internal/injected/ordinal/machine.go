@@ -86,9 +86,8 @@ func New(config Config) *Machine {
 
 // Step applies an event at the given time, which never goes back.
 func (m *Machine) Step(now Time, event Event) Output {
-	// This comes first so that no answer, however good, revives a loan that ran out.
-	m.lapse(now)
 	event.apply(m, now)
+	m.lapse(now)
 	m.drainUnwanted(now)
 
 	out := Output{Done: m.done(now), WakeAt: Never}
@@ -173,6 +172,8 @@ func (e Watched) apply(m *Machine, now Time) {
 }
 
 func (e Answered) apply(m *Machine, now Time) {
+	// No answer, however good, revives a loan that ran out.
+	m.lapse(now)
 	sent := m.pacer.answered(now, e.Outcome)
 	if sent.write != nil && now >= sent.at.add(m.config.Timings.RetryPeriod/2) {
 		m.forgetFrom = now.add(m.config.Timings.LeaseDuration)
@@ -210,8 +211,8 @@ func (e Answered) apply(m *Machine, now Time) {
 	case Throttled:
 		m.tried(now, sent)
 		// A read between two writes uses up what the server lets through, so only a
-		// pod that has nothing to run makes one.
-		waiting := !slices.Contains(m.phases, Active) && m.pacer.readOverdue(now)
+		// pod that is not yet running what it should makes one.
+		waiting := (m.names != m.config.Wants || !slices.Contains(m.phases, Active)) && m.pacer.readOverdue(now)
 		m.pacer.throttled(now, sent.write == nil || waiting, Duration(e.RetryAfter))
 	case Failed:
 		m.failed(now, sent, false)

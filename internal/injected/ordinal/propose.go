@@ -146,18 +146,10 @@ func (m *Machine) claim(now Time, draft *Record) (gains []int) {
 }
 
 // mayTake reports whether a bucket that the draft gives to no other pod can be taken
-// to have no holder that the record has yet to hear of.
+// to have no holder that the record has yet to hear of. An inherited loan waits like any
+// other, since the record may be an old copy.
 func (m *Machine) mayTake(now Time, draft *Record, b int) bool {
-	switch {
-	case m.heldInLostRecord(now, draft.Names, b):
-		return false
-	case b == m.config.Ordinal:
-		return true
-	case draft.Holders[b] == m.config.Ordinal && !m.view.recentlyLost(now, func(*Record) bool { return true }):
-		// After a loss the record may be an old copy, whose claims prove nothing.
-		return true
-	}
-	return draft.LoanWait() == 0
+	return !m.heldInLostRecord(now, draft.Names, b) && (b == m.config.Ordinal || draft.LoanWait() == 0)
 }
 
 func heldByOthers(record *Record, self int) bool {
