@@ -38,7 +38,7 @@ bench: ## Reproduce the figures in docs/figures.md, and draw docs/timeline.svg
 	hack/bench
 
 simulate: ## Play a million simulated schedules
-	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' ./test/simulation -schedules 1000000
+	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' ./test/simulation/statefulset -schedules 1000000
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \

@@ -22,7 +22,8 @@ func features(dir string) ([]string, error) {
 		if len(pkg.Errors) > 0 {
 			return nil, fmt.Errorf("%s does not build: %w", pkg.PkgPath, pkg.Errors[0])
 		}
-		if pkg.Name == "main" || slices.Contains(strings.Split(pkg.PkgPath, "/"), "internal") {
+		// The simulation is a test, though not under internal.
+		if pkg.Name == "main" || strings.Contains(pkg.PkgPath, "/test/simulation/") || slices.Contains(strings.Split(pkg.PkgPath, "/"), "internal") {
 			continue
 		}
 		// Our own packages go by their path from the module's last element.

@@ -1,4 +1,4 @@
-package simulation
+package statefulset
 
 import (
 	"slices"
@@ -8,33 +8,7 @@ import (
 )
 
 // terminationGrace is how long a pod has between SIGTERM and SIGKILL.
-const terminationGrace = 12 * time.Second
-
-// template is what a pod runs with. A stock pod also stands for EVERYSHARD_DISABLE.
-type template struct {
-	stock         bool
-	buckets       int
-	port          string
-	declared      int
-	failover      bool
-	misconfigured bool
-	longLease     bool
-}
-
-func (t template) names() ordinal.Names {
-	return ordinal.Names{Prefix: "pod-", Suffix: t.port, Buckets: t.buckets}
-}
-
-func (t template) timings() ordinal.Timings {
-	lease, renew := leaseDuration, renewDeadline
-	if t.longLease {
-		lease, renew = longLease, longLease-(leaseDuration-renewDeadline)
-	}
-	return ordinal.Timings{
-		LeaseDuration: ordinal.Duration(lease), RenewDeadline: ordinal.Duration(renew),
-		RetryPeriod: ordinal.Duration(retryPeriod), AbsenceGrace: ordinal.Duration(absenceGrace),
-	}
-}
+const terminationGrace = 18 * time.Second
 
 type pod struct {
 	ordinal     int
@@ -46,12 +20,16 @@ type pod struct {
 	downUntil, cutUntil time.Duration
 	// crashes is how many more times it dies just after starting.
 	crashes int
+	// uncounted: it is outside the range, and the status has looked settled all the same.
+	uncounted bool
 }
 
 // statefulSet is the object and its controller.
 type statefulSet struct {
 	want     ordinal.Range
 	parallel bool
+	// installed is how many replicas it had at first.
+	installed int
 	// Pods below partition are made from current, the others from updated; or the
 	// other way round if lowFirst, which stands for OnDelete and a choosy operator.
 	current, updated template
@@ -63,11 +41,13 @@ type statefulSet struct {
 	// observed and counted are its status.
 	observed bool
 	counted  int
-	// undercounted: it has looked settled while a surplus pod stood in for a missing one.
-	undercounted bool
 	// pods is sorted by ordinal.
 	pods    []*pod
 	syncDue bool
+	// pending is how long a new pod of each ordinal takes to be scheduled.
+	pending map[int]time.Duration
+	// refusedUntil: no pod can be created.
+	refusedUntil time.Duration
 }
 
 func (s *statefulSet) scaled() ordinal.Scaled {
@@ -105,53 +85,59 @@ func (s *statefulSet) steady() bool {
 func (p *pod) ready() bool { return p.process != nil && !p.terminating }
 
 // edited follows a change of the spec, or of the right to read it.
-func (w *world) edited() {
-	w.set.observed = false
-	w.announce()
-	w.resync()
+func (c *cluster) edited() {
+	c.set.observed = false
+	c.announce()
+	c.resync()
 }
 
-func (w *world) announce() {
-	for _, p := range w.processes {
+func (c *cluster) announce() {
+	for _, p := range c.processes {
 		p.tellCount(0)
 	}
 }
 
-func (w *world) resync() {
-	if !w.set.syncDue {
-		w.set.syncDue = true
-		w.after(w.between(10*time.Millisecond, 300*time.Millisecond), w.sync)
+func (c *cluster) resync() {
+	if !c.set.syncDue {
+		c.set.syncDue = true
+		c.After(c.Between(10*time.Millisecond, 300*time.Millisecond), c.sync)
 	}
 }
 
 // sync is one pass of the StatefulSet controller.
-func (w *world) sync() {
-	s := &w.set
+func (c *cluster) sync() {
+	s := &c.set
 	s.syncDue = false
 	before := s.scaled()
-	w.act()
+	// The pods that a pass creates are not counted until the next.
 	s.observed, s.counted = true, len(s.pods)
-	if s.counted <= s.want.Len() && slices.ContainsFunc(s.pods, func(p *pod) bool { return !s.want.Has(p.ordinal) }) {
-		s.undercounted = true
+	if c.act(); len(s.pods) > s.counted {
+		c.resync()
+	}
+	for _, p := range s.pods {
+		p.uncounted = p.uncounted || s.counted <= s.want.Len() && !s.want.Has(p.ordinal)
 	}
 	if s.scaled() != before {
-		w.announce()
+		c.announce()
 	}
 }
 
-func (w *world) act() {
-	s, allReady := &w.set, true
+func (c *cluster) act() {
+	s, allReady := &c.set, true
 	for ordinal := s.want.Start; ordinal < s.want.End; ordinal++ {
 		p := s.pod(ordinal)
+		if p == nil && c.Now < s.refusedUntil {
+			return
+		}
 		if p == nil {
-			p = &pod{ordinal: ordinal, template: s.templateFor(ordinal)}
-			if !w.calm && w.chance(0.05) {
-				w.note("pod pending")
-				p.downUntil = w.now + w.between(0, 2*leaseDuration)
+			p = &pod{ordinal: ordinal, template: s.templateFor(ordinal), downUntil: c.Now + s.pending[ordinal]}
+			if c.Mishap(0.05) {
+				c.Note("pod pending")
+				p.downUntil = c.Now + c.Between(0, 2*leaseDuration)
 			}
 			s.pods = append(s.pods, p)
 			slices.SortFunc(s.pods, func(a, b *pod) int { return a.ordinal - b.ordinal })
-			w.launch(p)
+			c.launch(p)
 		}
 		if allReady = allReady && p.ready(); !allReady && !s.parallel {
 			return
@@ -159,63 +145,67 @@ func (w *world) act() {
 	}
 	for _, p := range slices.Backward(slices.Clone(s.pods)) {
 		if !s.want.Has(p.ordinal) {
-			if w.remove(p); !s.parallel {
+			if c.remove(p); !s.parallel {
 				return
 			}
 		}
 	}
 	for _, p := range slices.Backward(s.pods) {
 		if allReady && s.want.Has(p.ordinal) && s.updates(p.ordinal) && p.template != s.updated {
-			w.remove(p)
+			c.remove(p)
 			return
 		}
 	}
 }
 
 // launch is the kubelet starting a container.
-func (w *world) launch(p *pod) {
-	w.after(max(0, p.downUntil-w.now)+w.between(50*time.Millisecond, time.Second), func() {
+func (c *cluster) launch(p *pod) {
+	c.After(max(0, p.downUntil-c.Now)+c.Between(50*time.Millisecond, time.Second), func() {
 		if p.terminating {
 			return
 		}
-		w.start(p)
-		if process := p.process; p.crashes > 0 && !w.calm {
+		c.start(p)
+		if process := p.process; p.crashes > 0 && !c.Calm {
 			p.crashes--
-			w.after(w.between(0, 300*time.Millisecond), process.kill)
+			c.After(c.Between(0, 300*time.Millisecond), process.kill)
 		}
-		w.after(w.between(0, time.Second), w.resync)
+		c.After(c.Between(0, time.Second), c.resync)
 	})
 }
 
-func (w *world) remove(p *pod) {
+func (c *cluster) remove(p *pod) {
 	if p.terminating {
 		return
 	}
 	p.terminating = true
 	process := p.process
 	if process == nil {
-		w.exited(p)
+		c.exited(p)
 		return
 	}
-	w.log(process.name() + " gets SIGTERM")
-	w.after(terminationGrace, process.kill)
+	c.Log(process.Name + " gets SIGTERM")
+	c.After(terminationGrace, process.kill)
 	process.terminate()
 }
 
 func (p *process) kill() {
-	if !p.dead {
+	if !p.Dead {
 		p.exit()
 	}
 }
 
 // exited follows the end of a pod's process.
-func (w *world) exited(p *pod) {
+func (c *cluster) exited(p *pod) {
 	if !p.terminating {
-		w.launch(p)
+		c.launch(p)
 		return
 	}
-	w.after(w.latency(), func() {
-		w.set.pods = slices.DeleteFunc(w.set.pods, func(other *pod) bool { return other == p })
-		w.resync()
-	})
+	c.After(c.Latency(), func() { c.forget(p) })
+}
+
+// forget deletes a pod's object, whether or not its process has ended.
+func (c *cluster) forget(p *pod) {
+	p.terminating = true
+	c.set.pods = slices.DeleteFunc(c.set.pods, func(other *pod) bool { return other == p })
+	c.resync()
 }

@@ -1,0 +1,49 @@
+package seeds
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// Scenario plays a story in which nothing goes wrong by chance. Only latencies and
+// jitter are left to the seed, and it must reach exactly the given limits with each of many.
+func Scenario(t *testing.T, play Play, limits ...world.Limit) {
+	t.Helper()
+	calmly := Play(func(w *world.World) {
+		w.Calm = true
+		play(w)
+	})
+	slices.Sort(limits)
+	for seed := range uint64(10) {
+		result := calmly.result(seed)
+		if reached := slices.Sorted(maps.Keys(result.Reached)); result.Err != nil || !slices.Equal(reached, limits) {
+			t.Fatalf("seed %d: error %v and limits %q, want no error and %q\n%s", seed, result.Err, reached, limits, calmly.trace(seed))
+		}
+	}
+}
+
+// limitRow matches a row of a table that begins with a name in bold.
+var limitRow = regexp.MustCompile(`(?m)^\| \*\*(.+?)\.?\*\*`)
+
+// Listed checks that the limits are exactly those that a page's first section lists.
+func Listed(t *testing.T, page string, limits []world.Limit) {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var listed []world.Limit
+	for _, row := range limitRow.FindAllStringSubmatch(strings.Split(string(text), "\n## ")[1], -1) {
+		listed = append(listed, world.Limit(row[1]))
+	}
+	slices.Sort(listed)
+	if limits = slices.Compact(slices.Sorted(slices.Values(limits))); !slices.Equal(listed, limits) {
+		t.Errorf("%s lists\n%q\nand there are scenarios for\n%q", page, listed, limits)
+	}
+}

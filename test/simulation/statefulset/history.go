@@ -1,0 +1,154 @@
+package statefulset
+
+import (
+	"slices"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// history is what a process has been through.
+type history struct {
+	// wroteAt is when the server last took a write of it, or its start.
+	wroteAt time.Duration
+	// triedAt is when it sent the last request that has ended.
+	triedAt time.Duration
+	// beats has the time of each such write, by its heartbeat counter.
+	beats map[uint64]time.Duration
+	// stuckLeaving: it has written while it was shutting down, and waiting for a stuck reconcile.
+	stuckLeaving bool
+	// read is the last record that a request brought it, at readAt, and known has all that it has gone by.
+	read   *ordinal.Record
+	readAt time.Duration
+	known  []*ordinal.Record
+	// losses has the times that it has found the record lost.
+	losses []loss
+	// sawUnknownAt is when it last went by a record of an unknown version, and supersededAt
+	// when it first took another process to have its place.
+	sawUnknownAt, supersededAt time.Duration
+	superseded                 bool
+	// counted: it has read its StatefulSet.
+	counted bool
+	// gains has the circumstances in which it took each bucket.
+	gains map[*world.Hold]gain
+}
+
+type loss struct {
+	at            time.Duration
+	before, after *ordinal.Record
+}
+
+type gain struct {
+	at    time.Duration
+	names ordinal.Names
+	// claim is the record that it went by, or nil if that gave it no claim.
+	claim *ordinal.Record
+	// wroteAt is the process's, as of when the bucket lapsed.
+	wroteAt time.Duration
+}
+
+func (p *process) noteAnswer(answer ordinal.Answered) {
+	if answer.Outcome == ordinal.OK {
+		p.read, p.readAt = answer.Lease.Record, p.cluster.Now
+	}
+}
+
+func (p *process) noteStatus(status ordinal.Status) {
+	var last *ordinal.Record
+	if len(p.known) > 0 {
+		last = p.known[len(p.known)-1]
+	}
+	if status.Losses > len(p.losses) {
+		p.losses = append(p.losses, loss{p.cluster.Now, last, status.Lease.Record})
+	}
+	if status.Superseded && !p.superseded {
+		p.supersededAt = p.cluster.Now
+	}
+	p.superseded = status.Superseded
+	if status.Lease.Content == ordinal.UnknownVersion {
+		p.sawUnknownAt = p.cluster.Now
+	}
+	if record := status.Lease.Record; record != nil && record != last {
+		p.known = append(p.known, record)
+	}
+}
+
+func (p *process) noteShift(hold *world.Hold, phase world.Phase) {
+	g := p.gains[hold]
+	if phase != world.Idle && (hold.Phase == world.Idle || hold.Phase == world.Lapsed) {
+		g = gain{at: p.cluster.Now, names: p.names}
+		if p.readAt == g.at && p.lists(p.read, g.names, hold.Index) {
+			g.claim = p.read
+		}
+	}
+	g.wroteAt = p.wroteAt
+	p.gains[hold] = g
+}
+
+// lists reports whether a record, which may be nil, has this very process's claim on a bucket.
+func (p *process) lists(r *ordinal.Record, names ordinal.Names, b int) bool {
+	return r != nil && r.Names == names && r.Holders[b] == p.pod.ordinal && r.Member(p.pod.ordinal).Nonce == p.nonce
+}
+
+// tenure is a process's hold on a bucket.
+type tenure struct {
+	*process
+	hold *world.Hold
+}
+
+func (t tenure) gain() gain      { return t.gains[t.hold] }
+func (t tenure) stock() bool     { return t.machine == nil }
+func (t tenure) home() bool      { return t.hold.Index == t.pod.ordinal }
+func (t tenure) failsOpen() bool { return t.home() && !t.pod.template.failover }
+
+// lapsed includes a stuck bucket that was forgotten with its names.
+func (t tenure) lapsed() bool { return t.hold.Phase == world.Lapsed || t.hold.Phase == world.Idle }
+
+func (t tenure) listedIn(r *ordinal.Record) bool { return t.lists(r, t.gain().names, t.hold.Index) }
+
+// unawareOf reports whether it has yet to read of a claim that the other is renewing, or
+// has and is cancelling its work.
+func (t tenure) unawareOf(other tenure) bool {
+	return t.lapsed() || t.readAt < t.gain().at || !other.listedIn(t.read) ||
+		t.readAt-other.beats[t.read.Member(other.pod.ordinal).Beat] >= leaseDuration
+}
+
+// unclaimed reports whether no record has listed it since it began.
+func (t tenure) unclaimed() bool {
+	return t.gain().claim == nil && !slices.ContainsFunc(t.lease.states, func(s state) bool {
+		return s.writer == t.process && s.at > t.gain().at && t.listedIn(s.Record)
+	})
+}
+
+// cannotWriteFor reports whether it has been trying in vain for that long. After a freeze it must have tried anew.
+func (t tenure) cannotWriteFor(period time.Duration) bool {
+	return t.cluster.Now-t.lastWrite() >= period && t.triedAt+longLease > t.ThawedAt()
+}
+
+// lastWrite leaves out the writes that came after the bucket had lapsed.
+func (t tenure) lastWrite() time.Duration {
+	if t.lapsed() {
+		return t.gain().wroteAt
+	}
+	return t.wroteAt
+}
+
+// lostWith returns the state with which the Lease last ceased to have its claim, if that was a loss of the record.
+func (t tenure) lostWith() (next state, found bool) {
+	for _, s := range slices.Backward(t.lease.states) {
+		if t.listedIn(s.Record) {
+			return next, next.lost
+		}
+		next = s
+	}
+	return state{}, false
+}
+
+// heardOf reports whether the process has gone by a record with the claim that the other has now.
+func (p *process) heardOf(other tenure) bool {
+	claim := other.gain().claim
+	return claim != nil && slices.ContainsFunc(p.known, func(r *ordinal.Record) bool {
+		return other.listedIn(r) && r.Member(other.pod.ordinal).Beat >= claim.Member(other.pod.ordinal).Beat
+	})
+}

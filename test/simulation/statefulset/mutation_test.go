@@ -1,0 +1,60 @@
+package statefulset
+
+import (
+	"testing"
+
+	"github.com/everyshard/everyshard/test/simulation/seeds"
+)
+
+func TestRemovingARuleIsCaught(t *testing.T) {
+	const twoOwners, stopped = "two owners", "stopped"
+	rule := func(rule, file, old, mutant, symptom string) seeds.Mutation {
+		return seeds.Mutation{Rule: rule, File: file, Old: old, New: mutant, Symptom: symptom}
+	}
+	seeds.Mutants(t, "../../../internal/injected/ordinal", []seeds.Mutation{
+		rule("a bucket is run only once its claim is committed", "machine.go",
+			"stale := m.view.lease.Revision == sent.known.Revision", "m.committed(now, sent); for _, b := range sent.gains { if b < len(m.phases) && m.vacant(b) { m.phases[b] = Active } }; stale := true", twoOwners),
+		rule("a pod that cannot write respects the claims that it reads", "unclaimed.go", " && !m.homeTaken(at)", "", twoOwners),
+		rule("with failover, no home runs unclaimed", "phase.go", "b != m.config.Ordinal || m.config.Failover", "b != m.config.Ordinal", twoOwners),
+		rule("another member's claim is respected", "propose.go",
+			"case holder != self && holder != Nobody:", "case holder != self && holder != Nobody && b != self:", twoOwners),
+		rule("only the home pod claims a reserved bucket", "plan.go", "if p.Source != Failover {", "if false {", twoOwners),
+		rule("nothing is lendable before the StatefulSet answers", "plan.go", "(m.Count.Source != Pending || p.Source == Failover)", "true", "2 owners"),
+		rule("the range shrinks only when the StatefulSet has settled", "counter.go", "case e.Settled:", "case true:", twoOwners),
+		rule("a 403 discards no range", "counter.go", "case c.stale:", "case false:", "changed hands"),
+		rule("a declared count reserves its ordinals", "plan.go", "reserved = reserved.cover(Range{End: m.Count.Declared})", "", twoOwners),
+		rule("a member that left stays for the absence grace", "verdict.go",
+			"!member.Live() && reached(", "member.State == Left || !member.Live() && reached(", twoOwners),
+		rule("a silent member stays for the absence grace", "verdict.go",
+			"!member.Live() && reached(", "member.State == Silent || !member.Live() && reached(", twoOwners),
+		rule("a silent member is dismissed only when its pod is gone", "verdict.go", "member == nil || member.State != Running", "member == nil", twoOwners),
+		rule("a loan lapses at the renew deadline", "phase.go", "if now < m.renewedUntil {", "if m.renewedUntil = max(m.renewedUntil, now+1e9); true {", twoOwners),
+		rule("a loan counts from the write's send time", "machine.go", "m.renewedUntil = sent.at.add(", "m.renewedUntil = now.add(", twoOwners),
+		rule("a read is no renewal", "machine.go", "// The watch may have run ahead of this answer.", "m.renewedUntil = sent.at.add(m.config.Timings.RenewDeadline)", twoOwners),
+		rule("a thawed pod admits nothing on a loan", "phase.go", "return m.renewedUntil", "return Never", twoOwners),
+		rule("a thawed pod tries a request before it runs its home", "phase.go", "return m.triedUntil", "return Never", twoOwners),
+		rule("a claim is released only after its drain", "propose.go",
+			"case phase == Active || phase == Draining:", "case phase == Draining: draft.Holders[b] = Nobody\ncase phase == Active:", twoOwners),
+		rule("a stopping pod leaves only after its drain", "propose.go", "if m.idle() {", "if true {", "with a reconcile running"),
+		rule("a stuck bucket is not handed over", "machine.go", "m.stuck[e.Bucket] = true", "if m.phases[e.Bucket] == Draining && !m.stopping { m.phases[e.Bucket] = Idle; return }; m.stuck[e.Bucket] = true", twoOwners),
+		rule("eviction waits for a lease duration", "view.go", ".add(member.Timings.LeaseDuration)", ".add(member.Timings.RenewDeadline / 2)", twoOwners),
+		rule("eviction goes by the holder's own timings", "verdict.go",
+			"reached(m.view.silentAt(member))", "reached(m.view.stillSince(member).add(m.config.Timings.LeaseDuration))", twoOwners),
+		rule("a pod gives up what the record no longer lists", "machine.go", "case listed || unheardOf:", "case listed || unheardOf || m.joined:", twoOwners),
+		rule("names switch only when no bucket is held", "propose.go", " && !heldByOthers(draft, m.config.Ordinal)", "", twoOwners),
+		rule("the record's names win", "propose.go",
+			"p.nextVerdict = m.judge(now, p.draft)", "if p.draft.Member(m.config.Ordinal) == nil { p.draft.rename(m.config.Wants) }; p.nextVerdict = m.judge(now, p.draft)", twoOwners),
+		rule("a new record makes no loan for a retry period", "propose.go", "Settling:  m.config.Timings.RetryPeriod,", "", twoOwners),
+		rule("a new record with an inferred count waits for higher pods", "propose.go", "Gathering: m.config.Timings.LeaseDuration,", "", twoOwners),
+		rule("a pod that saw the lost record extends the wait", "propose.go", "if m.view.losses == 0 && !m.runsUnclaimed() {", "if true {", twoOwners),
+		rule("a home that was lent in the lost record waits", "propose.go", "!m.heldInLostRecord(now, draft.Names, b) && ", "", twoOwners),
+		rule("a record that went backwards is lost", "view.go", "record == nil || !record.follows(before.Record)", "record == nil || record.Epoch != before.Record.Epoch", twoOwners),
+		rule("a record of an unknown version is never overwritten", "machine.go", "case m.view.lease.Content == UnknownVersion:", "case false:", "unknown version"),
+
+		rule("a pod that cannot write runs its home", "machine.go", "case m.pacer.cannotWrite(sent.at) && ", "case false && ", "buckets are served"),
+		rule("a pod that cannot read runs its home", "machine.go", "if m.readForbidden && (", "if false && (", stopped),
+		rule("a stuck bucket is served again", "machine.go", "if m.phases[e.Bucket] == Draining && !m.stopping {", "if false {", stopped),
+		rule("a stuck bucket calls off a change of names", "propose.go", "self.Wants = record.Names", "", stopped),
+		rule("a dead fleet's entries are deleted", "propose.go", "m.dismissFormerFleet(draft)", "", stopped),
+	})
+}

@@ -1,0 +1,162 @@
+package statefulset
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+type machine interface {
+	Step(ordinal.Time, ordinal.Event) ordinal.Output
+	Status(ordinal.Time) ordinal.Status
+}
+
+// process is one run of a pod's container.
+type process struct {
+	*world.Process
+	cluster *cluster
+	pod     *pod
+	lease   *lease
+	nonce   string
+
+	// machine is nil in a stock process, which runs its home and nothing else.
+	machine machine
+	// buckets has a hold for each of names.
+	names   ordinal.Names
+	buckets []*world.Hold
+
+	// watchedAt is when its watch brings the last event so far.
+	watchedAt time.Duration
+	// stoppedAt is when its home ceased to have the owner that stock would give it, or Never.
+	stoppedAt time.Duration
+	history
+}
+
+func (c *cluster) start(pod *pod) {
+	c.started++
+	t := pod.template
+	p := &process{
+		Process: c.Start(fmt.Sprintf("pod %d#%d", pod.ordinal, c.started)),
+		cluster: c, pod: pod, lease: &c.leases[t.group], nonce: strconv.Itoa(c.started), stoppedAt: world.Never,
+		history: history{wroteAt: c.Now, beats: map[uint64]time.Duration{}, gains: map[*world.Hold]gain{}},
+	}
+	pod.process, c.processes = p, append(c.processes, p)
+	if c.Tracing() {
+		c.Log(fmt.Sprintf("%s starts as %+v", p.Name, t))
+	}
+	if t.stock {
+		p.rename(t.names())
+		// Beyond the buckets, stock falls back on Lease mode, and takes them all.
+		for b, hold := range p.buckets {
+			if b == pod.ordinal || pod.ordinal >= t.buckets {
+				hold.Shift(world.Active)
+			}
+		}
+		p.Admit(world.Never)
+		return
+	}
+
+	config := ordinal.Config{
+		Pod: "pod-" + strconv.Itoa(pod.ordinal), Ordinal: pod.ordinal, Nonce: p.nonce, Seed: c.Uint64(),
+		Timings: t.timings(), Wants: t.names(), Declared: t.declared, Failover: t.failover, Misconfigured: t.misconfigured,
+	}
+	p.machine, p.Patience = c.newMachine(config), time.Duration(config.Timings.DrainPatience())
+	p.Drained = func(u world.Unit) { p.step(ordinal.Drained{Bucket: u.Index}) }
+	p.Stuck = func(u world.Unit) { p.step(ordinal.Stuck{Bucket: u.Index}) }
+	if c.Now < pod.cutUntil {
+		p.Cut(pod.cutUntil - c.Now)
+	}
+	if p.CutOff() || c.Mishap(0.2) {
+		p.tellCount(c.Between(0, 2*retryPeriod))
+		p.tick()
+	} else {
+		p.tellCount(0)
+	}
+}
+
+func (p *process) exit() {
+	c := p.cluster
+	p.Exit()
+	p.pod.process = nil
+	c.processes = slices.DeleteFunc(c.processes, func(other *process) bool { return other == p })
+	c.exited(p.pod)
+}
+
+func (p *process) terminate() {
+	if p.machine == nil {
+		p.After(p.cluster.Between(time.Second, 2*retryPeriod), p.exit)
+		return
+	}
+	p.Deliver(func() { p.step(ordinal.Stop{}) })
+}
+
+// tellCount is the watch of the StatefulSet.
+func (p *process) tellCount(delay time.Duration) {
+	c := p.cluster
+	if p.machine == nil {
+		return
+	}
+	p.After(max(delay, p.CutUntil-c.Now)+c.Latency(), func() {
+		scaled := c.set.scaled()
+		p.counted = p.counted || !scaled.Unavailable
+		p.step(scaled)
+	})
+}
+
+func (p *process) tick() { p.step(ordinal.Tick{}) }
+
+// step is the member's loop.
+func (p *process) step(event ordinal.Event) {
+	c, now := p.cluster, ordinal.Time(p.Clock())
+	c.Steps++
+	out := p.machine.Step(now, event)
+	p.noteStatus(p.machine.Status(now))
+	if out.Names != p.names {
+		p.rename(out.Names)
+	}
+	for b, phase := range out.Phases {
+		if hold := p.buckets[b]; hold.Phase != world.Phase(phase) {
+			p.noteShift(hold, world.Phase(phase))
+			hold.Shift(world.Phase(phase))
+		}
+	}
+	p.Admit(time.Duration(out.AdmitUntil))
+
+	if out.Done {
+		if slices.ContainsFunc(p.buckets, (*world.Hold).Working) {
+			c.Fail(p.Name + " stopped with a reconcile running")
+		}
+		p.exit()
+		return
+	}
+	if out.Request != nil {
+		p.send(out.Request)
+	}
+	p.WakeAt(time.Duration(out.WakeAt), p.tick)
+	if c.poisoned != nil && slices.ContainsFunc(p.buckets, func(h *world.Hold) bool { return h.Serving() && c.poisoned(h.Index) }) {
+		p.panics()
+	}
+}
+
+func (p *process) rename(names ordinal.Names) {
+	for _, hold := range p.buckets {
+		hold.Forget()
+	}
+	p.names, p.buckets = names, make([]*world.Hold, names.Buckets)
+	for b := range p.buckets {
+		p.buckets[b] = p.Hold(unit(names, b))
+	}
+}
+
+// panics ends the process, and the kubelet backs off for longer than a lease duration.
+func (p *process) panics() {
+	if p.pod.ordinal >= p.names.Buckets || !p.cluster.poisoned(p.pod.ordinal) {
+		p.cluster.Reach(panickingKey)
+	}
+	p.pod.downUntil = p.cluster.Now + 2*absenceGrace
+	p.exit()
+}

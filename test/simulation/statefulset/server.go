@@ -1,0 +1,157 @@
+package statefulset
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// lease is a fleet's Lease on the API server, and its past.
+type lease struct {
+	ordinal.Snapshot
+	// states has every state that it has been in, oldest first.
+	states []state
+}
+
+type state struct {
+	ordinal.Snapshot
+	at time.Duration
+	// lost: the record before was deleted, corrupted or replaced by an older one.
+	lost bool
+	// writer is the process that wrote it, if any did.
+	writer *process
+}
+
+// store changes a Lease and tells the watches.
+func (c *cluster) store(l *lease, content ordinal.Content, record *ordinal.Record, lost bool) {
+	c.revision++
+	l.Snapshot = ordinal.Snapshot{Content: content, Record: record}
+	if content != ordinal.Missing {
+		l.Revision = strconv.Itoa(c.revision)
+	}
+	l.states = append(l.states, state{Snapshot: l.Snapshot, at: c.Now, lost: lost})
+	for _, p := range c.processes {
+		if p.lease == l {
+			p.notify(l.Snapshot)
+		}
+	}
+}
+
+var outcomes = map[world.Refusal]ordinal.Outcome{
+	world.Failed: ordinal.Failed, world.Conflict: ordinal.Conflict, world.Forbidden: ordinal.Forbidden,
+	world.Invalid: ordinal.Refused, world.Throttled: ordinal.Throttled,
+}
+
+// send carries a request to the server and its answer back.
+func (p *process) send(request *ordinal.Request) {
+	c, record, sentAt := p.cluster, request.Write, p.cluster.Now
+	if record != nil {
+		var err error
+		if record, err = throughCodec(record, request.Base.Record); err != nil {
+			c.Fail(p.Name + " writes a bad record: " + err.Error())
+		}
+	}
+	p.Call(record != nil, request.Timeout, func() func() {
+		answer := p.serve(request.Base, record)
+		return func() {
+			p.triedAt = sentAt
+			p.noteAnswer(answer)
+			p.step(answer)
+		}
+	}, func(why world.Refusal) {
+		p.triedAt = sentAt
+		p.step(ordinal.Answered{Outcome: outcomes[why], RetryAfter: time.Second})
+	})
+
+	// A freeze at a random time would almost never fall between a claim and its answer.
+	if base := request.Base.Record; base != nil && record != nil && !slices.Equal(base.Holders, record.Holders) && c.Mishap(0.01) {
+		c.Note("freeze with a write in flight")
+		p.Freeze(c.Between(0, 2*leaseDuration))
+	}
+}
+
+// throughCodec returns a record as others will read it. JSON would take most of a
+// schedule's time, so a record that differs from its base only in counters is spared it.
+func throughCodec(record, base *ordinal.Record) (*ordinal.Record, error) {
+	if base != nil && isHeartbeat(record, base) {
+		return record, nil
+	}
+	text, err := record.Encode()
+	if err != nil {
+		return nil, err
+	}
+	return ordinal.Decode(text)
+}
+
+func isHeartbeat(r, base *ordinal.Record) bool {
+	return r.Version == base.Version && r.Epoch == base.Epoch && r.Settling == base.Settling && r.Gathering == base.Gathering &&
+		r.Names == base.Names && slices.Equal(r.Holders, base.Holders) &&
+		slices.EqualFunc(r.Members, base.Members, func(a, b ordinal.Member) bool {
+			return a.Pod == b.Pod && a.Ordinal == b.Ordinal && a.Nonce == b.Nonce && a.State == b.State && a.Timings == b.Timings &&
+				a.Wants == b.Wants && a.Count == b.Count && a.Failover == b.Failover && a.Misconfigured == b.Misconfigured &&
+				slices.Equal(a.Draining, b.Draining)
+		})
+}
+
+func (p *process) serve(base ordinal.Snapshot, record *ordinal.Record) ordinal.Answered {
+	c, l := p.cluster, p.lease
+	switch {
+	case record == nil:
+		return ordinal.Answered{Lease: l.Snapshot}
+	case base.Revision != l.Revision:
+		return ordinal.Answered{Outcome: ordinal.Conflict}
+	case l.Content == ordinal.UnknownVersion:
+		c.Fail(p.Name + " overwrote a record of an unknown version")
+	}
+	if c.Tracing() {
+		if text := describe(record); text != describe(l.Record) {
+			c.Log(p.Name + " writes " + text)
+		}
+	}
+	p.wroteAt, p.beats[record.Member(p.pod.ordinal).Beat] = c.Now, c.Now
+	c.store(l, ordinal.Valid, record, false)
+	l.states[len(l.states)-1].writer = p
+	p.stuckLeaving = p.stuckLeaving || p.pod.terminating && slices.ContainsFunc(p.buckets, (*world.Hold).IsStuck)
+	return ordinal.Answered{Lease: l.Snapshot}
+}
+
+// notify is the watch. Its events keep their order unless the connection is flaky.
+func (p *process) notify(snapshot ordinal.Snapshot) {
+	c := p.cluster
+	if p.machine == nil || !p.Hears() {
+		return
+	}
+	p.watchedAt = max(p.watchedAt, c.Now+c.Latency())
+	delay := p.watchedAt - c.Now
+	if c.Now < p.FlakyUntil {
+		delay = c.Between(0, 2*retryPeriod)
+	}
+	p.After(delay, func() { p.step(ordinal.Watched{Lease: snapshot}) })
+}
+
+func describe(record *ordinal.Record) string {
+	if record == nil {
+		return "nothing"
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "epoch %s, port %s, holders %v", record.Epoch, record.Names.Suffix, record.Holders)
+	if record.LoanWait() != 0 {
+		fmt.Fprintf(&text, ", settling %s, gathering %s", record.Settling, record.Gathering)
+	}
+	for i := range record.Members {
+		m := &record.Members[i]
+		fmt.Fprintf(&text, " | %d %s %s", m.Ordinal, m.State, m.Count.Source)
+		if m.Count.Source == ordinal.StatefulSet {
+			fmt.Fprintf(&text, " %v", m.Count.Range)
+		}
+		if m.Wants != record.Names {
+			text.WriteString(" wants others")
+		}
+	}
+	return text.String()
+}
