@@ -168,10 +168,11 @@ func TestLeasesRevoked(t *testing.T) {
 }
 
 func TestManyControllersCostNoMoreRequests(t *testing.T) {
-	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2, KeysPerBucket: 1, Timings: longLease, Probe: probe.Settings{Controllers: 10}})
+	// Pods that may not watch their StatefulSet keep asking, most often just after they start.
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2, Source: fleet.StatefulSet, KeysPerBucket: 1, Timings: longLease, Probe: probe.Settings{Controllers: 10}})
 	f.Keep(fleet.Balanced(2))
 	since := time.Now()
-	f.AwaitHeartbeats(6, since)
+	f.AwaitHeartbeats(10, since)
 	// One write per pod and retry period, with room for jitter and a conflict or two.
 	if got, limit := len(f.Proxy.Requests(since, proxy.IsAny)), int(3*time.Since(since)/rig.RetryPeriod); got > limit {
 		t.Errorf("two pods made %d requests in %v, want at most %d", got, time.Since(since), limit)

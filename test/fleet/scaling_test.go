@@ -115,7 +115,8 @@ func TestScalingDownBelowTheDeclaredCount(t *testing.T) {
 		if s == fleet.StatefulSet {
 			f.AwaitLog(since, fleet.Warning, `stale `+countVar+`=4: the fleet has 2 replicas`)
 		} else {
-			f.KeepPast(fleet.Like("0 1 - - ? ? ? ?"), grace)
+			// The two pods leave one after the other, so the loans pass through other layouts on the way.
+			f.KeepPast(fleet.Like("0 1 - - 1 0 1 0"), grace)
 			f.AwaitLog(since, fleet.Error, `no known owner for buckets 2, 3: .*set `+countVar)
 			f.RollOut(rig.WithVar(countVar, "2"))
 		}
