@@ -1,0 +1,192 @@
+package leases
+
+import "time"
+
+// phase is what a process is doing with a unit.
+type phase uint8
+
+const (
+	idle phase = iota
+	// claimed units wait for proof that no rival group is running.
+	claimed
+	active
+	draining
+	lapsed
+)
+
+// unit is the process's part in one Lease.
+type unit struct {
+	*entry
+	group *group
+	phase phase
+	// stuck: work on it has outlasted a drain, so it is not given up until that returns.
+	stuck bool
+	// heir is the member that it is being given up for, and target the one that placement names.
+	heir, target string
+
+	// written is the last write of its claim that succeeded, which was sent at writtenAt.
+	written   Lease
+	writtenAt time.Duration
+	// vouchedAt is the send time of that write, or of a later heartbeat that covers it.
+	vouchedAt time.Duration
+	// expiresAt is the earliest that stock can find the Lease expired.
+	expiresAt time.Duration
+}
+
+// standing reports whether the unit has a claim that must be kept good.
+func (u *unit) standing() bool { return u.phase != idle && u.phase != lapsed }
+
+// goodUntil is when a claim lapses. That leaves the lease duration less the renew
+// deadline, for cancelled work to end, before anyone else may take the Lease.
+func (m *Machine) goodUntil(u *unit) time.Duration {
+	return min(u.vouchedAt+m.config.RenewDeadline, u.expiresAt-(m.config.LeaseDuration-m.config.RenewDeadline))
+}
+
+func (m *Machine) lapse(u *unit) {
+	if u.standing() && m.now >= m.goodUntil(u) {
+		u.lose()
+	}
+}
+
+func (u *unit) lose() {
+	if u.phase == claimed {
+		u.phase = idle
+	} else {
+		u.phase = lapsed
+	}
+}
+
+// holds reports whether the Lease is this process's, or was until no elector took it away.
+func (m *Machine) holds(e *entry) bool {
+	if e.displaced.Holder != "" {
+		return processOf(e.displaced.Holder) == m.process && !e.contested
+	}
+	return processOf(e.Holder) == m.process
+}
+
+// check brings a unit up to date with the view.
+func (m *Machine) check(u *unit) {
+	m.view.noteOrphan(m.now, u.entry)
+	if u.Holder != "" && m.reached(u.displacedUntil()) {
+		u.displaced, u.contested = Claim{}, false
+	}
+	if !u.standing() {
+		return
+	}
+	// A heartbeat counts once the view has caught up with it: had the Lease been
+	// deleted before then, this process would know.
+	if m.slot.joined() && m.view.complete >= m.slot.beatRevision && u.Claim == u.written.Claim && u.Holder == m.slot.identity {
+		u.vouchedAt = max(u.vouchedAt, m.slot.beatAt)
+	}
+	switch {
+	case !m.holds(u.entry):
+		u.lose()
+	case m.wanted(u.group):
+	case u.phase == claimed:
+		u.phase = idle
+	default:
+		u.phase = draining
+	}
+}
+
+func (m *Machine) wanted(g *group) bool { return g.served && !m.stopping }
+
+func (m *Machine) unit(name string) *unit {
+	for _, g := range m.groups {
+		for _, u := range g.units {
+			if u.Name == name {
+				return u
+			}
+		}
+	}
+	return nil
+}
+
+func (d Drained) apply(m *Machine) {
+	u := m.unit(d.Unit)
+	if u.stuck = false; u.phase == draining || u.phase == lapsed {
+		u.phase = idle
+	}
+}
+
+// One stuck task must not stop the rest of its unit, so the unit is served again:
+// at once under a claim that stands, and otherwise under a new one.
+func (s Stuck) apply(m *Machine) {
+	u := m.unit(s.Unit)
+	m.lapse(u)
+	u.stuck, u.heir = true, ""
+	switch {
+	case u.phase == lapsed:
+		// It may have lapsed in this very step, and its work must still be cancelled.
+		u.phase, m.out.Lapsed = idle, append(m.out.Lapsed, u.Name)
+		m.reached(m.now + m.config.moment())
+	case u.phase == draining && m.wanted(u.group):
+		u.phase = active
+	}
+}
+
+// act makes the write that a unit needs, if any.
+func (m *Machine) act(u *unit) {
+	switch {
+	case u.standing():
+		m.reached(m.goodUntil(u))
+		if m.renewalDue(u) {
+			m.claim(u)
+		}
+	case u.phase == lapsed:
+	case m.holds(u.entry):
+		if heir := m.heirOf(u); heir != "" || !m.mayStart(u.group) {
+			m.release(u.entry, heir)
+		} else {
+			m.claim(u)
+		}
+	case m.slot.tried && m.mayStart(u.group) && m.shouldTake(u):
+		m.claim(u)
+	}
+}
+
+func (m *Machine) renewalDue(u *unit) bool {
+	if u.Claim != u.written.Claim || u.Holder != m.identity() {
+		return true
+	}
+	if u.Duration <= m.config.silence() {
+		return m.reached(u.writtenAt + m.config.renewal())
+	}
+	return !m.mayHoldLong(u.group) || m.reached(min(u.vouchedAt+m.config.renewal(), u.expiresAt-m.config.LeaseDuration))
+}
+
+// mayHoldLong reports whether a member would be left to free this process's Leases if
+// it died. Otherwise stock processes would wait for longer than they do for each other.
+func (m *Machine) mayHoldLong(g *group) bool {
+	return m.slot.joined() && m.now >= m.config.LeaseDuration && m.hasPeer(g)
+}
+
+func (m *Machine) claim(u *unit) {
+	claim := Claim{Holder: m.identity(), Duration: m.config.silence(), Transitions: u.Transitions, Group: u.group.GroupID, Silence: m.config.silence()}
+	if m.mayHoldLong(u.group) {
+		claim.Duration *= longLeases
+	}
+	if claim.Holder != u.Holder || u.displaced.Holder != "" {
+		claim.Transitions++
+	}
+	if m.write(u.entry, claim, nil) {
+		// A write that shortens the Lease may be applied though no answer comes.
+		u.expiresAt, u.heir = min(u.expiresAt, m.now+claim.Duration), ""
+	}
+}
+
+func (m *Machine) release(e *entry, heir string) {
+	// The count of transitions rises so that this is taken for an elector's doing, whoever held the Lease.
+	m.write(e, Claim{Duration: releasedByUs, Transitions: e.Transitions + 1, Group: e.Group, Successor: heir}, nil)
+}
+
+func (m *Machine) claimWritten(sent attempt, written Lease) {
+	if written.Holder == "" {
+		return
+	}
+	u := m.unit(written.Name)
+	u.written, u.writtenAt, u.vouchedAt, u.expiresAt = written, sent.at, max(u.vouchedAt, sent.at), sent.at+written.Duration
+	if u.phase == idle && u.heir == "" && m.now < m.goodUntil(u) {
+		u.phase = claimed
+	}
+}
