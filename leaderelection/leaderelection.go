@@ -34,14 +34,15 @@ func NewStatefulSetBucketAndSet(buckets int) (reconciler.Bucket, *hash.BucketSet
 // Knative's function of that name does, except that a pod whose ordinal is beyond
 // the buckets stays in StatefulSet mode. It reads the environment and starts nothing.
 func WithDynamicLeaderElectorBuilder(ctx context.Context, kc kubernetes.Interface, cc stock.ComponentConfig) context.Context {
-	return knative.Install(ctx, kc, cc, knative.NewElection(cc.Component, cc.Buckets, cc.LeaseDuration, cc.RenewDeadline, cc.RetryPeriod),
+	return knative.Install(ctx, kc, cc,
+		knative.NewElection(cc.Component, cc.Buckets, cc.LeaseDuration, cc.RenewDeadline, cc.RetryPeriod, cc.LeaseName, cc.Identity, cc.LeaseNamesPrefixMapping),
 		stock.WithDynamicLeaderElectorBuilder, stock.WithStatefulSetElectorBuilder, stock.HasLeaderElection)
 }
 
 // RunContext runs a controller with the given number of workers until the context
-// ends. In StatefulSet mode it promotes and demotes buckets as this pod gains and loses
-// them, and at the end waits for the running reconciles but not for the queue.
-// Otherwise, and for a reconciler that is not LeaderAware, it is impl.RunContext.
+// ends. It promotes and demotes buckets as this pod gains and loses them, and at the end
+// waits for the running reconciles but not for the queue. On a context that is not from
+// [WithDynamicLeaderElectorBuilder], and for a reconciler that is not LeaderAware, it is impl.RunContext.
 func RunContext(ctx context.Context, impl *controller.Impl, threadiness int) error {
 	return knative.RunContext(ctx, impl.Name, impl.Reconciler, impl.MaybeEnqueueBucketKey, controller.NewSkipKey, func(r knative.Reconciler) error {
 		shadow := *impl

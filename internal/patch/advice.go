@@ -17,7 +17,8 @@ import (
 	"github.com/everyshard/everyshard/internal/patch/tekton"
 )
 
-const nextStep = "Next, before you roll out the patched image: run `everyshard enable STATEFULSET -n NAMESPACE`, so that the pods can read how many replicas there are."
+const nextStep = "Next, before you roll out the patched image: run `everyshard enable STATEFULSET -n NAMESPACE`, so that the pods can read how many replicas there are. " +
+	"A Deployment needs only the image."
 
 // A concern is something in a controller's own code that the patch cannot take care of.
 type concern struct {
@@ -28,7 +29,7 @@ type concern struct {
 }
 
 var concerns = []concern{
-	{handlesDemote, "Check what happens on Demote at %s. An unpatched StatefulSet pod is never demoted. " +
+	{handlesDemote, "Check what happens on Demote at %s. An unpatched pod is hardly ever demoted while it runs. " +
 		"A patched one is, whenever one bucket moves to another pod, and it keeps its other buckets: the code must stop only the work of the bucket that it is given."},
 	{selects("NewStatefulSetBucketAndSet", "WithStatefulSetElectorBuilder"), "The code at %s picks its own bucket, so the patch cannot give it more. " +
 		"With more buckets than replicas it loses keys, unless STATEFUL_REPLICA_COUNT is set: `everyshard enable --declare-count` does that."},

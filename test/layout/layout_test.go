@@ -33,12 +33,16 @@ var layers = []struct {
 
 	{injected + "gate", nil},
 	{injected + "ordinal", nil},
-	{injected + "report", []string{injected + "gate", injected + "ordinal", "k8s.io/api/core/v1", "k8s.io/apimachinery/..."}},
+	{injected + "leases", nil},
+	{injected + "report", []string{injected + "gate", injected + "ordinal", injected + "leases", "k8s.io/api/core/v1", "k8s.io/apimachinery/..."}},
 	{injected + "report/telemetry", []string{injected + "report", injected + "ordinal", "go.opentelemetry.io/otel/..."}},
-	{injected + "member", []string{injected + "gate", injected + "ordinal", injected + "report", "k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/..."}},
+	{injected + "member", []string{
+		injected + "gate", injected + "ordinal", injected + "leases", injected + "report",
+		"k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/...", "k8s.io/utils/ptr",
+	}},
 	{injected + "knative/bucket", []string{"k8s.io/apimachinery/pkg/types"}},
 	{injected + "knative", []string{
-		"compat", injected + "gate", injected + "ordinal", injected + "report", injected + "member", injected + "knative/bucket",
+		"compat", injected + "gate", injected + "ordinal", injected + "leases", injected + "report", injected + "member", injected + "knative/bucket",
 		"k8s.io/apimachinery/...", "k8s.io/client-go/kubernetes", "go.uber.org/zap",
 		"knative.dev/pkg/hash", "knative.dev/pkg/logging", "knative.dev/pkg/network", "knative.dev/pkg/reconciler", "knative.dev/pkg/system",
 	}},
@@ -49,12 +53,12 @@ var layers = []struct {
 	// Commands read what the injected code writes, and never take part in a fleet.
 	{"internal/cli/...", []string{
 		root, "internal/cli/...", "internal/envref", "internal/patch", "compat", "sharding", "podtemplate",
-		injected + "ordinal", injected + "report", injected + "knative/bucket", others,
+		injected + "ordinal", injected + "leases", injected + "report", injected + "knative/bucket", others,
 	}},
 	{"cmd/everyshard", []string{"internal/cli"}},
 	{"hack/upstream", []string{root, "internal/patch/...", others}},
 
-	{"test/simulation/...", []string{"test/simulation/...", injected + "ordinal"}},
+	{"test/simulation/...", []string{"test/simulation/...", injected + "ordinal", injected + "leases"}},
 	// The rig and the suite judge pods from outside, so they know nothing of the protocol.
 	{"test/...", []string{"test/...", "internal/envref", "compat", "sharding", "leaderelection", others}},
 }
@@ -100,14 +104,16 @@ next:
 	}
 }
 
-func TestStateMachineDoesNoIO(t *testing.T) {
-	imports := graph(t)[injected+"ordinal"]
-	if len(imports) == 0 {
-		t.Fatal("the state machine was not found")
-	}
-	for _, pkg := range imports {
-		if top := strings.Split(pkg, "/")[0]; slices.Contains([]string{"context", "log", "net", "os", "sync", "syscall"}, top) {
-			t.Errorf("it imports %s", pkg)
+func TestStateMachinesDoNoIO(t *testing.T) {
+	packages := graph(t)
+	for _, machine := range []string{injected + "ordinal", injected + "leases"} {
+		if len(packages[machine]) == 0 {
+			t.Fatalf("%s was not found", machine)
+		}
+		for _, pkg := range packages[machine] {
+			if top := strings.Split(pkg, "/")[0]; slices.Contains([]string{"context", "log", "net", "os", "sync", "syscall"}, top) {
+				t.Errorf("%s imports %s", machine, pkg)
+			}
 		}
 	}
 }

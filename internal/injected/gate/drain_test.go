@@ -116,3 +116,19 @@ func TestHungCallHoldsUpTheDrainAndNotTheWork(t *testing.T) {
 		g.wantDrained(t, b, true, "the call has returned")
 	})
 }
+
+func TestControllerHasToDoOnlyWithItsOwnUnits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &recorder{units: []unit{a}}
+		g := startGate(t, r)
+		g.Grant(open(a, b))
+		r.want(t, "promote a")
+		defer r.holdUp("run b1")()
+		result := runInBackground(g, "b1")
+		g.Grant(Grant[unit]{Active: []unit{a}, Lapsed: []unit{b}, AdmitUntil: never})
+		g.wantDrained(t, b, true, "another controller's unit")
+		if r.want(t, "run b1"); len(result) > 0 {
+			t.Errorf("its task ended with %v", <-result)
+		}
+	})
+}

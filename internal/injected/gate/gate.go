@@ -24,6 +24,8 @@ var ErrClaimLost = errors.New("this pod's claim on the work has lapsed")
 // goroutine of its own, so a slow controller holds up no other.
 type Controller[U comparable] interface {
 	Name() string
+	// Units lists those that it can be given, or is nil if it takes all.
+	Units() []U
 	// Promote gives it a unit. Demote follows even if it fails.
 	Promote(U) error
 	// PromoteFailed says that Promote will be called again after the wait.
@@ -138,9 +140,16 @@ func (g *Gate[U]) Exit(ticket Ticket) {
 func (g *Gate[U]) set(next Grant[U]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if units := g.controller.Units(); units != nil {
+		next.Active, next.Draining, next.Lapsed = among(next.Active, units), among(next.Draining, units), among(next.Lapsed, units)
+	}
 	g.grant = next
 	g.refresh()
 	g.cancelLapsed()
+}
+
+func among[U comparable](granted, units []U) []U {
+	return slices.DeleteFunc(slices.Clone(granted), func(unit U) bool { return !slices.Contains(units, unit) })
 }
 
 // stop refuses all further tasks and has every unit demoted.

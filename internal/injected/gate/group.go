@@ -38,6 +38,7 @@ func (p *Group[U]) Add(c Controller[U]) *Gate[U] {
 	g.set(p.grant)
 	p.gates, p.working = append(p.gates, g), append(p.working, g)
 	go g.promote()
+	p.progress.notify()
 	return g
 }
 
@@ -82,8 +83,19 @@ func (p *Group[U]) Grant(next Grant[U]) {
 	}
 }
 
-// Progress has a value when [Group.Drained], [Group.Holdups] or [Group.Stopping] may have changed.
+// Progress has a value when [Group.Drained], [Group.Holdups], [Group.Units] or [Group.Stopping] may have changed.
 func (p *Group[U]) Progress() <-chan struct{} { return p.progress }
+
+// Units has the units of each controller that has not begun its shutdown.
+func (p *Group[U]) Units() [][]U {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	units := make([][]U, len(p.working))
+	for i, g := range p.working {
+		units[i] = g.controller.Units()
+	}
+	return units
+}
 
 // Stopping reports whether every controller has begun its shutdown.
 func (p *Group[U]) Stopping() bool {

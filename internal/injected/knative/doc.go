@@ -1,7 +1,7 @@
 // Package knative connects everyshard to knative.dev/pkg. The patch's wrappers and
 // the public package leaderelection both consist of calls to its three functions:
 //
-//   - [Install] chooses the mode, and in StatefulSet mode puts this pod's settings on the context.
+//   - [Install] chooses the mode, and notes that on the context.
 //   - [RunContext] runs a controller behind a gate. The first controller makes the
 //     process a member of its fleet, and the last one to stop ends that.
 //   - [NewBucketAndSet] serves programs that ask for their one bucket themselves.

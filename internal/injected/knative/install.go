@@ -8,13 +8,9 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/kubernetes"
 	"knative.dev/pkg/logging"
-	"knative.dev/pkg/network"
 	"knative.dev/pkg/reconciler"
-	"knative.dev/pkg/system"
 
 	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/injected/member"
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
@@ -22,14 +18,20 @@ import (
 type Election struct {
 	component string
 	buckets   int
-	timings   ordinal.Timings
+
+	leaseDuration, renewDeadline, retryPeriod time.Duration
+
+	leaseName func(uint32) string
+	identity  string
+	prefixes  map[string]string
 }
 
-// NewElection takes the fields of a ComponentConfig.
-func NewElection(component string, buckets uint32, leaseDuration, renewDeadline, retryPeriod time.Duration) Election {
-	return Election{component, int(buckets), ordinal.Timings{
-		LeaseDuration: ordinal.Duration(leaseDuration), RenewDeadline: ordinal.Duration(renewDeadline), RetryPeriod: ordinal.Duration(retryPeriod),
-	}}
+// NewElection takes the fields of a ComponentConfig, in their order.
+func NewElection(
+	component string, buckets uint32, leaseDuration, renewDeadline, retryPeriod time.Duration,
+	leaseName func(uint32) string, identity string, leaseNamesPrefixMapping map[string]string,
+) Election {
+	return Election{component, int(buckets), leaseDuration, renewDeadline, retryPeriod, leaseName, identity, leaseNamesPrefixMapping}
 }
 
 // Install is WithDynamicLeaderElectorBuilder, and stock the unpatched one. It always
@@ -54,7 +56,9 @@ func Install[ComponentConfig any](
 	if err != nil {
 		firstTime(err)
 		logLeaseMode(logger, err)
-		return stock(ctx, client, cc)
+		ctx = stock(ctx, client, cc)
+		ctx = attach(ctx, leaseMode(client, logger, election, options.Group), hasLeaderElection)
+		return ctx
 	}
 	for _, problem := range malformed {
 		firstTime(problem)
@@ -63,7 +67,7 @@ func Install[ComponentConfig any](
 
 	if err := checkBuckets(election.buckets); err != nil {
 		logger.Errorf("everyshard: %v", err)
-		return attach(withStatefulSetElectorBuilder(ctx, cc, emptyBucket(pod.Pod)), settings{refusal: err}, hasLeaderElection)
+		return attach(withStatefulSetElectorBuilder(ctx, cc, emptyBucket(pod.Pod)), func(context.Context, impl) error { return err }, hasLeaderElection)
 	}
 
 	// Operators look for stock's line. Stock is not called for it, since it would
@@ -71,49 +75,17 @@ func Install[ComponentConfig any](
 	logger.Info("Running with StatefulSet leader election")
 	static, _ := staticBucket(pod, election.buckets, options.Replicas)
 	ctx = withStatefulSetElectorBuilder(ctx, cc, static)
-	if clientset, typed := client.(*kubernetes.Clientset); client == nil || typed && clientset == nil {
+	if isNil(client) {
 		logger.Warnf("everyshard: StatefulSet mode with no Kubernetes client, so this pod holds only %q", static.Name())
 		return ctx
 	}
 
-	prefix, suffix := pod.NameParts(system.Namespace(), network.GetClusterDomainName())
-	return attach(ctx, settings{Config: member.Config{
-		Client:    client,
-		Logger:    linesTo(logger),
-		Namespace: system.Namespace(),
-		Fleet:     ordinal.FleetID{StatefulSet: pod.StatefulSet, Component: election.component, Group: options.Group},
-		Pod: ordinal.Config{
-			Pod:           pod.Pod,
-			Ordinal:       pod.Ordinal,
-			Timings:       usableTimings(logger, election.timings, options.AbsenceGrace),
-			Wants:         ordinal.Names{Prefix: prefix, Suffix: suffix, Buckets: election.buckets},
-			Declared:      options.Replicas,
-			Failover:      options.Failover,
-			Misconfigured: len(malformed) > 0,
-		},
-	}}, hasLeaderElection)
+	return attach(ctx, statefulSetMode(client, logger, election, pod, options, len(malformed) > 0), hasLeaderElection)
 }
 
-// usableTimings falls back to Knative's defaults, because stock StatefulSet mode
-// ignores these settings and so has never refused a bad one.
-func usableTimings(logger *zap.SugaredLogger, given ordinal.Timings, grace time.Duration) ordinal.Timings {
-	unset := given == ordinal.Timings{}
-	given.AbsenceGrace = ordinal.Duration(grace)
-	err := given.Validate()
-	if err == nil {
-		return given
-	}
-	defaults := ordinal.Timings{
-		LeaseDuration: ordinal.Duration(60 * time.Second),
-		RenewDeadline: ordinal.Duration(40 * time.Second),
-		RetryPeriod:   ordinal.Duration(10 * time.Second),
-		AbsenceGrace:  given.AbsenceGrace,
-	}
-	if !unset {
-		logger.Errorf("everyshard: %v; using %s, %s and %s until the leader election config is corrected",
-			err, defaults.RetryPeriod, defaults.RenewDeadline, defaults.LeaseDuration)
-	}
-	return defaults
+func isNil(client kubernetes.Interface) bool {
+	clientset, typed := client.(*kubernetes.Clientset)
+	return client == nil || typed && clientset == nil
 }
 
 func linesTo(logger *zap.SugaredLogger) report.Logger {

@@ -4,14 +4,12 @@ import (
 	"sync"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
-	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
-	"github.com/everyshard/everyshard/internal/injected/member"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
 // membership is a process's part in its fleet, shared by its controllers.
-type membership struct {
-	gates *gate.Group[*bucket.Bucket]
+type membership[U comparable] struct {
+	gates *gate.Group[U]
 	// ended is closed once another membership may take its place.
 	ended chan struct{}
 }
@@ -23,32 +21,31 @@ type membershipID struct {
 	ordinal   int
 }
 
-// memberships holds those that run. It is global because a program may build several
-// contexts for one component, and two memberships with one ID would each take the
-// other for its replacement.
-var memberships = struct {
-	sync.Mutex
-	byID map[membershipID]*membership
-}{byID: map[membershipID]*membership{}}
+// memberships holds those that run in one mode. Each is global because a program may
+// build several contexts for one component, and two memberships with one ID would
+// each take the other for its replacement.
+type memberships[U comparable] struct {
+	mu   sync.Mutex
+	byID map[membershipID]*membership[U]
+}
 
-// join adds a controller to the running membership, or to a new one.
-func join(config member.Config, c gate.Controller[*bucket.Bucket]) (*membership, *gate.Gate[*bucket.Bucket]) {
-	id := membershipID{config.Namespace, config.Fleet, config.Pod.Ordinal}
+// join adds a controller to the running membership, or to a new one that it starts with run.
+func (all *memberships[U]) join(id membershipID, run func(*gate.Group[U]), c gate.Controller[U]) (*membership[U], *gate.Gate[U]) {
 	for {
-		memberships.Lock()
-		m := memberships.byID[id]
+		all.mu.Lock()
+		m := all.byID[id]
 		if m == nil {
-			m = &membership{gate.NewGroup[*bucket.Bucket](), make(chan struct{})}
-			memberships.byID[id] = m
+			m = &membership[U]{gate.NewGroup[U](), make(chan struct{})}
+			all.byID[id] = m
 			go func() {
-				member.Run(config, m.gates, func(names ordinal.Names) []*bucket.Bucket { return mustSet(names.List()).Buckets() })
-				memberships.Lock()
-				delete(memberships.byID, id)
-				memberships.Unlock()
+				run(m.gates)
+				all.mu.Lock()
+				delete(all.byID, id)
+				all.mu.Unlock()
 				close(m.ended)
 			}()
 		}
-		memberships.Unlock()
+		all.mu.Unlock()
 
 		if g := m.gates.Add(c); g != nil {
 			return m, g
@@ -58,7 +55,7 @@ func join(config member.Config, c gate.Controller[*bucket.Bucket]) (*membership,
 }
 
 // leave takes out a controller whose workers have returned.
-func (m *membership) leave(g *gate.Gate[*bucket.Bucket]) {
+func (m *membership[U]) leave(g *gate.Gate[U]) {
 	if last := m.gates.Remove(g); last {
 		<-m.ended
 	}

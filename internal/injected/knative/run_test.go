@@ -23,16 +23,20 @@ type reconcileFunc func(context.Context) error
 func (f reconcileFunc) Reconcile(ctx context.Context, _ string) error { return f(ctx) }
 
 // behindOpenGate also returns a function that stops the gate.
-func behindOpenGate(t testing.TB, r Reconciler) (*gated, func()) {
+func behindOpenGate(t testing.TB, r Reconciler) (Reconciler, func()) {
+	c := &controller[*bucket.Bucket]{
+		impl:     impl{reconciler: r, leaderAware: &reconciler.LeaderAwareFuncs{}, skip: func(string) error { return errSkipped }},
+		bucketOf: itself,
+	}
 	gates := gate.NewGroup[*bucket.Bucket]()
-	g := gates.Add(promotions{reconciler: &reconciler.LeaderAwareFuncs{}})
+	g := gates.Add(c)
 	t.Cleanup(func() { gates.Remove(g) })
 	gates.Grant(gate.Grant[*bucket.Bucket]{Active: mustSet([]string{"a", "b"}).Buckets(), AdmitUntil: time.Hour})
-	return &gated{g, r, func(string) error { return errSkipped }}, func() { gates.Stop(g) }
+	return &gated[*bucket.Bucket]{c, g}, func() { gates.Stop(g) }
 }
 
 func TestGatedIsNotLeaderAware(t *testing.T) {
-	if _, is := Reconciler(&gated{}).(reconciler.LeaderAware); is {
+	if _, is := Reconciler(&gated[string]{}).(reconciler.LeaderAware); is {
 		t.Fatal("stock would promote the home on it before any claim")
 	}
 }
@@ -60,11 +64,11 @@ func TestQueueKeyIsInTheBucketOfItsObject(t *testing.T) {
 	b := mustSet([]string{"a", "b"}).Bucket(0)
 	for i := range 100 {
 		name := strconv.Itoa(i)
-		for key, object := range map[queueKey]types.NamespacedName{
-			queueKey(name):         {Name: name},
-			queueKey("ns/" + name): {Namespace: "ns", Name: name},
+		for key, object := range map[string]types.NamespacedName{
+			name:         {Name: name},
+			"ns/" + name: {Namespace: "ns", Name: name},
 		} {
-			if key.In(b) != b.Has(object) {
+			if (reconcile[*bucket.Bucket]{key, itself}).In(b) != b.Has(object) {
 				t.Errorf("queue key %q and object %q are in different buckets", key, object)
 			}
 		}
@@ -90,7 +94,7 @@ func BenchmarkGate(b *testing.B) {
 		})
 		outer, _ := behindOpenGate(b, inner)
 		// Like stock's, the context has a value and cannot end.
-		ctx := context.WithValue(context.Background(), settingsKey{}, outer)
+		ctx := context.WithValue(context.Background(), choiceKey{}, outer)
 
 		for i, r := range []Reconciler{inner, outer} {
 			b.Run(fmt.Sprintf("derives=%t/gated=%t", derives, i == 1), func(b *testing.B) {

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -8,12 +9,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
 type idleController struct{}
 
 func (idleController) Name() string                            { return "idle" }
+func (idleController) Units() []int                            { return nil }
 func (idleController) Promote(int) error                       { return nil }
 func (idleController) PromoteFailed(int, error, time.Duration) {}
 func (idleController) Demote(int)                              {}
@@ -30,13 +31,12 @@ func TestDrainsRunOutOfPatience(t *testing.T) {
 		g := gates.Add(idleController{})
 		defer gates.Remove(g)
 		d := drains[int]{gates: gates, patience: 10}
-		d.rename([]int{0, 1})
-		want := func(now, wakeAt ordinal.Time, want ...ordinal.Event) {
+		want := func(now, wakeAt time.Duration, want ...string) {
 			t.Helper()
 			synctest.Wait()
-			var got []ordinal.Event
-			for event := d.next(now); event != nil; event = d.next(now) {
-				got = append(got, event)
+			var got []string
+			for news, found := d.next(now); found; news, found = d.next(now) {
+				got = append(got, fmt.Sprintf("%d stuck %t", news.unit, news.stuck))
 			}
 			if diff := cmp.Diff(want, got); diff != "" || d.wakeAt() != wakeAt {
 				t.Errorf("at %d: wakes at %d, want %d; events (-want +got):\n%s", now, d.wakeAt(), wakeAt, diff)
@@ -46,15 +46,13 @@ func TestDrainsRunOutOfPatience(t *testing.T) {
 		gates.Grant(gate.Grant[int]{Active: []int{0, 1}, AdmitUntil: time.Hour})
 		synctest.Wait()
 		hung, _ := g.Enter(taskIn(1), func(error) {})
-		gates.Grant(gate.Grant[int]{Draining: []int{0, 1}, AdmitUntil: time.Hour})
-		d.follow(5, []ordinal.Phase{ordinal.Draining, ordinal.Draining})
+		d.grant(5, gate.Grant[int]{Draining: []int{0, 1}, AdmitUntil: time.Hour})
 		want(14, 15)
-		want(15, ordinal.Never, ordinal.Drained{Bucket: 0}, ordinal.Stuck{Bucket: 1})
+		want(15, never, "0 stuck false", "1 stuck true")
 
-		gates.Grant(gate.Grant[int]{Active: []int{1}, AdmitUntil: time.Hour})
-		d.follow(16, []ordinal.Phase{ordinal.Idle, ordinal.Active})
-		want(100, ordinal.Never)
+		d.grant(16, gate.Grant[int]{Active: []int{1}, AdmitUntil: time.Hour})
+		want(100, never)
 		g.Exit(hung)
-		want(101, ordinal.Never, ordinal.Drained{Bucket: 1})
+		want(101, never, "1 stuck false")
 	})
 }

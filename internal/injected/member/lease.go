@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/internal/injected/report"
@@ -62,24 +61,11 @@ type leaseStore struct {
 }
 
 func newLeaseStore(c Config) *leaseStore {
-	client := c.Client.CoordinationV1()
-	if restClient, ok := client.RESTClient().(*rest.RESTClient); ok && restClient != nil {
-		client = coordinationclient.New(selfPaced{restClient})
-	}
 	return &leaseStore{
-		client: client.Leases(c.Namespace), fleet: c.Fleet, name: c.Fleet.LeaseName(),
+		client: leaseClient(c.Client, c.Namespace), fleet: c.Fleet, name: c.Fleet.LeaseName(),
 		period: time.Duration(c.Pod.Timings.RetryPeriod),
 	}
 }
-
-// selfPaced leaves the pacing of requests to the protocol. It bypasses the rate
-// limiter, or a heartbeat would queue behind the reconcilers' backlog. And it turns
-// off retries, because a write that is sent again after a wait is stale by then.
-type selfPaced struct{ rest.Interface }
-
-func (c selfPaced) Get() *rest.Request  { return c.Interface.Get().Throttle(nil).MaxRetries(0) }
-func (c selfPaced) Put() *rest.Request  { return c.Interface.Put().Throttle(nil).MaxRetries(0) }
-func (c selfPaced) Post() *rest.Request { return c.Interface.Post().Throttle(nil).MaxRetries(0) }
 
 // do sends a request. base is the Lease of the request's base.
 func (s *leaseStore) do(ctx context.Context, request *ordinal.Request, base leaseObject) answer {
@@ -99,7 +85,7 @@ func (s *leaseStore) do(ctx context.Context, request *ordinal.Request, base leas
 	switch {
 	case err == nil:
 		return answer{outcome: ordinal.OK, lease: inspect(lease)}
-	case request.Write != nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && base.object != nil):
+	case request.Write != nil && lostRace(err, base.object != nil):
 		return answer{outcome: ordinal.Conflict, err: err}
 	case apierrors.IsTooManyRequests(err):
 		return answer{outcome: ordinal.Throttled, err: err}

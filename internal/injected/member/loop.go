@@ -6,11 +6,8 @@
 package member
 
 import (
-	"context"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -42,45 +39,36 @@ type loop[U comparable] struct {
 	machine  *ordinal.Machine
 	reporter *report.Reporter
 
-	// out is the machine's last output.
+	// out is the machine's last output, and units has one for each of its buckets.
 	out    ordinal.Output
+	units  []U
 	drains drains[U]
 	// base is the Lease of the machine's snapshot, which a write modifies.
 	base leaseObject
 }
 
 // Run takes part in the fleet until the gates are stopping and every claim is
-// released. It takes no context, because the heartbeat must outlive the
-// controllers'. unitsOf gives what the gates are to call each bucket.
+// released. unitsOf gives what the gates are to call each bucket.
 func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Names) []U) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var background sync.WaitGroup
-	defer background.Wait()
-	defer cancel()
-	spawn := func(work func()) {
-		background.Add(1)
-		go func() {
-			defer background.Done()
-			work()
-		}()
-	}
+	ctx, tasks := newBackground()
+	defer tasks.end()
 
-	c.Pod.Nonce, c.Pod.Seed = strconv.FormatUint(rand.Uint64(), 36), rand.Uint64()
+	c.Pod.Nonce, c.Pod.Seed = newNonce(), rand.Uint64()
 	l := &loop[U]{
 		gates: gates, unitsOf: unitsOf, home: c.Pod.Ordinal,
-		drains:  drains[U]{gates: gates, patience: c.Pod.Timings.DrainPatience()},
+		drains:  drains[U]{gates: gates, patience: time.Duration(c.Pod.Timings.DrainPatience())},
 		machine: ordinal.New(c.Pod), reporter: report.New(c.Logger, c.Namespace, c.Fleet, c.Pod),
 	}
 	defer l.reporter.Close()
 	store := newLeaseStore(c)
 	answers, leases, counts := make(chan answer, 1), make(chan leaseObject), make(chan ordinal.Scaled)
-	spawn(func() { store.follow(ctx, leases) })
-	spawn(func() { followStatefulSet(ctx, c, counts) })
+	tasks.spawn(func() { store.follow(ctx, leases) })
+	tasks.spawn(func() { followStatefulSet(ctx, c, counts) })
 
 	step := func(event ordinal.Event, about *leaseObject) {
 		if request := l.step(event, about); request != nil {
 			base := l.base
-			spawn(func() { answers <- store.do(ctx, request, base) })
+			tasks.spawn(func() { answers <- store.do(ctx, request, base) })
 		}
 	}
 	select {
@@ -93,7 +81,7 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for !l.out.Done {
-		timer.Reset(time.Duration(min(l.out.WakeAt, l.drains.wakeAt(), l.reporter.WakeAt()) - l.now()))
+		timer.Reset(min(time.Duration(min(l.out.WakeAt, l.reporter.WakeAt())), l.drains.wakeAt()) - gates.Now())
 		select {
 		case a := <-answers:
 			l.reporter.Answered(l.now(), a.attempt())
@@ -109,8 +97,15 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 				step(ordinal.Stop{}, nil)
 			}
 		}
-		for event := l.drains.next(l.now()); event != nil && !l.out.Done; event = l.drains.next(l.now()) {
-			step(event, nil)
+		for drain, found := l.drains.next(gates.Now()); found && !l.out.Done; drain, found = l.drains.next(gates.Now()) {
+			switch b := slices.Index(l.units, drain.unit); {
+			case b < 0:
+				// It was stuck under earlier names.
+			case drain.stuck:
+				step(ordinal.Stuck{Bucket: b}, nil)
+			default:
+				step(ordinal.Drained{Bucket: b}, nil)
+			}
 		}
 		l.reporter.Holdups(l.now(), gates.Holdups())
 	}
@@ -128,13 +123,12 @@ func (l *loop[U]) step(event ordinal.Event, about *leaseObject) *ordinal.Request
 		l.base = *about
 	}
 	if l.out.Names != names {
-		l.drains.rename(l.unitsOf(l.out.Names))
+		l.units = l.unitsOf(l.out.Names)
 	}
-	l.drains.follow(now, l.out.Phases)
 
 	next := gate.Grant[U]{AdmitUntil: time.Duration(l.out.AdmitUntil)}
 	for b, phase := range l.out.Phases {
-		switch unit := l.drains.buckets[b].unit; {
+		switch unit := l.units[b]; {
 		case phase == ordinal.Draining:
 			next.Draining = append(next.Draining, unit)
 		case phase == ordinal.Lapsed:
@@ -145,7 +139,7 @@ func (l *loop[U]) step(event ordinal.Event, about *leaseObject) *ordinal.Request
 			next.Active = append(next.Active, unit)
 		}
 	}
-	l.gates.Grant(next)
+	l.drains.grant(time.Duration(now), next)
 	l.reporter.Update(now, l.out, status)
 	return l.out.Request
 }

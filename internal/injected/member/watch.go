@@ -9,8 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
 const (
@@ -72,12 +70,5 @@ func consume(ctx context.Context, w watch.Interface, handle func(watch.Event)) e
 			}
 			handle(event)
 		}
-	}
-}
-
-func send[T leaseObject | ordinal.Scaled](ctx context.Context, to chan<- T, value T) {
-	select {
-	case to <- value:
-	case <-ctx.Done():
 	}
 }

@@ -1,26 +1,20 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
 const stopPruning = "find what deletes it, such as a GitOps tool or a clean-up job, and exempt " + ourLeases
 
-// Logger takes finished lines.
-type Logger struct{ Info, Warn, Error func(line string) }
-
 // log decides what is worth a line, and when.
 type log struct {
-	Logger
+	voice
 	pod ordinal.Config
 	// lease is the Lease's namespace and name.
 	lease string
@@ -32,8 +26,6 @@ type log struct {
 	// repeat, and until prunedUntil repeats are taken to be going on.
 	losses                   int
 	lostAgainBy, prunedUntil ordinal.Time
-	// loggedAt has, per topic, when it was last logged.
-	loggedAt map[string]ordinal.Time
 	// since has, per cause among the findings, when it first appeared.
 	since  map[ordinal.Cause]ordinal.Time
 	wakeAt ordinal.Time
@@ -41,16 +33,8 @@ type log struct {
 
 func newLog(logger Logger, lease string, pod ordinal.Config) *log {
 	return &log{
-		Logger: logger, pod: pod, lease: lease,
-		loggedAt: map[string]ordinal.Time{}, since: map[ordinal.Cause]ordinal.Time{}, wakeAt: ordinal.Never,
-	}
-}
-
-// repeat logs a line, unless its topic has had one within a lease duration.
-func (l *log) repeat(now ordinal.Time, topic string, level func(string), line string) {
-	if last, logged := l.loggedAt[topic]; !logged || now-last >= ordinal.Time(l.pod.Timings.LeaseDuration) {
-		l.loggedAt[topic] = now
-		level(line)
+		voice: newVoice(logger, time.Duration(pod.Timings.LeaseDuration)), pod: pod, lease: lease,
+		since: map[ordinal.Cause]ordinal.Time{}, wakeAt: ordinal.Never,
 	}
 }
 
@@ -65,7 +49,7 @@ func (l *log) meanwhile() string {
 func (l *log) answered(now ordinal.Time, a Attempt) {
 	switch {
 	case a.Err != nil && a.Outcome != ordinal.Conflict:
-		problem, fix := whyFailed(a.Err, l.lease)
+		problem, fix := whyFailed(a.Err, l.lease, ourLeases)
 		l.repeat(now, problem, l.Error, fmt.Sprintf("%s; %s. %s. The error: %v", problem, fix, l.meanwhile(), a.Err))
 	case a.Content == ordinal.UnknownVersion:
 		l.repeat(now, "version", l.Error, fmt.Sprintf("this pod will not write Lease %s: %v; "+
@@ -82,25 +66,6 @@ func (l *log) update(now ordinal.Time, out ordinal.Output, status ordinal.Status
 	if out.AdmitUntil > 0 {
 		l.summarize(out, status, s)
 	}
-}
-
-// holdups gives the longest few a line, since one hung dependency can stop every worker.
-func (l *log) holdups(now ordinal.Time, holdups []gate.Holdup) {
-	const most = 5
-	if len(holdups) == 0 {
-		delete(l.loggedAt, "holdups")
-		return
-	}
-	slices.SortFunc(holdups, func(a, b gate.Holdup) int { return cmp.Compare(b.Age, a.Age) })
-	var names []string
-	for _, h := range holdups[:min(len(holdups), most)] {
-		names = append(names, fmt.Sprintf("in controller %q, %s has been running for %s", h.Controller, h.Task, h.Age.Round(time.Second)))
-	}
-	if len(holdups) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(holdups)-most))
-	}
-	l.repeat(now, "holdups", l.Error, "a handoff was held up by work that has not returned: "+strings.Join(names, "; ")+
-		". A key's bucket is not handed over while that key is being reconciled; find what the work is waiting for, or restart this pod")
 }
 
 func (l *log) lostRecord(now ordinal.Time) {

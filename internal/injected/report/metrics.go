@@ -32,6 +32,12 @@ func (noMetrics) RenewalFailed()        {}
 func (noMetrics) Stuck(int)             {}
 func (noMetrics) Starved(bool)          {}
 
+func reportStopped(m Metrics) {
+	m.Buckets(0, 0)
+	m.Stuck(0)
+	m.Starved(false)
+}
+
 // meter derives the metrics from a member's steps.
 type meter struct {
 	Metrics

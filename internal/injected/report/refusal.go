@@ -14,15 +14,15 @@ const ourLeases = "Leases with the label " + ordinal.ManagedByLabel + "=" + ordi
 
 // whyFailed says what is behind a failed request for a Lease. The status code cannot
 // tell: RBAC, quotas and admission all answer 403, and a webhook chooses its own. So
-// it goes by how the API server words each.
-func whyFailed(err error, lease string) (problem, fix string) {
+// it goes by how the API server words each. exempt says which Leases a rule should spare.
+func whyFailed(err error, lease, exempt string) (problem, fix string) {
 	says := func(words string) bool { return strings.Contains(err.Error(), words) }
 	switch {
 	case says("failed calling webhook"):
 		return "an admission webhook that is down or slow blocks writes to Lease " + lease,
-			"repair the webhook named below, or exempt " + ourLeases + " from it"
+			"repair the webhook named below, or exempt " + exempt + " from it"
 	case says("admission webhook") || says("ValidatingAdmissionPolicy") || says("MutatingAdmissionPolicy"):
-		return "an admission policy or webhook refuses writes to Lease " + lease, "exempt " + ourLeases + " from the one named below"
+		return "an admission policy or webhook refuses writes to Lease " + lease, "exempt " + exempt + " from the one named below"
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return "Lease " + lease + " cannot be created, because its namespace is being deleted", "if that was not meant, install the controller again once it has gone"
 	case apierrors.IsForbidden(err) && (says("exceeded quota") || says("status unknown for quota")):

@@ -73,11 +73,7 @@ func (r *Reporter) Holdups(now ordinal.Time, holdups []gate.Holdup) {
 func (r *Reporter) WakeAt() ordinal.Time { return r.log.wakeAt }
 
 // Close reports that the member has stopped.
-func (r *Reporter) Close() {
-	r.meter.Buckets(0, 0)
-	r.meter.Stuck(0)
-	r.meter.Starved(false)
-}
+func (r *Reporter) Close() { reportStopped(r.meter) }
 
 func bucketsIn(phases []ordinal.Phase, wanted ordinal.Phase) (buckets []int) {
 	for b, phase := range phases {

@@ -1,0 +1,78 @@
+package knative
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/everyshard/everyshard/internal/injected/gate"
+	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
+	"github.com/everyshard/everyshard/internal/injected/report"
+)
+
+// controller is an impl as a gate sees it. U is what the mode calls a bucket.
+type controller[U comparable] struct {
+	impl
+	logger report.Logger
+	// units is nil if all controllers share their buckets.
+	units    []U
+	bucketOf func(U) *bucket.Bucket
+}
+
+// runIn runs the controller behind a gate of the membership.
+func (c *controller[U]) runIn(ctx context.Context, all *memberships[U], id membershipID, run func(*gate.Group[U])) error {
+	m, g := all.join(id, run, c)
+	defer m.leave(g)
+	defer context.AfterFunc(ctx, func() { m.gates.Stop(g) })()
+	return c.stock(&gated[U]{c, g})
+}
+
+func (c *controller[U]) Name() string { return c.name }
+func (c *controller[U]) Units() []U   { return c.units }
+func (c *controller[U]) Promote(unit U) error {
+	return c.leaderAware.Promote(c.bucketOf(unit), c.enqueue)
+}
+func (c *controller[U]) Demote(unit U) { c.leaderAware.Demote(c.bucketOf(unit)) }
+
+func (c *controller[U]) PromoteFailed(unit U, err error, wait time.Duration) {
+	c.logger.Error(fmt.Sprintf("controller %q failed to promote %q, so its keys may not be queued; trying again in %s: %v", c.name, c.bucketOf(unit).Name(), wait, err))
+}
+
+// gated is a reconciler behind a gate. It is not LeaderAware, so stock promotes nothing on it.
+type gated[U comparable] struct {
+	controller *controller[U]
+	gate       *gate.Gate[U]
+}
+
+// Reconcile passes every key on, owned or not, since observers need them all.
+func (r *gated[U]) Reconcile(ctx context.Context, key string) error {
+	// The context does not end when the reconcile returns, for stock's never does and
+	// reconcilers hand it to goroutines. Stock's has no Done channel, so nothing leaks.
+	ctx, cancel := context.WithCancelCause(ctx)
+	ticket, ok := r.gate.Enter(reconcile[U]{key, r.controller.bucketOf}, cancel)
+	if !ok {
+		// Stock would work through its whole queue before it exits.
+		return r.controller.skip(key)
+	}
+	defer r.gate.Exit(ticket)
+	return r.controller.reconciler.Reconcile(ctx, key)
+}
+
+// reconcile is a gate's task.
+type reconcile[U comparable] struct {
+	// key has the work queue's form, which for a cluster-scoped object is the bare name.
+	key      string
+	bucketOf func(U) *bucket.Bucket
+}
+
+func (r reconcile[U]) String() string { return fmt.Sprintf("the reconcile of key %q", r.key) }
+
+func (r reconcile[U]) In(unit U) bool {
+	if namespace, name, scoped := strings.Cut(r.key, "/"); scoped {
+		return r.bucketOf(unit).Has(types.NamespacedName{Namespace: namespace, Name: name})
+	}
+	return r.bucketOf(unit).Has(types.NamespacedName{Name: r.key})
+}

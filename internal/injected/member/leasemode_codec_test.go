@@ -1,0 +1,107 @@
+package member
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/everyshard/everyshard/internal/injected/leases"
+)
+
+const (
+	bucketLease = "ctl.queue.00-of-02"
+	slotLease   = "everyshard-member-0"
+	ourIdentity = "ctl-5d8f-x2k_everyshard1-k3j2h.1"
+
+	// Pods of later releases must go on reading these two.
+	storedClaim  = `{"family":"ctl.queue.","size":2,"leaseDurationSeconds":60}`
+	storedMember = `{"identity":"` + ourIdentity + `","state":"running","leaseDurationSeconds":60,"container":"0a1b","groups":[{"family":"ctl.queue.","size":2}]}`
+)
+
+var queueGroup = leases.GroupID{Family: "ctl.queue.", Size: 2}
+
+func storedLease(name, holder string, seconds int32, annotations map[string]string) *coordinationv1.Lease {
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: "uid", ResourceVersion: "7", Annotations: annotations},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: &seconds, LeaseTransitions: ptr.To[int32](3)},
+	}
+}
+
+func TestStoredLeasesOpenWholeAndAreWrittenAlike(t *testing.T) {
+	for _, test := range []struct {
+		stored *coordinationv1.Lease
+		claim  leases.Claim
+		member *leases.Member
+	}{
+		{
+			stored: storedLease(bucketLease, ourIdentity, 300, map[string]string{"everyshard/claim": storedClaim, "theirs": "kept"}),
+			claim:  leases.Claim{Holder: ourIdentity, Duration: 5 * time.Minute, Transitions: 3, Group: queueGroup, Silence: time.Minute},
+		},
+		{
+			stored: storedLease(bucketLease, "", 2, map[string]string{leases.ClaimAnnotation: `{"family":"ctl.queue.","size":2,"successor":"` + ourIdentity + `"}`}),
+			claim:  leases.Claim{Duration: 2 * time.Second, Transitions: 3, Group: queueGroup, Successor: ourIdentity},
+		},
+		{
+			stored: storedLease(slotLease, "member_"+ourIdentity, 60, map[string]string{"everyshard/member": storedMember}),
+			claim:  leases.Claim{Holder: "member_" + ourIdentity, Duration: time.Minute, Transitions: 3},
+			member: &leases.Member{Identity: ourIdentity, State: leases.Running, LeaseDurationSeconds: 60, Container: "0a1b", Groups: []leases.GroupID{queueGroup}},
+		},
+	} {
+		lease := decodeLease(test.stored)
+		want := leases.Lease{Name: test.stored.Name, UID: "uid", Revision: 7, Claim: test.claim, Member: test.member, Object: test.stored}
+		if diff := cmp.Diff(want, lease, cmpopts.IgnoreFields(leases.Claim{}, "Renewed")); diff != "" {
+			t.Errorf("read (-want +got):\n%s", diff)
+		}
+		written, err := encodeLease(lease, time.Now())
+		if err != nil {
+			t.Fatal(err)
+		}
+		written.Labels, written.Spec.RenewTime = nil, nil
+		if diff := cmp.Diff(test.stored, written); diff != "" {
+			t.Errorf("written (-want +got):\n%s", diff)
+		}
+	}
+}
+
+func TestAnnotationThatStockLeftInPlaceMeansNothing(t *testing.T) {
+	lease := decodeLease(storedLease(bucketLease, "ctl-0_6b1d", 60, map[string]string{leases.ClaimAnnotation: storedClaim}))
+	if lease.Silence != 0 || lease.Group != queueGroup {
+		t.Errorf("got %+v, want a stock claim in the group that its name shows", lease.Claim)
+	}
+}
+
+// Knative's HA tests take what comes before a holder's first underscore for a leader's pod.
+func TestSlotNamesNoLeader(t *testing.T) {
+	slot, err := encodeLease(leases.Lease{Name: slotLease, Member: &leases.Member{Identity: ourIdentity, State: leases.Running}}, time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if pod, _, _ := strings.Cut(*slot.Spec.HolderIdentity, "_"); strings.Contains(pod, "-") {
+		t.Errorf("%q looks like a Deployment's pod", pod)
+	}
+}
+
+func FuzzDecodeLease(f *testing.F) {
+	f.Add(bucketLease, ourIdentity, int32(300), storedClaim)
+	f.Add(slotLease, "member_"+ourIdentity, int32(60), storedMember)
+	f.Add("x.1-of-99999999999999999999", "", int32(-1), `{"leaseDurationSeconds":-5}`)
+	f.Fuzz(func(t *testing.T, name, holder string, seconds int32, text string) {
+		lease := decodeLease(storedLease(name, holder, seconds, map[string]string{leases.ClaimAnnotation: text, leases.MemberAnnotation: text}))
+		if lease.Silence < 0 || lease.Member != nil && (lease.Member.LeaseDurationSeconds <= 0 || !leases.IsSlot(name)) {
+			t.Fatalf("got %+v", lease)
+		}
+		written, err := encodeLease(lease, time.Now())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(lease.Member, decodeLease(written).Member); diff != "" {
+			t.Errorf("the member changed in a rewrite:\n%s", diff)
+		}
+	})
+}
