@@ -10,9 +10,13 @@ import (
 	"testing"
 )
 
-// Mutation takes one rule out of a state machine's source. Symptom is part of the
-// failure that must follow.
-type Mutation struct{ Rule, File, Old, New, Symptom string }
+// Mutation takes one rule out of a state machine's source.
+type Mutation struct{ rule, file, old, mutant, symptom string }
+
+// Rule replaces the one place where a file has the old text. The symptom is part of the failure that must follow.
+func Rule(rule, file, old, mutant, symptom string) Mutation {
+	return Mutation{rule, file, old, mutant, symptom}
+}
 
 var failureLine = regexp.MustCompile(`FAILED: .*|too many excuses.*`)
 
@@ -23,19 +27,19 @@ func Mutants(t *testing.T, folder string, mutations []Mutation) {
 		t.Skip("compiles the state machine once per rule")
 	}
 	for _, m := range mutations {
-		t.Run(m.Rule, func(t *testing.T) {
-			path := filepath.Join(folder, m.File)
+		t.Run(m.rule, func(t *testing.T) {
+			path := filepath.Join(folder, m.file)
 			text, err := os.ReadFile(path)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if n := strings.Count(string(text), m.Old); n != 1 {
-				t.Fatalf("%s has %q %d times, want once: update the mutation", m.File, m.Old, n)
+			if n := strings.Count(string(text), m.old); n != 1 {
+				t.Fatalf("%s has %q %d times, want once: update the mutation", m.file, m.old, n)
 			}
-			output, _ := Overlaid(t, map[string]string{path: strings.Replace(string(text), m.Old, m.New, 1)}, "-failfast", "-run", "^(TestPromises|TestSchedules)$")
+			output, _ := Overlaid(t, map[string]string{path: strings.Replace(string(text), m.old, m.mutant, 1)}, "-failfast", "-run", "^(TestPromises|TestSchedules)$")
 			failure := failureLine.FindString(output)
-			if !strings.Contains(failure, m.Symptom) {
-				t.Fatalf("want a failure with %q, got %q in:\n%.2000s", m.Symptom, failure, output)
+			if !strings.Contains(failure, m.symptom) {
+				t.Fatalf("want a failure with %q, got %q in:\n%.2000s", m.symptom, failure, output)
 			}
 			t.Log(failure)
 		})

@@ -28,6 +28,13 @@ func Scenario(t *testing.T, play Play, limits ...world.Limit) {
 	}
 }
 
+// Promises plays scenarios that may reach no limit. story sets the stage for each.
+func Promises[Cluster any](t *testing.T, story func(func(Cluster)) Play, promises map[string]func(Cluster)) {
+	for _, name := range slices.Sorted(maps.Keys(promises)) {
+		t.Run(name, func(t *testing.T) { Scenario(t, story(promises[name])) })
+	}
+}
+
 // limitRow matches a row of a table that begins with a name in bold.
 var limitRow = regexp.MustCompile(`(?m)^\| \*\*(.+?)\.?\*\*`)
 

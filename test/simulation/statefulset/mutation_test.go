@@ -8,9 +8,7 @@ import (
 
 func TestRemovingARuleIsCaught(t *testing.T) {
 	const twoOwners, stopped = "two owners", "stopped"
-	rule := func(rule, file, old, mutant, symptom string) seeds.Mutation {
-		return seeds.Mutation{Rule: rule, File: file, Old: old, New: mutant, Symptom: symptom}
-	}
+	rule := seeds.Rule
 	seeds.Mutants(t, "../../../internal/injected/ordinal", []seeds.Mutation{
 		rule("a bucket is run only once its claim is committed", "machine.go",
 			"stale := m.view.lease.Revision == sent.known.Revision", "m.committed(now, sent); for _, b := range sent.gains { if b < len(m.phases) && m.vacant(b) { m.phases[b] = Active } }; stale := true", twoOwners),

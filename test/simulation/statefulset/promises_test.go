@@ -1,8 +1,6 @@
 package statefulset
 
 import (
-	"maps"
-	"slices"
 	"testing"
 	"time"
 
@@ -111,9 +109,7 @@ func TestPromises(t *testing.T) {
 			c.requireNoMove(2 * absenceGrace)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(promises)) {
-		t.Run(name, func(t *testing.T) { seeds.Scenario(t, story(promises[name])) })
-	}
+	seeds.Promises(t, story, promises)
 }
 
 func TestDeadFleetHoldsUpTheNextForALeaseDuration(t *testing.T) {

@@ -13,7 +13,7 @@ const (
 	SlowClock     Limit = "Slow clock"
 )
 
-// Unpatched excuses an overlap of two stock processes. It is no limit of ours, and is not counted.
+// Unpatched excuses what would happen with stock alone. It is no limit of ours, and is not counted.
 const Unpatched Limit = "unpatched"
 
 // overlap is two holds, of different processes, that are working on the same keys.

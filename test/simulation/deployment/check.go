@@ -1,0 +1,96 @@
+package deployment
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// unrest says what keeps every key from having exactly one owner, with the patched pods'
+// loads within one for each reconciler and, where they run the same ones, in all. It is
+// empty if nothing does.
+func (c *cluster) unrest() string {
+	for _, p := range c.processes {
+		if i := slices.IndexFunc(p.Holds(), func(h *world.Hold) bool { return !h.Serving() && (h.Phase != world.Idle || h.Working()) }); i >= 0 {
+			return fmt.Sprintf("%s is not serving %s", p.Name, p.Holds()[i].Unit)
+		}
+	}
+	for r := range maxReconcilers {
+		for key := range keys {
+			if owners := c.owners(r, key); owners != 1 && slices.ContainsFunc(c.processes, func(p *process) bool { return r < p.serves }) {
+				return fmt.Sprintf("key %d of reconciler %d has %d owners", key, r, owners)
+			}
+		}
+	}
+	for _, a := range c.processes {
+		for _, b := range c.processes {
+			if a.member == nil || b.member == nil {
+				continue
+			}
+			for r := range min(a.serves, b.serves) {
+				if a.load(r) > b.load(r)+1 {
+					return fmt.Sprintf("%s has %d buckets of reconciler %d, and %s has %d", a.Name, a.load(r), r, b.Name, b.load(r))
+				}
+			}
+			if a.serves == b.serves && a.total() > b.total()+1 {
+				return fmt.Sprintf("%s has %d buckets, and %s has %d", a.Name, a.total(), b.Name, b.total())
+			}
+		}
+	}
+	return ""
+}
+
+// checkTakeover requires that a patched process writes over another's claim only once that
+// is a lease duration old, unless it is its own pod's.
+func (c *cluster) checkTakeover(name string, writer *process) {
+	if writer.member == nil || leases.IsSlot(name) || c.leases[name] == nil {
+		return
+	}
+	s := (*c.leases[name])[len(*c.leases[name])-1]
+	if s.Holder != "" && !s.tampered && s.writer.pod != writer.pod && c.Now-s.at < s.writer.pod.template.timings().LeaseDuration {
+		c.Fail(fmt.Sprintf("two owners: %s takes %s from %s", writer.Name, name, s.writer.Name))
+	}
+}
+
+// owners counts the processes that are serving a key.
+func (c *cluster) owners(reconciler, key int) (owners int) {
+	for _, p := range c.processes {
+		for _, h := range p.Holds() {
+			if h.Family == reconciler && h.Index == key%h.Layout && h.Serving() {
+				owners++
+			}
+		}
+	}
+	return owners
+}
+
+// load counts the buckets of a reconciler that the process is serving.
+func (p *process) load(reconciler int) (buckets int) {
+	for _, h := range p.Holds() {
+		if h.Family == reconciler && h.Serving() {
+			buckets++
+		}
+	}
+	return buckets
+}
+
+func (p *process) total() (buckets int) {
+	for r := range p.serves {
+		buckets += p.load(r)
+	}
+	return buckets
+}
+
+// comeToRest requires every key to get exactly one owner, and handoffs to end.
+func (c *cluster) comeToRest() {
+	atRest := func() bool {
+		troubled := func(p *process) bool { return p.pod.terminating || c.Now < p.TroubledUntil()+renewDeadline }
+		return c.Now-c.LastChange > leaseDuration && len(c.processes) >= len(c.pods) && !slices.ContainsFunc(c.processes, troubled) && c.unrest() == ""
+	}
+	if !c.Await(5*time.Minute, atRest) {
+		c.Fail("the fleet does not come to rest: " + c.unrest())
+	}
+}

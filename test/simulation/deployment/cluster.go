@@ -1,0 +1,72 @@
+// Package deployment runs the state machine of Lease mode in an invented cluster: an API
+// server, patched pods, stock pods with client-go's way of electing, an operator, and faults.
+package deployment
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+const (
+	retryPeriod   = world.RetryPeriod
+	renewDeadline = world.RenewDeadline
+	leaseDuration = world.LeaseDuration
+	// longLease is the lease duration of pods with other timings.
+	longLease = 18 * time.Second
+	// terminationGrace is how long a pod has between SIGTERM and SIGKILL.
+	terminationGrace = 18 * time.Second
+
+	maxReconcilers = 5
+)
+
+type cluster struct {
+	*world.World
+	server
+	// pods leaves out those that are terminating. processes has all that are running.
+	pods      []*pod
+	processes []*process
+	// made counts the pods and processes that there have been.
+	made int
+	// units has the world's name for each bucket's Lease.
+	units map[string]world.Unit
+	// longestLease is the longest lease duration that a pod has had.
+	longestLease time.Duration
+	coverage
+}
+
+func newCluster(w *world.World) *cluster {
+	c := &cluster{World: w, server: server{leases: map[string]*lease{}}, units: map[string]world.Unit{}}
+	w.Excuse, w.Check = c.excuse, c.checkLiveness
+	return c
+}
+
+// template is what a pod runs with.
+type template struct {
+	stock                bool
+	reconcilers, buckets int
+	longLease            bool
+	// late is how long after the others its last reconciler starts.
+	late time.Duration
+	// anonymous: its token does not name the pod. hostNetwork: its host name is the node's.
+	anonymous, hostNetwork bool
+}
+
+func (t template) timings() leases.Timings {
+	if t.longLease {
+		return leases.Timings{LeaseDuration: longLease, RenewDeadline: longLease - (leaseDuration - renewDeadline), RetryPeriod: retryPeriod}
+	}
+	return leases.Timings{LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod}
+}
+
+// group returns the Leases of a reconciler, under stock's names.
+func (c *cluster) group(reconciler, buckets int) leases.Group {
+	names := make([]string, buckets)
+	for b := range names {
+		names[b] = fmt.Sprintf("r%d.%02d-of-%02d", reconciler, b, buckets)
+		c.units[names[b]] = world.Unit{Family: reconciler, Layout: buckets, Index: b}
+	}
+	return leases.NewGroup(names)
+}

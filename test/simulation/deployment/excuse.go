@@ -1,0 +1,108 @@
+package deployment
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// The limits that docs/lease-mode.md lists, besides those of package world.
+const (
+	stockOverstays  world.Limit = "Stock pod works past its Lease"
+	stockOtherCount world.Limit = "Stock pod with another bucket count"
+	leaseTampered   world.Limit = "Lease deleted or edited"
+	twoInOnePod     world.Limit = "Two processes in one pod"
+
+	patchedAllDead world.Limit = "Every patched pod dies at once"
+	stuckShutdown  world.Limit = "Stuck reconcile at shutdown"
+	tamperedUnheld world.Limit = "Dead holder's Lease deleted or edited"
+	verySlowWrites world.Limit = "Very slow writes"
+	blinded        world.Limit = "List and watch withdrawn"
+	countChanges   world.Limit = "Pod fails while the count changes"
+)
+
+// tenure is a process's hold on a bucket, and the states of its Lease.
+type tenure struct {
+	*process
+	hold   *world.Hold
+	states lease
+}
+
+func (c *cluster) tenure(hold *world.Hold) tenure {
+	return tenure{c.process(hold.Process), hold, *c.leases[fmt.Sprintf("r%d.%02d-of-%02d", hold.Family, hold.Index, hold.Layout)]}
+}
+
+// end returns the last state that the process wrote its claim in, and those that followed.
+func (t tenure) end() (last state, after lease) {
+	for i, s := range slices.Backward(t.states) {
+		if s.writer == t.process && s.Holder != "" && (t.hold.Phase == world.Active || t.hold.Phase == world.Draining || s.at <= t.hold.DemotedAt) {
+			return s, t.states[i+1:]
+		}
+	}
+	return state{}, nil
+}
+
+// excuse returns the limit that lets two holds overlap now, or "". Each is drawn as
+// narrowly as the history allows, and ends as the docs say.
+func (c *cluster) excuse(a, b *world.Hold) world.Limit {
+	t, other := c.tenure(a), c.tenure(b)
+	last, after := t.end()
+	tampered := slices.IndexFunc(after, func(s state) bool { return s.tampered })
+	switch {
+	case t.member == nil && other.member == nil:
+		return world.Unpatched
+	case t.member == nil && t.overstays(last, after):
+		return stockOverstays
+	case tampered >= 0 && t.unawareOf(after[tampered]) && (other.ignorantOf(t, last, after[tampered]) || tampered > 0 && after[tampered-1].Holder == ""):
+		return leaseTampered
+	case a.Layout != b.Layout && other.member != nil && other.beganUnaware(t):
+		return leaseTampered
+	case t.member == nil && a.Layout != b.Layout && other.began[b.Family] <= a.PromotedAt+renewDeadline:
+		return stockOtherCount
+	case t.pod == other.pod && t.StartedAt < other.StartedAt && len(after) > 0 && t.unawareOf(after[0]):
+		return twoInOnePod
+	}
+	return ""
+}
+
+// overstays reports whether a stock process's claim ended by stock's own rules: it expired,
+// another stock process took it, or it was released half a retry period ago.
+func (t tenure) overstays(last state, after lease) bool {
+	if t.cluster.Now-last.at >= last.Duration {
+		return true
+	}
+	return slices.ContainsFunc(after, func(s state) bool {
+		return s.writer != nil && s.writer.member == nil && (s.Holder != "" || t.cluster.Now-s.at >= retryPeriod/2)
+	})
+}
+
+// unawareOf reports whether it has yet to be told of a change, or has been and is cancelling its work.
+func (t tenure) unawareOf(change state) bool {
+	return t.member == nil || t.hold.Phase == world.Lapsed || t.hold.Phase == world.Idle ||
+		!slices.ContainsFunc(t.seen[change.Name], func(revision uint64) bool {
+			i := slices.IndexFunc(t.states, func(s state) bool { return s.Revision == revision })
+			return revision >= change.Revision && t.states[i].Holder != "" && !t.named(t.states[i].Holder)
+		})
+}
+
+// ignorantOf reports whether it had no means of knowing of a claim that a change took away.
+func (t tenure) ignorantOf(holder tenure, last, change state) bool {
+	return t.member == nil || !slices.ContainsFunc(t.seen[change.Name], func(revision uint64) bool {
+		i := slices.IndexFunc(holder.states, func(s state) bool { return s.Revision == revision })
+		s := holder.states[i]
+		return revision < change.Revision && holder.named(s.Holder) && s.Transitions == last.Transitions
+	})
+}
+
+// beganUnaware reports whether it began on its reconciler just after a claim under another
+// count was taken away, of which it had never been told.
+func (t tenure) beganUnaware(holder tenure) bool {
+	began := t.began[t.hold.Family]
+	for i, s := range holder.states {
+		if s.tampered && i > 0 && s.at <= began && began < s.at+longLease && t.ignorantOf(holder, holder.states[i-1], s) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,122 @@
+package deployment
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// keys is how many of each reconciler's are followed. Key k is in bucket k modulo the count.
+const keys = 12
+
+// coverage is since when each key has had no owner, though some process could have been one.
+type coverage struct {
+	checkedAt time.Duration
+	// verySlowUntil: a write and its answer may take half the renew deadline.
+	verySlowUntil time.Duration
+	stoppedAt     [maxReconcilers][keys]time.Duration
+}
+
+// stockTakeover is the longest that stock takes to replace a dead holder: it sees the last
+// renewal a poll late, and the expiry another.
+func stockTakeover(lease time.Duration) time.Duration { return lease + 2*retryPeriod*11/5 }
+
+// checkLiveness requires that no key is stopped for longer than it could be under stock,
+// while some process that runs its reconciler can write.
+func (c *cluster) checkLiveness() {
+	if c.Now < c.checkedAt+250*time.Millisecond {
+		return
+	}
+	c.checkedAt = c.Now
+	if c.Server.WriteTime > renewDeadline/2-100*time.Millisecond {
+		c.verySlowUntil = c.Server.SlowUntil
+	}
+	for r := range maxReconcilers {
+		able := func(since time.Duration) func(*process) bool {
+			return func(p *process) bool { return p.able(r, since) }
+		}
+		for key := range keys {
+			stoppedAt := &c.stoppedAt[r][key]
+			if !slices.ContainsFunc(c.processes, able(c.Now)) || c.owners(r, key) > 0 {
+				*stoppedAt = c.Now
+				continue
+			}
+			since := c.Now - stockTakeover(c.longestLease)
+			if *stoppedAt >= since || !slices.ContainsFunc(c.processes, able(since)) {
+				continue
+			}
+			if limit := c.excuseStop(r, key, since); limit != "" {
+				c.Reach(limit)
+			} else {
+				c.Fail(fmt.Sprintf("stopped: key %d of reconciler %d has had no owner since %s", key, r, stoppedAt.Round(time.Millisecond)))
+			}
+		}
+	}
+}
+
+// excuseStop returns the limit that lets a key go without an owner, or "". since is when
+// an obstacle must have ended for stock to have got over it by now.
+func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Limit {
+	patchedWaits := slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.able(reconciler, since) })
+	if slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.blindUntil > max(0, since) }) {
+		return blinded
+	}
+	waits := func(buckets int) bool {
+		return slices.ContainsFunc(c.processes, func(p *process) bool { return p.able(reconciler, since) && p.pod.template.buckets == buckets })
+	}
+	for _, name := range c.names {
+		states := *c.leases[name]
+		unit, isBucket := c.units[name]
+		if !isBucket && slices.ContainsFunc(states, func(s state) bool { return s.tampered && s.at > since }) {
+			return tamperedUnheld
+		}
+		if !isBucket || unit.Family != reconciler {
+			continue
+		}
+		for _, s := range states[max(0, sort.Search(len(states), func(i int) bool { return states[i].at > since })-1):] {
+			holder := s.writer
+			failed := holder != nil && (holder.Dead || holder.pod.terminating || holder.UnableUntil() > since-leaseDuration)
+			switch {
+			case !waits(unit.Layout) && (s.tampered && s.at > since || s.Holder != "" && failed && (s.at > since || holder.wroteAt > since-c.longestLease)):
+				return countChanges
+			case unit.Index != key%unit.Layout:
+			case s.tampered && s.at > since:
+				return tamperedUnheld
+			case s.Holder == "":
+			case failed && holder.member != nil && holder.stuckLeaving && (!holder.Dead || holder.DiedAt > since):
+				return stuckShutdown
+			case failed && holder.wroteAt > since:
+				// Stock too would count from that write.
+				return world.Unpatched
+			case s.Duration > longLease && !patchedWaits:
+				return patchedAllDead
+			}
+		}
+	}
+	return ""
+}
+
+// able reports whether the process has been in a position to take a reconciler's Leases
+// since some time. A request that hangs outlasts its outage.
+func (p *process) able(reconciler int, since time.Duration) bool {
+	c := p.cluster
+	return reconciler < p.serves && !p.pod.terminating &&
+		max(p.StartedAt+p.pod.template.late, p.UnableUntil(), p.CutUntil+renewDeadline, c.fullUntil, c.Server.SlowUntil) <= since
+}
+
+// checkLapse requires a cause for the loss of a claim, one that would cost stock its Lease too.
+// A stalled watch, a quota and the loss of a slot are none.
+func (c *cluster) checkLapse(p *process, name string) {
+	since := c.Now - p.pod.template.timings().LeaseDuration
+	takenAway := func(s state) bool { return s.at > since && s.writer != p && (s.tampered || s.writer.pod == p.pod) }
+	switch {
+	case p.UnableUntil() > max(0, since) || p.ClockTooSlow || slices.ContainsFunc(*c.leases[name], takenAway):
+	case c.verySlowUntil > max(0, since):
+		c.Reach(verySlowWrites)
+	default:
+		c.Fail(fmt.Sprintf("stopped: %s lets its claim on %s lapse", p.Name, name))
+	}
+}

@@ -1,0 +1,152 @@
+package deployment
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/test/simulation/seeds"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// None of these may reach a limit. Time runs five times as fast as at Knative's defaults.
+func TestPromises(t *testing.T) {
+	large := template{reconcilers: 5, buckets: 10}
+	promises := map[string]func(c *cluster){
+		"pods that start one by one share evenly, and then make few requests": func(c *cluster) {
+			for range 4 {
+				c.add(large)
+				c.Run(time.Second)
+			}
+			c.require(2*retryPeriod, "balance", func() bool { return len(c.processes) == 4 && c.unrest() == "" })
+			c.comeToRest()
+			before := c.requests
+			c.requireNoMove(20 * leaseDuration)
+			if each := (c.requests - before) / 20; each > 55 {
+				c.Fail(fmt.Sprintf("%d requests in a lease duration", each))
+			}
+		},
+		"one pod makes no more requests than stock and a heartbeat": func(c *cluster) {
+			requests := func(t template) int {
+				c.rollOut(t)
+				c.scale(1, t)
+				c.Run(leaseDuration)
+				c.comeToRest()
+				before := c.requests
+				c.Run(10 * leaseDuration)
+				return c.requests - before
+			}
+			if theirs, ours := requests(stock(10)), requests(patched(10)); ours > theirs+int(10*leaseDuration/retryPeriod) {
+				c.Fail(fmt.Sprintf("%d requests, and stock makes %d", ours, theirs))
+			}
+		},
+		"a new pod takes only its share": func(c *cluster) {
+			c.running(3, template{reconcilers: 2, buckets: 4})
+			before := c.Handoffs
+			if c.running(1, template{reconcilers: 2, buckets: 4}); c.Handoffs != before+2 {
+				c.Fail(fmt.Sprintf("%d buckets moved, want 2", c.Handoffs-before))
+			}
+		},
+		"a restarted container takes its Leases back at once": func(c *cluster) {
+			c.running(2, patched(4))
+			c.pod(0).kill()
+			c.require(time.Second+retryPeriod/5, "coverage", c.covered)
+		},
+		"a dead pod's Leases are taken after a lease duration": func(c *cluster) {
+			c.running(3, patched(4))
+			c.lose(c.pods[0])
+			c.require(leaseDuration+retryPeriod/5, "coverage", c.covered)
+		},
+		"a pod that shares a host name is no predecessor": func(c *cluster) {
+			c.running(1, template{reconcilers: 1, buckets: 1, hostNetwork: true})
+			c.add(c.pods[0].template)
+			c.requireNoMove(2 * leaseDuration)
+		},
+		"a crash-looping pod attracts no work": func(c *cluster) {
+			c.running(1, patched(4))
+			looping := c.add(patched(4))
+			c.Await(retryPeriod, func() bool { return looping.process != nil })
+			c.Run(retryPeriod / 4)
+			for range 5 {
+				looping.process.kill()
+				c.requireNoMove(leaseDuration / 2)
+			}
+		},
+		"a canary runs a reconciler that the others lack": func(c *cluster) {
+			c.running(2, patched(3))
+			c.running(1, template{reconcilers: 2, buckets: 3, late: leaseDuration / 2})
+		},
+		"a lone canary that dies holds stock up no longer than stock would": func(c *cluster) {
+			c.running(2, patched(2))
+			c.running(1, stock(2))
+			c.remove(c.pods[0])
+			c.comeToRest()
+			c.lose(c.pods[0])
+			c.require(stockTakeover(leaseDuration), "coverage", c.covered)
+		},
+		"stock pods lose nothing to patched ones": func(c *cluster) {
+			c.running(1, stock(4))
+			if c.running(2, patched(4)); c.pod(0).total() != 4 {
+				c.Fail("the stock pod lost a Lease")
+			}
+		},
+		"the bucket count changes": func(c *cluster) {
+			c.running(3, patched(2))
+			c.rollOut(patched(4))
+		},
+		"slots do not pile up": func(c *cluster) {
+			c.running(2, patched(2))
+			for range 5 {
+				c.rollOut(patched(2))
+				c.comeToRest()
+			}
+			if slots := slices.DeleteFunc(slices.Clone(c.names), func(name string) bool { return !leases.IsSlot(name) }); len(slots) > 4 {
+				c.Fail(fmt.Sprintf("there are %d slots", len(slots)))
+			}
+		},
+		"every Lease is deleted": func(c *cluster) {
+			c.running(3, patched(4))
+			c.deleteAll()
+			c.requireNoMove(2 * leaseDuration)
+		},
+		"a quota refuses the slots": func(c *cluster) {
+			c.running(1, stock(2))
+			c.fullUntil = c.Now + 5*leaseDuration
+			c.rollOut(patched(2))
+			c.require(2*retryPeriod, "coverage", func() bool { return len(c.processes) == 1 && c.covered() })
+			c.requireNoMove(4 * leaseDuration)
+		},
+		"the watch stalls": func(c *cluster) {
+			c.running(2, patched(2))
+			c.pod(0).DeafUntil = c.Now + 5*leaseDuration
+			c.requireNoMove(5 * leaseDuration)
+		},
+		"a holder that can neither list nor watch has its Lease deleted": func(c *cluster) {
+			c.running(2, patched(2))
+			c.pod(0).blind(2 * leaseDuration)
+			c.delete(c.group(0, 2).Units[c.pod(0).bucket().Index])
+		},
+		"each write takes a retry period": func(c *cluster) {
+			c.running(4, patched(4))
+			c.SlowWrites(retryPeriod, 5*leaseDuration)
+			c.requireNoMove(5 * leaseDuration)
+		},
+		"a reconcile never returns through a scale-up": func(c *cluster) {
+			c.running(1, patched(4))
+			c.pod(0).Holds()[3].Prolong(time.Minute, false)
+			c.scale(4, patched(4))
+			c.Run(leaseDuration)
+			c.requireNoMove(2 * leaseDuration)
+		},
+	}
+	for _, why := range []world.Refusal{world.Failed, world.Conflict, world.Forbidden, world.Invalid, world.Throttled} {
+		promises["writes get "+why.String()+" for a retry period"] = func(c *cluster) {
+			c.running(2, patched(2))
+			c.RefuseWrites(why, retryPeriod)
+			c.requireNoMove(2 * leaseDuration)
+		}
+	}
+	seeds.Promises(t, story, promises)
+}
