@@ -2,6 +2,7 @@ package commands
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -169,58 +170,59 @@ func TestAStatefulSetForEachShardKeepsItsCount(t *testing.T) {
 	s.everyshard("enable ctl --declare-count").Expect(t, 1, "other workloads may run the other shards")
 }
 
-// deploy creates a Deployment with two replicas, and stands in for its controller: its pods are NAME-rs-0 and NAME-rs-1.
-func (s *site) deploy(name, program string, env ...corev1.EnvVar) {
+// deploy creates a Deployment with two replicas, and returns its pods, which are reported as running.
+func (s *site) deploy(name, program string, env ...corev1.EnvVar) []string {
 	s.Helper()
-	labels := map[string]string{"deployment": name, appsv1.DefaultDeploymentUniqueLabelKey: "rs"}
+	labels := map[string]string{"app": name}
 	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: labels},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "argocd", Args: []string{program}, Env: env}}},
 	}
-	selector, apps := &metav1.LabelSelector{MatchLabels: labels}, s.client.AppsV1()
-	_, err := apps.Deployments(s.Namespace).Create(s.Context(), &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(2)), Selector: selector, Template: template},
+	_, err := s.client.AppsV1().Deployments(s.Namespace).Create(s.Context(), &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       appsv1.DeploymentSpec{Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: template},
 	}, metav1.CreateOptions{})
 	s.must(err)
-	owner, err := apps.ReplicaSets(s.Namespace).Create(s.Context(), &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Name: name + "-rs"}, Spec: appsv1.ReplicaSetSpec{Selector: selector, Template: template},
-	}, metav1.CreateOptions{})
-	s.must(err)
-	for i := range 2 {
-		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		pod.Name = fmt.Sprint(owner.Name, "-", i)
-		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
-		_, err := s.client.CoreV1().Pods(s.Namespace).Create(s.Context(), pod, metav1.CreateOptions{})
-		s.must(err)
-	}
-	s.markRunning(owner.Name, 0, 1)
+	return s.awaitPods(name, 2)
 }
 
 func TestStatusOfAnArgoCDDeploymentWithoutOrdinals(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, sharedPlane.Get(t), rig.Workload{})
-	s.deploy("ctl", argoProgram, literal(argoVariable, "2"))
+	pods := s.deploy("ctl", argoProgram, literal(argoVariable, "2"))
 	s.deploy("server", "argocd-server", literal(argoVariable, "2"))
 	s.expectProblems("status", "no-ordinal")
 	s.as("viewer", map[string]string{"apps/statefulsets": "list"}).everyshard("status").Expect(t, 2, "may be a Deployment, which this account may not read")
 
 	s.follow(s.everyshard("status ctl").Expect(t, 1, "Deployment "+s.Namespace+"/ctl", "no ordinal"), "--replicas=1")
+
+	t.Log("an old pod stays until the new one is ready")
+	var next string
+	s.await("a new pod", func() bool {
+		for _, pod := range s.report("status ctl").Pods {
+			if !slices.Contains(pods, pod.Name) {
+				next = pod.Name
+			}
+		}
+		return next != ""
+	})
+	s.kubectl("", "patch pod "+next+" --subresource=status -p", `{"status":{"phase":"Running"}}`).Expect(t, 0)
 	s.expectProblems("status ctl", "contested")
-	s.kubectl("", "delete pod ctl-rs-1").Expect(t, 0)
-	s.awaitStatus(0, "0 ctl-rs-0 own")
+	s.kubectl("", "patch pod "+next+" --subresource=status -p", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`).Expect(t, 0)
+	s.awaitStatus(0, "0 "+next+" own")
 }
 
 func TestStatusOfDynamicDistribution(t *testing.T) {
 	s := launchArgoCD(t, 0, "0", nil)
-	s.deploy("ctl", argoProgram, literal("ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION", "true"))
-	const shards, mapping = "argocd-app-controller-shard-cm", `[{"ShardNumber":0,"ControllerName":"ctl-rs-1"},{"ShardNumber":1,"ControllerName":%q}]`
-	s.configMap(shards, map[string]string{"shardControllerMapping": fmt.Sprintf(mapping, "ctl-old-7")})
-	s.expectNone(s.everyshard("status").Expect(t, 1, "0 ctl-rs-1 own", "no known owner for shard 1"), "scale it up", "StatefulSet")
+	pods := s.deploy("ctl", argoProgram, literal("ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION", "true"))
+	const shards, mapping = "argocd-app-controller-shard-cm", `[{"ShardNumber":0,"ControllerName":%q},{"ShardNumber":1,"ControllerName":%q}]`
+	s.configMap(shards, map[string]string{"shardControllerMapping": fmt.Sprintf(mapping, pods[1], "ctl-old-7")})
+	s.expectNone(s.everyshard("status").Expect(t, 1, "0 "+pods[1]+" own", "no known owner for shard 1"), "scale it up", "StatefulSet")
 	s.expectProblems("status ctl", "unclaimed")
 
 	t.Log("the other pod takes the shard")
-	s.kubectl("", "patch configmap "+shards+" -p", fmt.Sprintf(`{"data":{"shardControllerMapping":%q}}`, fmt.Sprintf(mapping, "ctl-rs-0"))).Expect(t, 0)
-	s.everyshard("status ctl").Expect(t, 0, "(source: deployment)", "1 ctl-rs-0 own")
+	s.kubectl("", "patch configmap "+shards+" -p", fmt.Sprintf(`{"data":{"shardControllerMapping":%q}}`, fmt.Sprintf(mapping, pods[1], pods[0]))).Expect(t, 0)
+	s.everyshard("status ctl").Expect(t, 0, "(source: deployment)", "1 "+pods[0]+" own")
 
 	t.Log("the StatefulSet is scaled up beside the Deployment")
 	s.kubectl("", "scale statefulset/ctl --replicas 1").Expect(t, 0)

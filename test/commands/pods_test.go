@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/everyshard/everyshard/internal/cli/clitest"
@@ -90,6 +92,29 @@ func (s *site) pretendToRun() {
 			}
 		}, 200*time.Millisecond)
 	})
+}
+
+// awaitPods waits until a Deployment has just that many pods and none of the old ones, and says that they run.
+func (s *site) awaitPods(deployment string, count int, old ...string) (names []string) {
+	s.Helper()
+	s.plane.RequireControllerManager(s.T)
+	pods := s.client.CoreV1().Pods(s.Namespace)
+	s.await("the pods of "+deployment, func() bool {
+		list, err := pods.List(s.Context(), metav1.ListOptions{LabelSelector: "pod-template-hash,app=" + deployment})
+		s.must(err)
+		names = nil
+		running := true
+		for _, pod := range list.Items {
+			if names = append(names, pod.Name); pod.Status.Phase != corev1.PodRunning {
+				running = false
+				// What fails is tried again in the next round.
+				_, _ = pods.Patch(s.Context(), pod.Name, types.MergePatchType,
+					[]byte(`{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`), metav1.PatchOptions{}, "status")
+			}
+		}
+		return running && len(names) == count && !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(old, name) })
+	})
+	return names
 }
 
 func (s *site) awaitRollout() {

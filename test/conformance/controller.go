@@ -17,8 +17,8 @@ import (
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
-// Controller is a program that shards by Knative's STATEFUL_* variables and its config-leader-election
-// ConfigMap. Binary, Write and Parse are required.
+// Controller is a program that shards by Knative's config-leader-election ConfigMap, and in a
+// StatefulSet by its STATEFUL_* variables. Binary, Write and Parse are required.
 //
 // Each pod is a process on this machine, so the program must tolerate its ports being taken, or be told
 // to listen on none. It finds the API server through $KUBECONFIG, and its namespace in $SYSTEM_NAMESPACE.
@@ -50,12 +50,15 @@ type Controller struct {
 	// DeclaresReplicas sets STATEFUL_REPLICA_COUNT, and keeps it in step with the replica count.
 	DeclaresReplicas bool
 
+	// Deployment runs it as one, in Lease mode, with no STATEFUL_* variable. The two fields above must then be false.
+	Deployment bool
+
 	// Window is the time in which a pod reconciles all of its objects after they are written.
 	// The default is five seconds. All waits are multiples of it.
 	Window time.Duration
 }
 
-// Site is where one StatefulSet of the controller runs.
+// Site is where one StatefulSet or Deployment of the controller runs.
 type Site struct {
 	Namespace string
 	// Config and Client are the administrator's.
@@ -78,6 +81,9 @@ type Event struct {
 // It runs one StatefulSet after another, each in a new namespace: 3 buckets on 3 replicas; 2 on 4; and
 // 8 on 3, which is scaled to 4, has pod 0 deleted, and with ReadsStatefulSet is scaled back. After each
 // step it waits for the fleet to settle. The control plane must have a controller manager.
+//
+// A Deployment has 2 buckets on 4 replicas; and 8 on 1, which is scaled to 2 and 3, has its first pod
+// deleted, and is scaled back to 2. [StockAgreement] does not apply to it.
 func CheckController(ctx context.Context, plane *controlplane.ControlPlane, c Controller) Report {
 	c, err := c.complete()
 	if err != nil {
@@ -86,15 +92,21 @@ func CheckController(ctx context.Context, plane *controlplane.ControlPlane, c Co
 	if !plane.HasControllerManager() {
 		return Report{Err: errors.New("the control plane has no kube-controller-manager to scale StatefulSets: install micromamba and unset KUBEBUILDER_ASSETS")}
 	}
+	type run struct {
+		size    Size
+		changes []step
+	}
 	changes := []step{scaleTo(4), deleteFirstPod}
 	if c.ReadsStatefulSet {
 		changes = append(changes, scaleTo(3))
 	}
+	runs := []run{{Size{2, 4}, nil}, {Size{3, 3}, nil}, {Size{8, 3}, changes}}
+	if c.Deployment {
+		// Pods that start together share the Leases by luck.
+		runs = []run{{Size{2, 4}, nil}, {Size{8, 1}, []step{scaleTo(2), scaleTo(3), deleteFirstPod, scaleTo(2)}}}
+	}
 	var report Report
-	for _, run := range []struct {
-		size    Size
-		changes []step
-	}{{Size{2, 4}, nil}, {Size{3, 3}, nil}, {Size{8, 3}, changes}} {
+	for _, run := range runs {
 		results, err := runFleet(ctx, plane, c, run.size, run.changes)
 		report.Results = append(report.Results, results...)
 		if err != nil {
@@ -114,6 +126,8 @@ func (c Controller) complete() (Controller, error) {
 		return c, errors.New("the Controller has no Write: give a function that creates or changes an object, such as one from WriteConfigMaps")
 	case c.Parse == nil:
 		return c, errors.New("the Controller has no Parse: give a function that reads the program's output, such as one from ParseKnativeLog")
+	case c.Deployment && (c.ReadsStatefulSet || c.DeclaresReplicas):
+		return c, errors.New("the Controller is a Deployment, which has no StatefulSet to read and no count to declare: unset ReadsStatefulSet and DeclaresReplicas")
 	case c.Window != 0 && c.Window < roundPeriod:
 		return c, fmt.Errorf("the Controller's Window is %v: give at least %v, or leave it out", c.Window, roundPeriod)
 	}

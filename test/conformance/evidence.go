@@ -60,7 +60,7 @@ func (f *fleet) ownership(since time.Time) (keys []types.NamespacedName, all own
 		}
 		o := owned{item: key.String()}
 		for _, pod := range owners[journal.Work{Key: o.item}] {
-			o.owners = append(o.owners, f.Workload.Ordinal(pod))
+			o.owners = append(o.owners, f.OrdinalOf(pod))
 		}
 		slices.Sort(o.owners)
 		keys, all = append(keys, key), append(all, o)

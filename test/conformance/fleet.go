@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -22,7 +24,7 @@ import (
 
 const fleetObjects = 96
 
-// fleet is one StatefulSet of the controller, in a namespace of its own.
+// fleet is one StatefulSet or Deployment of the controller, in a namespace of its own.
 type fleet struct {
 	Controller
 	*rig.Run
@@ -76,7 +78,7 @@ func (f *fleet) prepare(ctx context.Context, plane *controlplane.ControlPlane) (
 	maps.Copy(env, f.Env)
 	w := rig.Workload{
 		Namespace: f.site.Namespace, Name: setName, Image: "under-test", Buckets: f.size.Buckets, Replicas: int32(f.size.Replicas),
-		Env: env, ReadsStatefulSet: f.ReadsStatefulSet, Timings: rig.ShortTimings(),
+		Env: env, Deployment: f.Deployment, ReadsStatefulSet: f.ReadsStatefulSet, Timings: rig.ShortTimings(),
 		Edit: func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Args = f.Args },
 	}
 	// RBAC takes effect in order, and Start waits for its own grants.
@@ -122,16 +124,17 @@ func scaleTo(replicas int) step {
 }
 
 func deleteFirstPod(ctx context.Context, f *fleet) (string, error) {
-	pod := f.Workload.Pod(0)
+	pod := f.Pod(0)
 	old, err := f.Kubelet.Running(pod)
 	if err != nil {
 		return "", err
 	}
+	deleted := time.Now()
 	if err := f.DeletePod(ctx, pod); err != nil {
 		return "", err
 	}
 	return f.size.String() + ", after pod 0 was deleted", f.Await(ctx, "the replacement of pod 0", func(context.Context) (bool, error) {
-		running, err := f.Kubelet.Running(pod)
-		return err == nil && running != old, nil
+		_, exited := old.Exit()
+		return exited && slices.ContainsFunc(f.Kubelet.Processes(), func(p *kubelet.Process) bool { return p.Started.After(deleted) }), nil
 	})
 }

@@ -38,14 +38,19 @@ func TestMatrix(t *testing.T) {
 
 	// Each route runs while the next is built. Stock is the slowest to judge, so it goes first.
 	blackBox := []column{{name: "patch"}, {name: "library"}, {name: "stock"}}
+	deployments := []column{{name: "patch"}, {name: "stock"}}
 	var running sync.WaitGroup
 	defer running.Wait()
-	start := func(c *column, binary string) {
-		running.Go(func() { c.report = conformance.CheckController(t.Context(), plane, busyProbe(binary)) })
+	start := func(c *column, image string, deployment bool) {
+		controller := busyProbe(builder.Probe(t, image))
+		controller.Deployment, controller.ReadsStatefulSet = deployment, !deployment
+		running.Go(func() { c.report = conformance.CheckController(t.Context(), plane, controller) })
 	}
-	start(&blackBox[2], builder.Probe(t, images.Stock))
-	start(&blackBox[1], builder.Probe(t, images.Library))
-	start(&blackBox[0], builder.Probe(t, images.Patched))
+	start(&deployments[1], images.Stock, true)
+	start(&blackBox[2], images.Stock, false)
+	start(&blackBox[1], images.Library, false)
+	start(&blackBox[0], images.Patched, false)
+	start(&deployments[0], images.Patched, true)
 
 	inProcess := []column{
 		{name: "patch"},
@@ -60,9 +65,14 @@ func TestMatrix(t *testing.T) {
 
 	printMatrix(t, "Buckets, in process", inProcess)
 	printMatrix(t, "Buckets, black box", blackBox)
+	printMatrix(t, "Buckets of a Deployment, black box", deployments)
 	printMatrix(t, "Clusters, in process", clusters)
 	assertRoutes(t, "in process", inProcess)
 	assertRoutes(t, "black box", blackBox)
+	t.Run("patch, Deployment", func(t *testing.T) { deployments[0].report.Assert(t) })
+	t.Run("stock, Deployment", func(t *testing.T) {
+		mustFail(t, deployments[1], "as a Deployment", conformance.Balance, "8 buckets, 2 replicas")
+	})
 	assertClusters(t, clusters)
 }
 
@@ -127,10 +137,9 @@ func assertClusters(t *testing.T, columns []column) {
 // busyProbe keeps each key it owns in a reconcile almost all the time, so that a handoff without a drain cannot be missed.
 func busyProbe(binary string) conformance.Controller {
 	return conformance.Controller{
-		Binary:           binary,
-		Env:              map[string]string{probe.SettingsVariable: probe.Settings{Controllers: 1, Duration: time.Second}.Variable()},
-		ReadsStatefulSet: true,
-		Write:            createOnce(probe.KeyLabel),
+		Binary: binary,
+		Env:    map[string]string{probe.SettingsVariable: probe.Settings{Controllers: 1, Duration: time.Second}.Variable()},
+		Write:  createOnce(probe.KeyLabel),
 		Parse: func(line string) (conformance.Event, bool) {
 			e, isEvent := probe.Parse(line)
 			return conformance.Event{Key: e.Key, Ended: e.Kind != journal.Started, Time: e.Time}, isEvent && e.Key != ""

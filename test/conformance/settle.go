@@ -123,6 +123,7 @@ func (f *fleet) settle(ctx context.Context, name string, written *rounds) ([]Res
 			previous, changed = o, now
 		}
 		results := judgeFleet(name, f.site.Namespace, f.size, keys, o)
+		results = slices.DeleteFunc(results, func(r Result) bool { return f.Deployment && r.Requirement == StockAgreement })
 		right := !slices.ContainsFunc(results, func(r Result) bool { return r.CounterExample != "" })
 		if right || now.Sub(changed) > steadyWindows*f.Window || now.Sub(firstSeen) > mostWindows*f.Window {
 			return results, o, nil

@@ -1,5 +1,6 @@
-// Demo runs the example controller with 8 buckets on 4 replicas on a real control plane, first
-// unpatched and then patched, and prints who reconciled how many keys. Run it from a checkout.
+// Demo runs the example controller with 8 buckets on 4 replicas on a real control plane, unpatched
+// and patched, as a StatefulSet and as a Deployment, and prints who reconciled how many keys.
+// Run it from a checkout.
 package main
 
 import (
@@ -7,11 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
 	"github.com/everyshard/everyshard/test/internal/rig"
@@ -44,16 +48,16 @@ func main() {
 
 // progress prints steps with the time since the start.
 type progress struct {
-	w     io.Writer
+	log   *log.Logger
 	start time.Time
 }
 
 func (p progress) step(format string, args ...any) {
-	fmt.Fprintf(p.w, "[%3.0fs] %s\n", time.Since(p.start).Seconds(), fmt.Sprintf(format, args...))
+	p.log.Printf("[%3.0fs] %s", time.Since(p.start).Seconds(), fmt.Sprintf(format, args...))
 }
 
 func demo(ctx context.Context, stdout, stderr io.Writer) (err error) {
-	show := progress{stderr, time.Now()}
+	show := progress{log.New(stderr, "", 0), time.Now()}
 	scratch, err := tether.New("everyshard-demo-")
 	if err != nil {
 		return err
@@ -71,19 +75,24 @@ func demo(ctx context.Context, stdout, stderr io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, plane.Stop()) }()
 
-	unpatched, err := runFleet(ctx, show, plane, "unpatched", images)
-	if err != nil {
+	var outcomes [len(variants)]owners
+	fleets, ctx := errgroup.WithContext(ctx)
+	for i, v := range variants {
+		fleets.Go(func() (err error) {
+			outcomes[i], err = v.run(ctx, show, plane, images)
+			return err
+		})
+	}
+	if err := fleets.Wait(); err != nil {
 		return err
 	}
-	patched, err := runFleet(ctx, show, plane, "patched", images)
-	if err != nil {
+	if err := printTable(stdout, outcomes); err != nil {
 		return err
 	}
-	if err := printTable(stdout, unpatched, patched); err != nil {
-		return err
-	}
-	if len(patched) < keys || patched.count(several) > 0 {
-		return errors.New("the patched controller did not give every ConfigMap exactly one pod")
+	for i, v := range variants {
+		if v.image == "patched" && (len(outcomes[i]) < keys || outcomes[i].count(several) > 0) {
+			return fmt.Errorf("the %s did not give every ConfigMap exactly one pod", v)
+		}
 	}
 	return nil
 }

@@ -73,7 +73,10 @@ func BenchmarkStart(b *testing.B) {
 
 // settle waits until the fleet is as good as it gets.
 func settle(f *fleet.Fleet) {
-	f.AwaitRollout()
+	if f.AwaitRollout(); f.Deployment {
+		settleDeployment(f)
+		return
+	}
 	set, err := f.StatefulSet(f.Context())
 	f.Must(err)
 	switch replicas := int(*set.Spec.Replicas); {

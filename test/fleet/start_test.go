@@ -111,7 +111,7 @@ func TestLeaseModeSaysWhy(t *testing.T) {
 			tc.spec.Buckets, tc.spec.Replicas = 3, 1
 			f := fleet.Deploy(t, tc.spec)
 			f.AwaitLog(journal.Ever, tc.severity, "Lease mode.*"+tc.message)
-			f.AwaitLeases(3)
+			f.AwaitLeases(3 + 1) // With its slot.
 			f.Reach(fleet.Like("0 0 0"))
 		})
 	}

@@ -17,6 +17,20 @@ import (
 // ServiceAccountConfig returns a client configuration that authenticates as a ServiceAccount,
 // which is created if it is missing. It may do only what RBAC grants it.
 func (c *ControlPlane) ServiceAccountConfig(ctx context.Context, namespace, name string) (*rest.Config, error) {
+	return c.accountConfig(ctx, namespace, name, nil)
+}
+
+// PodConfig is ServiceAccountConfig for a pod's account, with a token that names the pod, as a kubelet's does.
+func (c *ControlPlane) PodConfig(ctx context.Context, pod *corev1.Pod) (*rest.Config, error) {
+	if pod.Spec.ServiceAccountName == "" {
+		// No admission plugin has filled it in, and a token can name only a pod of its own account.
+		return c.ServiceAccountConfig(ctx, pod.Namespace, "default")
+	}
+	return c.accountConfig(ctx, pod.Namespace, pod.Spec.ServiceAccountName,
+		&authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
+}
+
+func (c *ControlPlane) accountConfig(ctx context.Context, namespace, name string, boundTo *authenticationv1.BoundObjectReference) (*rest.Config, error) {
 	accounts := c.client.CoreV1().ServiceAccounts(namespace)
 	_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
@@ -24,7 +38,7 @@ func (c *ControlPlane) ServiceAccountConfig(ctx context.Context, namespace, name
 	}
 	const day = 24 * 60 * 60
 	token, err := accounts.CreateToken(ctx, name, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(day))},
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(day)), BoundObjectRef: boundTo},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("requesting a token for ServiceAccount %s/%s: %w", namespace, name, err)

@@ -63,7 +63,7 @@ func (c *ControlPlane) startServers(ctx context.Context, opts Options) error {
 	c.startServer(fail, controllerManager, append([]string{
 		"--kubeconfig=" + c.Kubeconfig(), "--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=500", "--kube-api-burst=1000",
-		"--controllers=statefulset,garbagecollector,namespace,serviceaccount,clusterrole-aggregation",
+		"--controllers=statefulset,deployment,replicaset,garbagecollector,namespace,serviceaccount,clusterrole-aggregation",
 	}, opts.ControllerManagerFlags...))
 	// It has no port to probe, but this account is its work.
 	return c.await(ctx, controllerManager, "/api/v1/namespaces/default/serviceaccounts/default")

@@ -1,6 +1,6 @@
 // Package kubelet stands in for the scheduler and the kubelet of a test control plane. It runs
 // each pod of one namespace as a local process and reports its status, so that scaling and
-// rollouts are the StatefulSet controller's own.
+// rollouts are the StatefulSet and Deployment controllers' own.
 //
 // It is no container runtime. Processes share the machine's network and files; a pod has exactly
 // one container; volumes, probes, hooks and resources are ignored; and an exited process is

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -134,7 +133,7 @@ func (w *worker) start(ctx context.Context) (*Process, error) {
 
 func (w *worker) writeKubeconfig(ctx context.Context) (string, error) {
 	k := w.kubelet
-	config, err := k.plane.ServiceAccountConfig(ctx, w.pod.Namespace, cmp.Or(w.pod.Spec.ServiceAccountName, "default"))
+	config, err := k.plane.PodConfig(ctx, w.pod)
 	if err == nil && k.opts.Route != nil {
 		config, err = k.opts.Route(w.pod.Name, config)
 	}

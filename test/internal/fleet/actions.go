@@ -35,19 +35,22 @@ func (f *Fleet) setEntry(configMap, entry, value string) {
 // Pods returns the names of those with the given ordinals.
 func (f *Fleet) Pods(ordinals ...int) (names []string) {
 	for _, ordinal := range ordinals {
-		names = append(names, f.Workload.Pod(ordinal))
+		names = append(names, f.Pod(ordinal))
 	}
 	return names
 }
 
 // Ordinal is that of a process's pod.
-func (f *Fleet) Ordinal(p *kubelet.Process) int { return f.Workload.Ordinal(p.Pod) }
+func (f *Fleet) Ordinal(p *kubelet.Process) int { return f.OrdinalOf(p.Pod) }
 
-// Update changes the StatefulSet, and waits only until its controller has seen that.
+// Update changes the workload, and waits only until a StatefulSet's controller has seen that.
 func (f *Fleet) Update(changes ...rig.Change) {
 	f.Helper()
 	f.Plane.RequireControllerManager(f.TB)
 	f.Must(f.Run.Update(f.Context(), changes...))
+	if f.Deployment {
+		return
+	}
 	f.Await("the StatefulSet controller", func() bool {
 		set, err := f.StatefulSet(f.Context())
 		return err == nil && set.Status.ObservedGeneration == set.Generation
@@ -86,6 +89,19 @@ func (f *Fleet) Uninstall() {
 	})
 }
 
+// AddDeployment starts one more pod like the fleet's first, but for a change, in a Deployment of its own.
+func (f *Fleet) AddDeployment(name string, change rig.Change) (remove func()) {
+	w := f.Workload
+	w.Name, w.Replicas, w.Edit = name, 1, func(set *appsv1.StatefulSet) {
+		set.Spec.Template.Spec.ServiceAccountName = f.Workload.Name
+		change(set)
+	}
+	f.Must(w.Launch(f.Context(), f.Plane))
+	return func() {
+		f.Must(f.Client.AppsV1().Deployments(w.Namespace).Delete(f.Context(), name, metav1.DeleteOptions{}))
+	}
+}
+
 // WithImage builds the image if it must.
 func (f *Fleet) WithImage(image string) rig.Change {
 	builder.Probe(f.TB, image)
@@ -117,8 +133,8 @@ func (f *Fleet) SetFault(key string, fault probe.Fault) {
 // Process waits until a pod has a running one.
 func (f *Fleet) Process(ordinal int) (p *kubelet.Process) {
 	f.Helper()
-	f.Await("a process of "+f.Workload.Pod(ordinal), func() bool {
-		p, _ = f.Kubelet.Running(f.Workload.Pod(ordinal))
+	f.Await(fmt.Sprint("a process of pod ", ordinal), func() bool {
+		p, _ = f.Kubelet.Running(f.Pod(ordinal))
 		return p != nil
 	})
 	return p

@@ -14,7 +14,7 @@ import (
 // Figures are a measurement's results by unit.
 type Figures map[string]float64
 
-// Measurement is one fleet, at Knative's default timings, and what is measured on it.
+// Measurement is one fleet, at Knative's default timings unless it has others, and what is measured on it.
 type Measurement struct {
 	Name    string
 	Spec    Spec
@@ -35,7 +35,9 @@ func RunTogether(b *testing.B, stagger time.Duration, measurements ...Measuremen
 		running.Go(func() {
 			tb := &sideline{TB: b, name: m.Name}
 			defer tb.cleanUp()
-			m.Spec.Timings = map[string]string{}
+			if m.Spec.Timings == nil {
+				m.Spec.Timings = map[string]string{}
+			}
 			f := Prepare(tb, m.Spec).Launch()
 			results[i] = m.Measure(f)
 			results[i]["overlaps"] = float64(len(f.Overlaps()))

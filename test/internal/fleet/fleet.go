@@ -48,8 +48,9 @@ type Spec struct {
 	Edit              rig.Change
 	Pending           []int // ordinals that are held from the start
 
-	LeaseMode bool
-	NoLeases  bool
+	// These are rig.Workload's.
+	LeaseMode, Deployment, NoLeases bool
+	LeaseVerbs                      []string
 	// Timings are entries of the leader-election ConfigMap: rig.ShortTimings if nil, and Knative's own if empty.
 	Timings map[string]string
 	// Metrics has the pods serve them, for AwaitMetric.
@@ -63,7 +64,7 @@ type Spec struct {
 	MayAbortStartup bool
 }
 
-// Fleet is a StatefulSet of probes in a namespace of its own.
+// Fleet is a StatefulSet or a Deployment of probes in a namespace of its own.
 type Fleet struct {
 	testing.TB
 	Spec
@@ -101,6 +102,9 @@ func Prepare(tb testing.TB, s Spec) *Fleet {
 		s.Timings = rig.ShortTimings()
 	}
 	plane := plane.Get(tb)
+	if s.Deployment {
+		plane.RequireControllerManager(tb)
+	}
 	builder.Probe(tb, s.Image)
 	f := &Fleet{TB: tb, Spec: s, Client: plane.Client(), frozenAt: map[*kubelet.Process]time.Time{}, faults: map[string]probe.Fault{}}
 	for i := range s.Probe.Controllers {
@@ -126,7 +130,7 @@ func Prepare(tb testing.TB, s Spec) *Fleet {
 	return f
 }
 
-// Launch creates the StatefulSet.
+// Launch creates the workload.
 func (f *Fleet) Launch() *Fleet {
 	f.Must(f.Workload.Launch(f.Context(), f.Plane))
 	return f
@@ -136,7 +140,7 @@ func (f *Fleet) describe() rig.Workload {
 	w := rig.Workload{
 		Namespace: fmt.Sprint("fleet-", namespaces.Add(1)), Name: "probe", Image: f.Image,
 		Buckets: f.Buckets, Replicas: int32(f.Replicas), Timings: f.Timings, Edit: f.Edit,
-		LeaseMode: f.LeaseMode, NoLeases: f.NoLeases, ReadsStatefulSet: f.Source == StatefulSet,
+		LeaseMode: f.LeaseMode, Deployment: f.Deployment, LeaseVerbs: f.LeaseVerbs, NoLeases: f.NoLeases, ReadsStatefulSet: f.Source == StatefulSet,
 		Env: map[string]string{probe.SettingsVariable: f.Probe.Variable(), "CLUSTER_DOMAIN": network.GetClusterDomainName()},
 	}
 	switch f.Source {
@@ -152,6 +156,9 @@ func (f *Fleet) describe() rig.Workload {
 // UseNames judges by the given bucket names from now on, and creates keys until each bucket has its share.
 func (f *Fleet) UseNames(buckets, port int) {
 	ring := f.Workload.Ring(buckets, port)
+	if f.Deployment {
+		ring = rig.LeaseRing(probe.Component, probe.ControllerName(0), buckets)
+	}
 	f.names, f.BucketOf = ring.BucketList(), map[string]int{}
 	have := make([]int, buckets)
 	for i := 0; len(f.BucketOf) < buckets*f.KeysPerBucket; i++ {

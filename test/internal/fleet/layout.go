@@ -13,7 +13,7 @@ import (
 )
 
 // Layout has, per bucket, the one pod that reconciled all of its keys in all controllers.
-// A pod is written as its name without the workload's.
+// A pod is written as its ordinal.
 type Layout []string
 
 // In place of a pod.
@@ -64,7 +64,7 @@ func (f *Fleet) layoutOf(reconciles []journal.Reconcile) Layout {
 	for _, work := range f.Work() {
 		owner, bucket := Nobody, f.BucketOf[work.Key]
 		if pods := owners[work]; len(pods) > 0 {
-			owner = strings.TrimPrefix(pods[0], f.Workload.Name+"-")
+			owner = strconv.Itoa(f.OrdinalOf(pods[0]))
 		}
 		if len(owners[work]) > 1 || l[bucket] != "" && l[bucket] != owner {
 			owner = mixed

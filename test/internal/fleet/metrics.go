@@ -22,6 +22,10 @@ func (f *Fleet) serveMetrics() {
 	f.portPrefix = freePortPrefix()
 	f.Workload.Edit = func(set *appsv1.StatefulSet) {
 		rig.SetVar(set, rig.FieldVar("ORDINAL", "metadata.labels['"+appsv1.PodIndexLabel+"']"))
+		if f.Deployment {
+			// Only the first pod gets the port.
+			rig.WithVar("ORDINAL", "0")(set)
+		}
 		rig.WithVar("METRICS_PROMETHEUS_HOST", "127.0.0.1")(set)
 		rig.WithVar("METRICS_PROMETHEUS_PORT", f.portPrefix+"$(ORDINAL)")(set)
 		if f.Edit != nil {

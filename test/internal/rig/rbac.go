@@ -26,9 +26,13 @@ func (w Workload) grantAll(ctx context.Context, client kubernetes.Interface) err
 	return w.grant(ctx, client, "", "configmaps", "", "get", "list", "watch", "update")
 }
 
-// GrantLeases gives the verbs on Leases that Knative's and Tekton's own roles give.
+// GrantLeases gives the verbs on Leases that Knative's, Tekton's and their downstreams' roles all give.
 func (w Workload) GrantLeases(ctx context.Context, client kubernetes.Interface) error {
-	return w.grant(ctx, client, "coordination.k8s.io", "leases", "", "get", "list", "watch", "create", "update", "patch", "delete")
+	verbs := w.LeaseVerbs
+	if verbs == nil {
+		verbs = []string{"get", "list", "watch", "create", "update", "patch"}
+	}
+	return w.grant(ctx, client, "coordination.k8s.io", "leases", "", verbs...)
 }
 
 // grant makes a Role and a RoleBinding named after the resource, and waits until they are in effect.

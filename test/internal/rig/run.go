@@ -55,6 +55,9 @@ func (r *Run) StatefulSet(ctx context.Context) (*appsv1.StatefulSet, error) {
 // Update makes the changes in one write.
 func (r *Run) Update(ctx context.Context, changes ...Change) error {
 	return retry.RetryOnConflict(UntilWritten, func() error {
+		if r.Workload.Deployment {
+			return r.updateDeployment(ctx, changes)
+		}
 		set, err := r.StatefulSet(ctx)
 		if err != nil {
 			return err
@@ -74,6 +77,9 @@ func (r *Run) DeletePod(ctx context.Context, pod string) error {
 
 // RolledOut reports what `kubectl rollout status` waits for.
 func (r *Run) RolledOut(ctx context.Context) (bool, error) {
+	if r.Workload.Deployment {
+		return r.deploymentRolledOut(ctx)
+	}
 	set, err := r.StatefulSet(ctx)
 	if err != nil {
 		return false, err

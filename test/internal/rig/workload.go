@@ -55,6 +55,10 @@ type Workload struct {
 	Env map[string]string
 	// LeaseMode leaves out the STATEFUL_* variables that select StatefulSet mode.
 	LeaseMode bool
+	// Deployment makes it one, in Lease mode.
+	Deployment bool
+	// LeaseVerbs, if any, replace those that GrantLeases gives.
+	LeaseVerbs []string
 	// ReadsStatefulSet lets the ServiceAccount get, list and watch its own StatefulSet.
 	ReadsStatefulSet bool
 	// NoLeases withholds the use of Leases until GrantLeases.
@@ -86,6 +90,9 @@ func (w Workload) Prepare(ctx context.Context, plane *controlplane.ControlPlane)
 
 // Launch creates the StatefulSet; and, where there is no controller manager to do it, its pods.
 func (w Workload) Launch(ctx context.Context, plane *controlplane.ControlPlane) error {
+	if w.Deployment {
+		return w.launchDeployment(ctx, plane.Client())
+	}
 	set, err := plane.Client().AppsV1().StatefulSets(w.Namespace).Create(ctx, w.statefulSet(), metav1.CreateOptions{})
 	if err != nil || plane.HasControllerManager() {
 		return err
@@ -114,6 +121,15 @@ func (w Workload) PodURL(ordinal, port int) string {
 	return fmt.Sprintf("http://%s.%s.%s.svc.%s:%d", w.Pod(ordinal), w.Name, w.Namespace, network.GetClusterDomainName(), port)
 }
 
+// LeaseRing is stock's hash over the buckets of one controller in Lease mode.
+func LeaseRing(component, controller string, buckets int) *hash.BucketSet {
+	names := sets.New[string]()
+	for bucket := range buckets {
+		names.Insert(fmt.Sprintf("%s.%s.%02d-of-%02d", component, controller, bucket, buckets))
+	}
+	return hash.NewBucketSet(names)
+}
+
 // Ring is stock's hash over that many buckets. The pod with ordinal i has the i-th name of its BucketList,
 // which above ten buckets is not always its own.
 func (w Workload) Ring(buckets, port int) *hash.BucketSet {
@@ -130,7 +146,7 @@ func (w Workload) statefulSet() *appsv1.StatefulSet {
 		// Knative asks for a newer Kubernetes than the test control plane.
 		{Name: "KUBERNETES_MIN_VERSION", Value: "v1.30.0"},
 	}
-	if !w.LeaseMode {
+	if !w.LeaseMode && !w.Deployment {
 		env = append(env, FieldVar("STATEFUL_CONTROLLER_ORDINAL", "metadata.name"), corev1.EnvVar{Name: "STATEFUL_SERVICE_NAME", Value: w.Name})
 	}
 	labels := map[string]string{"app": w.Name}
