@@ -9,9 +9,14 @@ import (
 
 // knativeSeries takes the engine's tests from ours, this project's checkout.
 func knativeSeries(ours fs.FS) series {
+	later := leaseMode{}
 	return series{"knative-pkg", []commit{
 		{"replica-count", addReplicaCount},
-		{"multi-bucket", func(t *tree) { addEngine(t, ours) }},
+		{"multi-bucket", func(t *tree) {
+			addEngine(t, ours)
+			later.holdBack(t)
+		}},
+		{"lease-mode", later.add},
 	}}
 }
 

@@ -61,7 +61,7 @@ func TestKnativeSeries(t *testing.T) {
 		t.Fatal(err)
 	}
 	patches, err := generate(t.Context(), options{out: t.TempDir(), author: author})
-	if err != nil || len(patches) != 2 {
+	if err != nil || len(patches) != 3 {
 		t.Fatalf("generate() = %q, %v", patches, err)
 	}
 
