@@ -192,7 +192,7 @@ func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
 	})
 	for i, name := range names {
 		fleet := s.report("status " + name)
-		if got, want := fmt.Sprint(fleet.Pods), fmt.Sprintf("[{%s-0 0 Running stock [0]} {%[1]s-1 1 Running stock [1]}]", name); got != want || fleet.Verdict != observe.Covered {
+		if got, want := fmt.Sprint(fleet.Pods), fmt.Sprintf("[{%s-0 0 Running stock [0] <nil>} {%[1]s-1 1 Running stock [1] <nil>}]", name); got != want || fleet.Verdict != observe.Covered {
 			t.Errorf("%s is %s with pods %s, want %s", name, fleet.Verdict, got, want)
 		}
 		if want := []string{"app=shared,!canary", "app=shared,canary=true", "app in (other,shared)"}[i]; selectors.Load() != want {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -46,6 +48,7 @@ type Connection struct {
 	Client    kubernetes.Interface
 	Namespace string
 	host      string
+	date      atomic.Pointer[time.Time]
 }
 
 // Connect loads the kubeconfig. It sends no request.
@@ -67,11 +70,12 @@ func (f *Flags) Connect() (*Connection, error) {
 	config.QPS, config.Burst = 50, 300 // kubectl's
 	config.WarningHandler = rest.NewWarningWriter(f.cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
 	config.UserAgent = "everyshard"
-	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
+	conn := &Connection{Namespace: namespace, host: config.Host}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return serverClock{next, &conn.date} })
+	if conn.Client, err = kubernetes.NewForConfig(config); err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
-	return &Connection{Client: client, Namespace: namespace, host: config.Host}, nil
+	return conn, nil
 }
 
 // Contexts returns the names of the kubeconfig's contexts.

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Explain adds the likely fix to an error from a request. It passes other errors, and nil, through.
@@ -25,19 +23,4 @@ func (c *Connection) Explain(err error) error {
 		return fmt.Errorf("%w; use an account that has this permission", err)
 	}
 	return err
-}
-
-// StatefulSetName returns the name in an argument such as "web" or "statefulset.apps/web".
-func StatefulSetName(arg string) (string, error) {
-	name := arg
-	if kind, rest, ok := strings.Cut(arg, "/"); ok {
-		switch strings.TrimSuffix(strings.ToLower(kind), ".apps") {
-		case "sts", "statefulset", "statefulsets":
-			name = rest
-		}
-	}
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", fmt.Errorf("%q is not the name of a StatefulSet: give NAME or statefulset/NAME, and the namespace with -n", arg)
-	}
-	return name, nil
 }

@@ -86,6 +86,24 @@ func (f *Flags) CompleteStatefulSet(cmd *cobra.Command, args []string, prefix st
 	return completeFrom(f.statefulSets)(cmd, args, prefix)
 }
 
+// CompleteWorkload completes the name of a StatefulSet or a Deployment.
+func (f *Flags) CompleteWorkload(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	names, directive := f.CompleteStatefulSet(cmd, args, prefix)
+	if len(args) == 0 {
+		more, _ := completeFrom(f.deployments)(cmd, args, prefix)
+		names = append(names, more...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names))), directive
+}
+
+func (f *Flags) deployments(cmd *cobra.Command) ([]string, error) {
+	conn, err := f.Connect()
+	if err != nil {
+		return nil, err
+	}
+	return objectNames(conn.Client.AppsV1().Deployments(conn.Namespace).List(cmd.Context(), metav1.ListOptions{}))
+}
+
 func (f *Flags) statefulSets(cmd *cobra.Command) ([]string, error) {
 	conn, err := f.Connect()
 	if err != nil {

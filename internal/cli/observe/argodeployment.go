@@ -25,16 +25,18 @@ const (
 	argoShardKey       = "shardControllerMapping"
 )
 
-func newDeploymentFleet(d *appsv1.Deployment) *Fleet {
+func replicasOf(d *appsv1.Deployment) int { return int(ptr.Deref(d.Spec.Replicas, 1)) }
+
+func newDeploymentFleet(d *appsv1.Deployment, mode Mode) *Fleet {
 	return &Fleet{
-		Namespace: d.Namespace, Deployment: d.Name, Mode: ArgoCD, Replicas: int(ptr.Deref(d.Spec.Replicas, 1)),
+		Namespace: d.Namespace, Deployment: d.Name, Mode: mode, Replicas: replicasOf(d),
 		Buckets: []Bucket{}, Pods: []Pod{}, Problems: []Problem{},
 	}
 }
 
 // observeDeployment judges Argo CD's controller where it runs as a Deployment. The StatefulSets are those found with it.
 func (o *Observer) observeDeployment(ctx context.Context, sources *workload.Sources, d *appsv1.Deployment, sets []*appsv1.StatefulSet) (*Fleet, error) {
-	f, spec := newDeploymentFleet(d), d.Spec.Template.Spec
+	f, spec := newDeploymentFleet(d, ArgoCD), d.Spec.Template.Spec
 	c := &spec.Containers[slices.IndexFunc(spec.Containers, workload.NamesArgoCD)]
 	f.Container = c.Name
 	pod := &corev1.Pod{ObjectMeta: d.Spec.Template.ObjectMeta, Spec: spec}

@@ -26,28 +26,10 @@ func (f *Fleet) describe(page *output.Page) {
 		page.Linef("Replica count in use: %d (source: %s)", f.Count.Value, f.Count.Source)
 	}
 
-	var buckets, pods [][]string
-	header := []string{strings.ToUpper(unit), "OWNER", "STATE"}
-	if len(f.Buckets) > 0 && f.Buckets[0].Clusters != nil {
-		header = append(header, "CLUSTERS")
-	}
-	for _, b := range f.Buckets {
-		row := []string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), b.State.word()}
-		if b.Clusters != nil {
-			row = append(row, strconv.Itoa(*b.Clusters))
-		}
-		buckets = append(buckets, row)
-	}
-	for _, p := range f.Pods {
-		pods = append(pods, []string{p.Name, p.Status, p.Role, joinNumbers(p.Buckets, ",")})
-	}
-	if len(buckets) > 0 {
-		page.Gap()
-		page.Table(header, buckets)
-	}
-	if len(pods) > 0 {
-		page.Gap()
-		page.Table([]string{"POD", "STATUS", "ROLE", strings.ToUpper(unit) + "S"}, pods)
+	if len(f.Reconcilers) > 0 {
+		f.describeLeases(page)
+	} else {
+		f.describeBuckets(page, unit)
 	}
 
 	page.Gap()
@@ -71,6 +53,32 @@ func (f *Fleet) describe(page *output.Page) {
 	}
 	for _, note := range f.Notes {
 		page.Linef("Note: %s.", note)
+	}
+}
+
+func (f *Fleet) describeBuckets(page *output.Page, unit string) {
+	var buckets, pods [][]string
+	header := []string{strings.ToUpper(unit), "OWNER", "STATE"}
+	if len(f.Buckets) > 0 && f.Buckets[0].Clusters != nil {
+		header = append(header, "CLUSTERS")
+	}
+	for _, b := range f.Buckets {
+		row := []string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), b.State.word()}
+		if b.Clusters != nil {
+			row = append(row, strconv.Itoa(*b.Clusters))
+		}
+		buckets = append(buckets, row)
+	}
+	for _, p := range f.Pods {
+		pods = append(pods, []string{p.Name, p.Status, p.Role, joinNumbers(p.Buckets, ",")})
+	}
+	if len(buckets) > 0 {
+		page.Gap()
+		page.Table(header, buckets)
+	}
+	if len(pods) > 0 {
+		page.Gap()
+		page.Table([]string{"POD", "STATUS", "ROLE", strings.ToUpper(unit) + "S"}, pods)
 	}
 }
 
@@ -99,6 +107,9 @@ func (f *Fleet) heading(unit string) string {
 	var facts []string
 	if f.Mode != "" {
 		facts = append(facts, "mode "+string(f.Mode))
+	}
+	if len(f.Reconcilers) > 0 {
+		facts = append(facts, "a Lease for each bucket")
 	}
 	if len(f.Buckets) > 0 {
 		facts = append(facts, counted(len(f.Buckets), unit))

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,49 +11,81 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 	"k8s.io/utils/ptr"
 
 	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/cli/kube"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 )
 
-// workloads are the objects to judge. The Deployments all run Argo CD's controller.
+// workloads are the objects to judge.
 type workloads struct {
-	sets        []*appsv1.StatefulSet
-	deployments []*appsv1.Deployment
+	sets []*appsv1.StatefulSet
+	// deployments run Argo CD's controller. Whether the others are Knative's depends on the Leases.
+	deployments, others []*appsv1.Deployment
+	// everyDeployment includes those of another name, whose pods may hold the same Leases.
+	everyDeployment []*appsv1.Deployment
+	// deploymentsErr is why they may not be read. An account need not be able to, to judge a StatefulSet.
+	deploymentsErr error
 }
 
 func (o *Observer) find(ctx context.Context) (workloads, error) {
-	sets, setsErr := o.statefulSets(ctx)
-	if setsErr != nil && !apierrors.IsNotFound(setsErr) {
-		return workloads{}, setsErr
+	var found workloads
+	var err error
+	found.sets, err = o.statefulSets(ctx)
+	if err != nil && !apierrors.IsNotFound(err) && (o.Kind != kube.Deployment || !apierrors.IsForbidden(err)) {
+		return workloads{}, err
 	}
-	found := workloads{sets: sets}
-	var deploymentsErr error
-	if o.Name == "" || len(sets) == 0 || runsArgoCD(sets[0]) {
-		// An account need not be able to read Deployments to judge a StatefulSet.
-		if found.deployments, deploymentsErr = o.deployments(ctx); deploymentsErr != nil && !apierrors.IsForbidden(deploymentsErr) {
-			return workloads{}, deploymentsErr
+	found.everyDeployment, err = workload.ListAll[*appsv1.Deployment](ctx, o.Connection.Client.AppsV1().Deployments(o.Namespace).List, metav1.ListOptions{})
+	if found.deploymentsErr = err; err != nil && (o.Kind == kube.Deployment || !apierrors.IsForbidden(err)) {
+		return workloads{}, err
+	}
+	for _, d := range found.everyDeployment {
+		switch {
+		case o.Name != "" && d.Name != o.Name:
+		case slices.ContainsFunc(d.Spec.Template.Spec.Containers, workload.NamesArgoCD):
+			if o.Name == "" || o.Kind == kube.Deployment || len(found.sets) == 0 || runsArgoCD(found.sets[0]) {
+				found.deployments = append(found.deployments, d)
+			}
+		case o.Kind != kube.StatefulSet:
+			found.others = append(found.others, d)
 		}
 	}
-	if len(found.sets)+len(found.deployments) > 0 {
-		return found.withoutReplaced(), nil
+	if o.Kind == kube.Deployment {
+		return found, nil
 	}
+	return found.withoutReplaced(), nil
+}
 
-	err := fmt.Errorf("%w in namespace %s: check the name and -n", setsErr, o.Namespace)
-	if o.Name == "" {
+// errNotFound says why there is no fleet among what was found.
+func (o *Observer) errNotFound(found workloads) error {
+	var err error
+	switch {
+	case o.Name != "" && len(found.others) > 0:
+		return errNoLeases(found.others[0])
+	case o.Name != "":
+		err = fmt.Errorf("%s %q not found in namespace %s: check the name and -n", cmp.Or(o.Kind, "StatefulSet or Deployment"), o.Name, o.Namespace)
+	default:
 		where := "namespace " + o.Namespace + ": choose another with -n, or all with -A"
 		if o.Namespace == metav1.NamespaceAll {
 			where = "any namespace"
 		}
-		err = errors.New("no StatefulSet runs a Knative controller in StatefulSet mode or Argo CD's controller in " + where)
+		err = errors.New("no StatefulSet runs a Knative controller or Argo CD's, and no Deployment is seen to, in " + where)
 	}
-	if deploymentsErr != nil {
-		err = fmt.Errorf("%w. Argo CD's controller may be a Deployment, which this account may not read", err)
+	if found.deploymentsErr != nil {
+		err = fmt.Errorf("%w. The controller may be a Deployment, which this account may not read", err)
 	}
-	return workloads{}, err
+	return err
+}
+
+// withoutReplacedSets drops a StatefulSet that has no pods beside a Deployment of its name in Lease mode.
+// The advice to scale it up would have every key reconciled twice.
+func withoutReplacedSets(fleets []*Fleet) []*Fleet {
+	return slices.DeleteFunc(slices.Clone(fleets), func(set *Fleet) bool {
+		return set.StatefulSet != "" && set.Replicas == 0 && len(set.Pods) == 0 && slices.ContainsFunc(fleets, func(d *Fleet) bool {
+			return d.Namespace == set.Namespace && d.Deployment == set.StatefulSet && len(d.Reconcilers) > 0
+		})
+	})
 }
 
 // withoutReplaced drops an Argo CD workload that is scaled to zero beside one of the other kind that is not.
@@ -80,31 +113,10 @@ func (o *Observer) statefulSets(ctx context.Context) (sets []*appsv1.StatefulSet
 		}
 		return []*appsv1.StatefulSet{set}, nil
 	}
-	err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.List(ctx, options)
-	}).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		if set := item.(*appsv1.StatefulSet); runsArgoCD(set) || slices.ContainsFunc(set.Spec.Template.Spec.Containers, isKnative) {
-			sets = append(sets, set.DeepCopy())
-		}
-		return nil
-	})
-	return sets, err
-}
-
-func (o *Observer) deployments(ctx context.Context) (deployments []*appsv1.Deployment, err error) {
-	var options metav1.ListOptions
-	if o.Name != "" {
-		options.FieldSelector = "metadata.name=" + o.Name
-	}
-	err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return o.Connection.Client.AppsV1().Deployments(o.Namespace).List(ctx, options)
-	}).EachListItem(ctx, options, func(item runtime.Object) error {
-		if d := item.(*appsv1.Deployment); slices.ContainsFunc(d.Spec.Template.Spec.Containers, workload.NamesArgoCD) {
-			deployments = append(deployments, d.DeepCopy())
-		}
-		return nil
-	})
-	return deployments, err
+	sets, err = workload.ListAll[*appsv1.StatefulSet](ctx, client.List, metav1.ListOptions{})
+	return slices.DeleteFunc(sets, func(set *appsv1.StatefulSet) bool {
+		return !runsArgoCD(set) && !slices.ContainsFunc(set.Spec.Template.Spec.Containers, isKnative)
+	}), err
 }
 
 func runsArgoCD(set *appsv1.StatefulSet) bool {

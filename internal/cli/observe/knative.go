@@ -97,7 +97,7 @@ func readKnative(ctx context.Context, client kubernetes.Interface, t target, dom
 func (k *knative) read(ctx context.Context, client kubernetes.Interface) error {
 	start, _ := workload.Ordinals(k.set)
 	env := k.templateInstance(ctx, k.container, start).env
-	k.namespace = cmp.Or(env.Get("SYSTEM_NAMESPACE"), k.set.Namespace)
+	k.namespace = cmp.Or(env.Get(systemNamespace), k.set.Namespace)
 	k.configMapName = cmp.Or(env.Get("CONFIG_LEADERELECTION_NAME"), "config-leader-election")
 	k.domain = cmp.Or(env.Get("CLUSTER_DOMAIN"), k.domain)
 	var err error

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/everyshard/everyshard/compat"
@@ -23,6 +24,8 @@ type Observer struct {
 	Namespace string
 	// Name is empty for every workload that looks sharded.
 	Name string
+	// Kind is that of the named workload.
+	Kind kube.Kind
 	// Key, if set, is looked up in each fleet.
 	Key *types.NamespacedName
 	// ClusterDomain is that of stock pods, which read it from a file of theirs. The default is cluster.local.
@@ -46,24 +49,31 @@ func ParseKey(text string) (types.NamespacedName, error) {
 	return types.NamespacedName{Namespace: namespace, Name: name}, nil
 }
 
-// Observe returns the present status. Failing to read a named fleet is an
-// error; otherwise such a fleet is reported as Unknown.
+// Observe returns the present status. Failing to read the first fleet of a
+// given name is an error; any other such fleet is reported as Unknown.
 func (o *Observer) Observe(ctx context.Context) (*Report, error) {
 	found, err := o.find(ctx)
 	if err != nil {
 		return nil, o.Connection.Explain(err)
 	}
 	sources := workload.NewSources(o.Connection.Client.CoreV1())
+	es := &elections{conn: o.Connection, deployments: found.everyDeployment, read: map[electionID]electionResult{}}
+	if o.Namespace == metav1.NamespaceAll {
+		es.readEverywhere(ctx)
+	}
 	var fleets []*Fleet
 	unread := func(f *Fleet, err error) error {
-		if err = o.Connection.Explain(err); o.Name != "" || ctx.Err() != nil {
+		if err = o.Connection.Explain(err); o.Name != "" && len(fleets) == 0 || ctx.Err() != nil {
 			return err
 		}
 		f.Error, fleets = err.Error(), append(fleets, f)
 		return nil
 	}
 	for _, set := range found.sets {
-		if read, err := o.observe(ctx, sources, set); err == nil {
+		if o.Kind == kube.Deployment {
+			break
+		}
+		if read, err := o.observe(ctx, sources, es, set); err == nil {
 			fleets = append(fleets, read...)
 		} else if err := unread(newFleet(set, ""), err); err != nil {
 			return nil, err
@@ -72,11 +82,23 @@ func (o *Observer) Observe(ctx context.Context) (*Report, error) {
 	for _, d := range found.deployments {
 		if read, err := o.observeDeployment(ctx, sources, d, found.sets); err == nil {
 			fleets = append(fleets, read)
-		} else if err := unread(newDeploymentFleet(d), err); err != nil {
+		} else if err := unread(newDeploymentFleet(d, ArgoCD), err); err != nil {
 			return nil, err
 		}
 	}
-	return newReport(fleets), nil
+	for _, d := range found.others {
+		if read, err := o.observeLeaseMode(ctx, sources, es, d); err != nil {
+			if err := unread(newDeploymentFleet(d, ""), err); err != nil {
+				return nil, err
+			}
+		} else if read != nil {
+			fleets = append(fleets, read)
+		}
+	}
+	if len(fleets) == 0 {
+		return nil, o.errNotFound(found)
+	}
+	return newReport(withoutReplacedSets(fleets)), nil
 }
 
 // target is a StatefulSet with its pods.
@@ -86,13 +108,13 @@ type target struct {
 	sources *workload.Sources
 }
 
-func (o *Observer) observe(ctx context.Context, sources *workload.Sources, set *appsv1.StatefulSet) ([]*Fleet, error) {
+func (o *Observer) observe(ctx context.Context, sources *workload.Sources, es *elections, set *appsv1.StatefulSet) ([]*Fleet, error) {
 	pods, err := workload.Pods(ctx, o.Connection.Client, set)
 	if err != nil {
 		return nil, err
 	}
 	t := target{set: set, pods: pods, sources: sources}
-	fleets, err := o.observeKnative(ctx, t)
+	fleets, err := o.observeKnative(ctx, es, t)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +134,7 @@ func (o *Observer) observe(ctx context.Context, sources *workload.Sources, set *
 	return fleets, nil
 }
 
-func (o *Observer) observeKnative(ctx context.Context, t target) ([]*Fleet, error) {
+func (o *Observer) observeKnative(ctx context.Context, es *elections, t target) ([]*Fleet, error) {
 	containers, spare, err := readKnative(ctx, o.Connection.Client, t, o.ClusterDomain)
 	if err != nil {
 		return nil, err
@@ -139,7 +161,15 @@ func (o *Observer) observeKnative(ctx context.Context, t target) ([]*Fleet, erro
 	}
 	var fleets []*Fleet
 	for _, k := range controllers {
-		fleets = append(fleets, k.assess(o.Key))
+		f := k.assess(o.Key)
+		if f.Mode != Lease {
+			e, err := es.get(ctx, electionID{leaseNamespace: k.namespace, podNamespace: t.set.Namespace})
+			if err != nil {
+				return nil, err
+			}
+			e.checkLeaseHolders(f)
+		}
+		fleets = append(fleets, f)
 	}
 	return fleets, nil
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
@@ -19,13 +20,14 @@ type storedRecord struct {
 }
 
 func listRecords(ctx context.Context, client kubernetes.Interface, namespace, statefulSet string) ([]storedRecord, error) {
-	leases, err := client.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{LabelSelector: ordinal.ManagedByLabel + "=" + ordinal.ManagedBy})
+	leases, err := workload.ListAll[*coordinationv1.Lease](ctx, client.CoordinationV1().Leases(namespace).List,
+		metav1.ListOptions{LabelSelector: ordinal.ManagedByLabel + "=" + ordinal.ManagedBy})
 	if err != nil {
 		return nil, err
 	}
 	var records []storedRecord
-	for i := range leases.Items {
-		lease := &leases.Items[i]
+	for _, lease := range leases {
+		// The slots of Lease mode have the label too, and name no StatefulSet.
 		if lease.Annotations[ordinal.StatefulSetAnnotation] != statefulSet {
 			continue
 		}

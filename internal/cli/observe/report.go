@@ -1,4 +1,4 @@
-// Package observe finds out who owns each bucket or shard of a StatefulSet, patched or stock.
+// Package observe finds out who owns each bucket or shard of a controller, patched or stock.
 //
 // It sees pods and the record, not reconciles. A running pod that is no member
 // is taken to be stock, and a member that froze moments ago still counts until
@@ -7,7 +7,7 @@ package observe
 
 import "fmt"
 
-// Report is the status of some StatefulSets. Its JSON form is a compatibility promise.
+// Report is the status of some controllers. Its JSON form is a compatibility promise.
 type Report struct {
 	Verdict Verdict  `json:"verdict"`
 	Fleets  []*Fleet `json:"fleets"`
@@ -23,14 +23,14 @@ const (
 	Unknown Verdict = "unknown"
 )
 
-// Fleet is one controller: a container of a StatefulSet, across its pods.
+// Fleet is one controller: a container of a StatefulSet or a Deployment, across its pods.
 type Fleet struct {
 	Namespace   string `json:"namespace"`
 	StatefulSet string `json:"statefulSet"`
-	// Deployment is set, and StatefulSet empty, where Argo CD's controller runs as one.
+	// Deployment is set, and StatefulSet empty, where the controller runs as one.
 	Deployment string `json:"deployment,omitempty"`
 	Container  string `json:"container,omitempty"`
-	// Component is known only for a patched fleet.
+	// Component is known only for a patched fleet, or from the names of Leases.
 	Component string  `json:"component,omitempty"`
 	Mode      Mode    `json:"mode,omitempty"`
 	Verdict   Verdict `json:"verdict"`
@@ -40,11 +40,13 @@ type Fleet struct {
 	// Count is the replica count that the pods act on. Stock Knative pods have none.
 	Count *Count `json:"count,omitempty"`
 	// Buckets are shards in mode ArgoCD.
-	Buckets  []Bucket  `json:"buckets"`
-	Pods     []Pod     `json:"pods"`
-	Key      *Key      `json:"key,omitempty"`
-	Problems []Problem `json:"problems"`
-	Notes    []string  `json:"notes,omitempty"`
+	Buckets []Bucket `json:"buckets"`
+	// Reconcilers take the place of Buckets and Key in a Deployment in Lease mode.
+	Reconcilers []Reconciler `json:"reconcilers,omitempty"`
+	Pods        []Pod        `json:"pods"`
+	Key         *Key         `json:"key,omitempty"`
+	Problems    []Problem    `json:"problems"`
+	Notes       []string     `json:"notes,omitempty"`
 }
 
 // Mode is how a fleet divides its work.
@@ -66,13 +68,23 @@ type Count struct {
 	Source string `json:"source"`
 }
 
+// Reconciler is one reconciler's buckets in Lease mode. It comes once for each bucket count in use.
+type Reconciler struct {
+	// Name is what its Leases' names begin with.
+	Name    string   `json:"name"`
+	Buckets []Bucket `json:"buckets"`
+	Key     *Key     `json:"key,omitempty"`
+}
+
 // Bucket is one bucket and who has it.
 type Bucket struct {
 	Index int    `json:"index"`
 	Name  string `json:"name,omitempty"`
 	State State  `json:"state"`
-	// Owners has one pod unless the state is Unowned or Contested.
+	// Owners has one pod unless the state is Unowned or Contested, or is Held by a pod that cannot be told.
 	Owners []string `json:"owners"`
+	// Holder is the identity in the bucket's own Lease, whether or not it still counts.
+	Holder string `json:"holder,omitempty"`
 	// Clusters is how many a shard has, if they could be counted.
 	Clusters *int `json:"clusters,omitempty"`
 }
@@ -87,6 +99,8 @@ const (
 	Draining  State = "draining"
 	Unowned   State = "unowned"
 	Contested State = "contested"
+	// Held is an owned bucket in Lease mode, where none is a pod's own.
+	Held State = "held"
 )
 
 // Pod is a pod that exists or should.
@@ -99,6 +113,8 @@ type Pod struct {
 	// Role is member, leaving, left or silent by the record; else stock or lease-mode. It is empty if unknown.
 	Role    string `json:"role,omitempty"`
 	Buckets []int  `json:"buckets"`
+	// Load is how many Leases it holds in Lease mode, if that can be told.
+	Load *int `json:"load,omitempty"`
 }
 
 // Key is the bucket that has a key.

@@ -26,12 +26,12 @@ type options struct {
 // Command returns everyshard status.
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status [STATEFULSET]",
+		Use:   "status [NAME | statefulset/NAME | deployment/NAME]",
 		Short: "Show who owns each bucket, and what is wrong",
 		Long: `Show each bucket's owner, each pod and the replica count, then each problem with
 its fix. A bucket is a share of a controller's keys. It works on Knative controllers
-in StatefulSet mode, patched or not, and on Argo CD's application controller. With
-no name it shows all of those in the namespace. It changes nothing.
+in a StatefulSet or a Deployment, patched or not, and on Argo CD's application
+controller. With no name it shows all of those in the namespace. It changes nothing.
 
 The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tell.`,
 		Example: `  # Check every sharded controller in the cluster
@@ -47,7 +47,7 @@ The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tel
 	// A script must not take a mistyped flag for a problem in the fleet.
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return cannotTell(cmd.Root().FlagErrorFunc()(cmd, err)) })
 	o := &options{Flags: kube.AddFlags(cmd)}
-	cmd.ValidArgsFunction = o.CompleteStatefulSet
+	cmd.ValidArgsFunction = o.CompleteWorkload
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "print the status again whenever it changes, until interrupted")
 	cmd.Flags().DurationVar(&o.interval, "interval", 2*time.Second, "how often --watch looks")
@@ -107,10 +107,10 @@ func (o *options) observer(cmd *cobra.Command, args []string) (*observe.Observer
 	observer := &observe.Observer{ClusterDomain: o.clusterDomain, ArgoCDPatched: o.argoCDPatched}
 	if len(args) > 0 {
 		if o.allNamespaces {
-			return nil, errors.New("a StatefulSet is named within one namespace: use -n instead of -A, or leave out the name")
+			return nil, errors.New("a workload is named within one namespace: use -n instead of -A, or leave out the name")
 		}
 		var err error
-		if observer.Name, err = kube.StatefulSetName(args[0]); err != nil {
+		if observer.Kind, observer.Name, err = kube.WorkloadName(args[0]); err != nil {
 			return nil, err
 		}
 	}

@@ -31,8 +31,7 @@ func Pods(ctx context.Context, client kubernetes.Interface, set *appsv1.Stateful
 		return nil, err
 	}
 	var pods []Pod
-	for i := range list.Items {
-		pod := &list.Items[i]
+	for _, pod := range list {
 		ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
 		if err == nil && metav1.IsControlledBy(pod, set) {
 			pods = append(pods, Pod{Pod: pod, Ordinal: ordinal})
@@ -49,21 +48,20 @@ func DeploymentPods(ctx context.Context, client kubernetes.Interface, d *appsv1.
 		return nil, err
 	}
 	var pods []Pod
-	for i := range list.Items {
-		pod := &list.Items[i]
-		if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "ReplicaSet" && owner.Name == d.Name+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] {
+	for _, pod := range list {
+		if DeploymentOf(pod) == d.Name {
 			pods = append(pods, Pod{Pod: pod, Ordinal: -1})
 		}
 	}
 	return pods, nil
 }
 
-func selected(ctx context.Context, client kubernetes.Interface, owner metav1.Object, labels *metav1.LabelSelector) (*corev1.PodList, error) {
+func selected(ctx context.Context, client kubernetes.Interface, owner metav1.Object, labels *metav1.LabelSelector) ([]*corev1.Pod, error) {
 	selector, err := metav1.LabelSelectorAsSelector(labels)
 	if err != nil {
 		return nil, fmt.Errorf("reading the selector of %s: %w", owner.GetName(), err)
 	}
-	return client.CoreV1().Pods(owner.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	return ListAll[*corev1.Pod](ctx, client.CoreV1().Pods(owner.GetNamespace()).List, metav1.ListOptions{LabelSelector: selector.String()})
 }
 
 // Ordinals returns the first ordinal of set, and its number of replicas.
