@@ -11,7 +11,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $value }} buckets of {{ $labels.everyshard_statefulset }} have no known owner"
+          summary: "{{ $value }} buckets of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} have no known owner"
           description: Their keys are not reconciled, unless an unpatched pod has them. Run "everyshard status" for the cause and the fix.
 
       - alert: EveryshardRenewalsFailing
@@ -20,8 +20,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A pod of {{ $labels.everyshard_statefulset }} cannot write its Lease"
-          description: It reconciles only its own bucket, or none with EVERYSHARD_FAILOVER. Its log names the cause.
+          summary: "A pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} cannot write its Lease"
+          description: A StatefulSet's pod reconciles only its own bucket, or none with EVERYSHARD_FAILOVER; a Deployment's loses its buckets. Its log names the cause.
 
       - alert: EveryshardWritesStarved
         expr: everyshard_writes_starved > 0
@@ -29,7 +29,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A pod of {{ $labels.everyshard_statefulset }} loses every write of its Lease to another pod"
+          summary: "A pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} loses every write of its Lease to another pod"
           description: Writes are too slow for all the pods to have a turn. Look for a slow admission webhook on Leases, or a slow etcd.
 
       - alert: EveryshardDrainStuck
@@ -38,16 +38,16 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value }} reconciles in a pod of {{ $labels.everyshard_statefulset }} have held up a handoff and not returned"
+          summary: "{{ $value }} reconciles in a pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} have held up a handoff and not returned"
           description: Their keys are not reconciled again until they return. The pod's log names each controller and key.
 
       - alert: EveryshardHandoffsSlow
-        expr: histogram_quantile(0.9, sum by (le, namespace, everyshard_statefulset) (rate(everyshard_handoff_duration_seconds_bucket[15m]))) > 30
+        expr: histogram_quantile(0.9, sum by (le, namespace, everyshard_statefulset, everyshard_component) (rate(everyshard_handoff_duration_seconds_bucket[15m]))) > 30
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "Buckets of {{ $labels.everyshard_statefulset }} take over 30 s to change hands"
+          summary: "Buckets of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} take over 30 s to change hands"
           description: No reconcile starts in a bucket while its old pod waits for running reconciles. Look for long reconciles.
 
       - alert: EveryshardHandoffsFrequent
@@ -56,5 +56,5 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A pod of {{ $labels.everyshard_statefulset }} has been giving up buckets for an hour"
+          summary: "A pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} has been giving up buckets for an hour"
           description: Each handoff lists the bucket's objects again. Look for a restarting pod or a flapping autoscaler.

@@ -1,0 +1,99 @@
+# A Deployment's pods have no everyshard_statefulset label.
+rule_files: [../../../docs/alerts.yaml]
+evaluation_interval: 30s
+tests:
+  - name: buckets are unowned only if every pod says so, for longer than the absence grace
+    interval: 30s
+    input_series:
+      - {series: 'everyshard_buckets_unowned{namespace="ci", everyshard_statefulset="ctl", everyshard_component="checksum", pod="ctl-0"}', values: 2x30}
+      - {series: 'everyshard_buckets_unowned{namespace="ci", everyshard_statefulset="ctl", everyshard_component="checksum", pod="ctl-1"}', values: 3x30}
+      - {series: 'everyshard_buckets_unowned{namespace="ci", everyshard_component="webhook", pod="cut-off"}', values: 4x30}
+      - {series: 'everyshard_buckets_unowned{namespace="ci", everyshard_component="webhook", pod="connected"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: EveryshardBucketsUnowned}
+      - eval_time: 8m
+        alertname: EveryshardBucketsUnowned
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ci, everyshard_statefulset: ctl, everyshard_component: checksum}
+            exp_annotations:
+              summary: 2 buckets of ctl have no known owner
+              description: Their keys are not reconciled, unless an unpatched pod has them. Run "everyshard status" for the cause and the fix.
+
+  - name: renewals keep failing, unlike one that failed once
+    interval: 30s
+    input_series:
+      - {series: 'everyshard_renewal_failures_total{everyshard_component="checksum", pod="failing"}', values: 0+3x30}
+      - {series: 'everyshard_renewal_failures_total{everyshard_component="checksum", pod="once"}', values: 0 1x30}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EveryshardRenewalsFailing}
+      - eval_time: 7m
+        alertname: EveryshardRenewalsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, everyshard_component: checksum, pod: failing}
+            exp_annotations:
+              summary: A pod of checksum cannot write its Lease
+              description: A StatefulSet's pod reconciles only its own bucket, or none with EVERYSHARD_FAILOVER; a Deployment's loses its buckets. Its log names the cause.
+
+  - name: writes are starved, and then recover
+    interval: 30s
+    input_series:
+      - {series: 'everyshard_writes_starved{everyshard_statefulset="ctl", pod="ctl-1"}', values: 1x8 0x8}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: EveryshardWritesStarved}
+      - eval_time: 3m
+        alertname: EveryshardWritesStarved
+        exp_alerts:
+          - exp_labels: {severity: warning, everyshard_statefulset: ctl, pod: ctl-1}
+            exp_annotations:
+              summary: A pod of ctl loses every write of its Lease to another pod
+              description: Writes are too slow for all the pods to have a turn. Look for a slow admission webhook on Leases, or a slow etcd.
+      - {eval_time: 6m, alertname: EveryshardWritesStarved}
+
+  - name: a drain stays stuck, unlike one whose reconcile returns
+    interval: 30s
+    input_series:
+      - {series: 'everyshard_drains_stuck{everyshard_statefulset="ctl", pod="ctl-0"}', values: 2x20}
+      - {series: 'everyshard_drains_stuck{everyshard_statefulset="ctl", pod="ctl-1"}', values: 1x6 0x14}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EveryshardDrainStuck}
+      - eval_time: 6m
+        alertname: EveryshardDrainStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, everyshard_statefulset: ctl, pod: ctl-0}
+            exp_annotations:
+              summary: 2 reconciles in a pod of ctl have held up a handoff and not returned
+              description: Their keys are not reconciled again until they return. The pod's log names each controller and key.
+
+  - name: handoffs take over 30 s, unlike those that take just under
+    interval: 30s
+    input_series:
+      - {series: 'everyshard_handoff_duration_seconds_bucket{namespace="ci", everyshard_component="slow", le="30"}', values: 0x20}
+      - {series: 'everyshard_handoff_duration_seconds_bucket{namespace="ci", everyshard_component="slow", le="60"}', values: 0+1x20}
+      - {series: 'everyshard_handoff_duration_seconds_bucket{namespace="ci", everyshard_component="slow", le="+Inf"}', values: 0+1x20}
+      - {series: 'everyshard_handoff_duration_seconds_bucket{namespace="ci", everyshard_component="quick", le="10"}', values: 0x20}
+      - {series: 'everyshard_handoff_duration_seconds_bucket{namespace="ci", everyshard_component="quick", le="30"}', values: 0+1x20}
+      - {series: 'everyshard_handoff_duration_seconds_bucket{namespace="ci", everyshard_component="quick", le="+Inf"}', values: 0+1x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EveryshardHandoffsSlow}
+      - eval_time: 7m
+        alertname: EveryshardHandoffsSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ci, everyshard_component: slow}
+            exp_annotations:
+              summary: Buckets of slow take over 30 s to change hands
+              description: No reconcile starts in a bucket while its old pod waits for running reconciles. Look for long reconciles.
+
+  - name: handoffs go on for an hour, unlike those of one rollout
+    interval: 1m
+    input_series:
+      - {series: 'everyshard_handoffs_total{everyshard_statefulset="ctl", pod="ctl-0"}', values: 0+1x70}
+      - {series: 'everyshard_handoffs_total{everyshard_statefulset="ctl", pod="ctl-1"}', values: 0+1x10 10x60}
+    alert_rule_test:
+      - {eval_time: 55m, alertname: EveryshardHandoffsFrequent}
+      - eval_time: 65m
+        alertname: EveryshardHandoffsFrequent
+        exp_alerts:
+          - exp_labels: {severity: warning, everyshard_statefulset: ctl, pod: ctl-0}
+            exp_annotations:
+              summary: A pod of ctl has been giving up buckets for an hour
+              description: Each handoff lists the bucket's objects again. Look for a restarting pod or a flapping autoscaler.
