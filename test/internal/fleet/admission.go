@@ -81,7 +81,11 @@ func (f *Fleet) InstallWebhook(onFailure registrationv1.FailurePolicyType, answe
 	}))
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0) // Broken requests are the point.
 	server.StartTLS()
-	f.Cleanup(server.Close)
+	f.Cleanup(func() {
+		// The pods still write, so Close alone could wait for ever for the connection to be idle.
+		_ = server.Config.Close()
+		server.Close()
+	})
 
 	client := f.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations()
 	_, err := client.Create(f.Context(), &registrationv1.ValidatingWebhookConfiguration{
