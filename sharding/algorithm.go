@@ -20,7 +20,7 @@ const (
 	LegacyURL Algorithm = "legacy-url"
 	// RendezvousURL is rendezvous hashing of the canonical server. Pins aside,
 	// no shard holds more than 1.10 times the mean number of servers, or the
-	// mean rounded up if that is more.
+	// mean rounded up if that is more; and none is idle while another has two.
 	RendezvousURL Algorithm = "rendezvous-url"
 )
 

@@ -1,6 +1,7 @@
 package sharding
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -124,6 +125,30 @@ func TestRendezvousLeavesRoomForPins(t *testing.T) {
 				t.Errorf("%d pinned to shard %d: the fullest has %d", pinned, shard, got)
 			}
 		}
+	}
+}
+
+func TestRendezvousLeavesNoShardIdle(t *testing.T) {
+	for seed := range uint64(200) {
+		size := 1 + int(seed%25)
+		clusters, _ := inventFleet(seed, size, 0)
+		clusters[0].Shard = pin(0)
+		for replicas := 1; replicas <= size+2; replicas++ {
+			busy := slices.Compact(slices.Sorted(maps.Values(mustAssign(t, RendezvousURL, replicas, clusters, nil).Distribution())))
+			if len(busy) != min(size, replicas) {
+				t.Fatalf("seed %d: %d clusters on %d shards use only %v", seed, size, replicas, busy)
+			}
+		}
+	}
+}
+
+func TestRendezvousMovesOneOfFourClustersToTheShardThatWasIdle(t *testing.T) {
+	var clusters []Cluster
+	for _, name := range []string{"east", "west", "north", "south"} {
+		clusters = append(clusters, Cluster{Server: "https://" + name + ".example.com"})
+	}
+	if got := mustAssign(t, RendezvousURL, 4, clusters, nil); fullest(got) != 1 {
+		t.Errorf("got %v", got.Distribution())
 	}
 }
 

@@ -38,6 +38,7 @@ func placeByRendezvous(groups []*group, replicas int) {
 		total += r.loads[shard]
 		r.addShard(shard, loadLimit(total, shard+1))
 	}
+	r.fillIdleShards()
 	for _, server := range r.servers {
 		server.group.shard = server.shard
 	}
@@ -135,6 +136,27 @@ func (r *rendezvous) relieveNewestShard(moved []bid, newest, limit int) {
 		if r.loads[newest] > limit && b.shard == newest {
 			r.move(b.bidder, r.bestWithRoom(b.bidder, newest, limit))
 		}
+	}
+}
+
+// fillIdleShards gives each shard that has nothing the server that loses least by
+// moving there, of those that share their shard. Only small fleets have such shards.
+func (r *rendezvous) fillIdleShards() {
+	for idle, load := range r.loads {
+		if load > 0 {
+			continue
+		}
+		var bids []bid
+		for i := range r.servers {
+			if server := &r.servers[i]; r.loads[server.shard] > 1 {
+				bids = append(bids, bid{server, server.shard, server.scoreOn(idle) - server.score})
+			}
+		}
+		if len(bids) == 0 {
+			return
+		}
+		sortByGain(bids)
+		r.move(bids[0].bidder, idle)
 	}
 }
 
