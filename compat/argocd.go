@@ -81,28 +81,37 @@ func argoReplicas(value string) (int, error) {
 }
 
 func argoShard(value, hostname string, replicas int) (int, error) {
-	text := strings.TrimSpace(value)
-	if text == "" {
+	if !ArgoShardIsSet(value) {
 		return argoShardOfHost(hostname, replicas)
 	}
-	shard, err := strconv.Atoi(text)
-	switch {
-	case err != nil || shard >= replicas:
+	shard, err := strconv.Atoi(strings.TrimSpace(value))
+	if err != nil || shard >= replicas {
 		return ArgoNoShard, fmt.Errorf("%s is %q and the replica count is %d, so this pod owns no cluster: set it to a shard from 0 to %d, unset it, or raise %s",
 			ArgoShardVariable, value, replicas, replicas-1, ArgoReplicasVariable)
-	case shard < 0:
-		return argoShardOfHost(hostname, replicas)
-	default:
-		return shard, nil
 	}
+	return shard, nil
+}
+
+// ArgoPod returns the StatefulSet and the ordinal that a host name shows, if it does.
+func ArgoPod(hostname string) (statefulSet string, ordinal int, ok bool) {
+	// With setHostnameAsFQDN, the pod's name is only the first label.
+	pod, _, _ := strings.Cut(strings.TrimSpace(hostname), ".")
+	dash := strings.LastIndexByte(pod, '-')
+	ordinal, err := strconv.Atoi(pod[dash+1:])
+	// The five random characters that end the name of a Deployment's pod can all be digits.
+	return pod[:max(0, dash)], ordinal, err == nil && ordinal < argoMaxReplicas
+}
+
+// ArgoShardIsSet reports whether a value of [ArgoShardVariable] takes the place of the pod's
+// ordinal. The StatefulSet's size then says nothing of the number of shards.
+func ArgoShardIsSet(value string) bool {
+	text := strings.TrimSpace(value)
+	shard, err := strconv.Atoi(text)
+	return text != "" && (err != nil || shard >= 0)
 }
 
 func argoShardOfHost(hostname string, replicas int) (int, error) {
-	// With setHostnameAsFQDN, the pod's name is only the first label.
-	pod, _, _ := strings.Cut(strings.TrimSpace(hostname), ".")
-	ordinal, err := strconv.Atoi(pod[strings.LastIndexByte(pod, '-')+1:])
-	// The five random characters that end the name of a Deployment's pod can all be digits.
-	isOrdinal := err == nil && ordinal < argoMaxReplicas
+	_, ordinal, isOrdinal := ArgoPod(hostname)
 	switch {
 	case !isOrdinal && replicas == 1:
 		return 0, nil
@@ -115,17 +124,4 @@ func argoShardOfHost(hostname string, replicas int) (int, error) {
 	default:
 		return ordinal, nil
 	}
-}
-
-// ArgoDisabled reports whether EVERYSHARD_DISABLE asks for Argo CD's own
-// sharding. A malformed value does not, and comes with an error.
-func ArgoDisabled(getenv func(string) string) (bool, error) {
-	const variable = "EVERYSHARD_DISABLE"
-	value := getenv(variable)
-	text := strings.ToLower(strings.TrimSpace(value))
-	disabled := slices.Contains([]string{"true", "t", "1", "yes", "on"}, text)
-	if !disabled && !slices.Contains([]string{"", "false", "f", "0", "no", "off"}, text) {
-		return false, fmt.Errorf("%s is %q, so it is ignored: set it to true or false, or remove it", variable, value)
-	}
-	return disabled, nil
 }

@@ -32,12 +32,13 @@ var layers = []struct {
 	{"leaderelection", []string{injected + "knative", injected + "report/telemetry", "knative.dev/pkg/...", "k8s.io/...", "golang.org/x/sync/errgroup"}},
 
 	{injected + "gate", nil},
+	{injected + "label", nil},
 	{injected + "ordinal", nil},
 	{injected + "leases", nil},
-	{injected + "report", []string{injected + "gate", injected + "ordinal", injected + "leases", "k8s.io/api/core/v1", "k8s.io/apimachinery/..."}},
+	{injected + "report", []string{injected + "gate", injected + "label", injected + "ordinal", injected + "leases", "k8s.io/api/core/v1", "k8s.io/apimachinery/..."}},
 	{injected + "report/telemetry", []string{injected + "report", injected + "ordinal", "go.opentelemetry.io/otel/..."}},
 	{injected + "member", []string{
-		injected + "gate", injected + "ordinal", injected + "leases", injected + "report",
+		injected + "gate", injected + "label", injected + "ordinal", injected + "leases", injected + "report",
 		"k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/...", "k8s.io/utils/ptr",
 	}},
 	{injected + "knative/bucket", []string{"k8s.io/apimachinery/pkg/types"}},
@@ -46,19 +47,25 @@ var layers = []struct {
 		"k8s.io/apimachinery/...", "k8s.io/client-go/kubernetes", "go.uber.org/zap",
 		"knative.dev/pkg/hash", "knative.dev/pkg/logging", "knative.dev/pkg/network", "knative.dev/pkg/reconciler", "knative.dev/pkg/system",
 	}},
-	{injected + "argocd", []string{"compat", "sharding"}},
+	{injected + "argocd/fencename", []string{"sharding", injected + "leases"}},
+	{injected + "argocd", []string{
+		"compat", "sharding", injected + "argocd/fencename", injected + "gate", injected + "leases", injected + "member", injected + "report",
+		"k8s.io/api/...", "k8s.io/client-go/...", "k8s.io/utils/ptr", "github.com/prometheus/client_golang/prometheus",
+	}},
 
 	// The patcher copies the injected code as text, and never runs it.
 	{"internal/patch/...", []string{root, "internal/patch/...", others}},
 	// Commands read what the injected code writes, and never take part in a fleet.
 	{"internal/cli/...", []string{
 		root, "internal/cli/...", "internal/envref", "internal/patch", "compat", "sharding", "podtemplate",
-		injected + "ordinal", injected + "leases", injected + "report", injected + "knative/bucket", others,
+		injected + "ordinal", injected + "leases", injected + "report", injected + "label", injected + "knative/bucket", injected + "argocd/fencename", others,
 	}},
 	{"cmd/everyshard", []string{"internal/cli"}},
 	{"hack/upstream", []string{root, "internal/patch/...", others}},
 
 	{"test/simulation/...", []string{"test/simulation/...", injected + "ordinal", injected + "leases"}},
+	// It stands in for Argo CD and the wrappers.
+	{"test/internal/argoprobe/...", []string{"test/...", "sharding", injected + "argocd", others}},
 	// The rig and the suite judge pods from outside, so they know nothing of the protocol.
 	{"test/...", []string{"test/...", "internal/envref", "compat", "sharding", "leaderelection", others}},
 }

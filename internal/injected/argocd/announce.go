@@ -1,66 +1,104 @@
 package argocd
 
-import "github.com/everyshard/everyshard/sharding"
+import (
+	"context"
+	"maps"
+	"slices"
 
-// ownership is an assignment as one shard sees it. Its zero value owns nothing.
-type ownership struct {
+	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/sharding"
+)
+
+// view is all that decides which clusters a replica wants.
+type view struct {
 	assignment *sharding.Assignment
 	shard      int
+	size       Size
 }
 
-func (o ownership) owns(server string) bool {
-	if o.assignment == nil || !o.assignment.Registered(server) || o.assignment.Skipped(server) {
-		return false
-	}
-	shard, _ := o.assignment.Shard(server)
-	return shard == o.shard
+// announcer is what the fence, the queues and the log have been told.
+type announcer struct {
+	view view
+	// leaseOf has the Lease of each server of the view, as its clusters spell it.
+	leaseOf map[string]string
+	warned  map[sharding.Warning]bool
+	// serving has the servers whose apps have been queued, and are let through.
+	serving map[string]bool
+	// unwatched has the servers whose cache Argo CD has dropped. They wait for a list, which
+	// shows whether a Secret is left, and then pass to rebuild.
+	unwatched, rebuild []string
 }
 
-// announce logs what has changed since its last call. It returns the servers
-// gained, and whether there may be apps to queue.
-func (r *Replica) announce() (gained map[string]bool, requeue bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	before, now := r.announced, ownership{r.cache.Assignment(), r.cache.Shard()}
-	if now == before {
-		return nil, false
-	}
-	r.announced = now
-
-	warned := make(map[sharding.Warning]bool)
-	for _, warning := range now.assignment.Warnings() {
-		if warned[warning] = true; !r.warned[warning] {
-			r.log.Warnf("everyshard: %s", warning.Message)
-		}
-	}
-	r.warned = warned
-
-	gained = make(map[string]bool)
-	for server, shard := range now.assignment.Distribution() {
-		switch owned, owns := before.owns(server), now.owns(server); {
-		case owns && !owned:
-			gained[server] = true
-			r.log.Infof("everyshard: this pod now manages %q", sharding.RedactServer(server))
-		case owned && !owns:
-			r.log.Infof("everyshard: this pod no longer manages %q, which is on shard %d", sharding.RedactServer(server), shard)
-		}
-	}
-	return gained, len(gained) > 0 || now.gainsStrayApps(before)
+func (f *follower) takeDropped() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unwatched, f.dropped = append(f.unwatched, f.dropped...), nil
 }
 
-// gainsStrayApps reports whether the shard may have gained apps that are aimed
-// at no known cluster. They are shard 0's.
-func (o ownership) gainsStrayApps(before ownership) bool {
-	if o.shard != 0 {
-		return false
+// announce acts on what has changed since its last call.
+func (f *follower) announce(ctx context.Context) {
+	before := f.leaseOf
+	if now := (view{f.cache.Assignment(), f.cache.Shard(), f.size}); now != f.view {
+		f.adopt(now)
 	}
-	if before.assignment == nil || before.shard != 0 {
-		return true
-	}
-	for server := range before.assignment.Distribution() {
-		if !o.assignment.Registered(server) {
-			return true
+
+	f.mu.Lock()
+	promoted, gained, evict := maps.Clone(f.promoted), f.gained, f.drained
+	f.gained, f.drained = map[string]bool{}, false
+	f.mu.Unlock()
+
+	serving, requeue := map[string]bool{}, map[string]bool{}
+	for server, lease := range f.leaseOf {
+		if !promoted[lease] || f.view.assignment.Skipped(server) {
+			continue
+		}
+		// A cluster that went and came back since the last call has had work passed over too.
+		if serving[server] = true; !f.serving[server] || gained[lease] || slices.Contains(f.rebuild, server) {
+			requeue[server] = true
+		}
+		if !f.serving[server] {
+			f.log.Infof("everyshard: this pod now manages %q", sharding.RedactServer(server))
 		}
 	}
-	return false
+	for server := range f.serving {
+		if !serving[server] {
+			evict = true
+			f.log.Infof("everyshard: this pod no longer manages %q", sharding.RedactServer(server))
+		}
+	}
+	f.serving, f.rebuild = serving, nil
+
+	// The apps of a cluster that is removed become strays.
+	strays := gained[fencename.Strays]
+	for server := range before {
+		strays = strays || promoted[fencename.Strays] && f.leaseOf[server] == ""
+	}
+	if strays || len(requeue) > 0 {
+		f.controller.Requeue(ctx, requeue)
+	}
+	if evict {
+		f.controller.Evict()
+	}
+}
+
+func (f *follower) adopt(v view) {
+	if f.view.assignment == nil || v.shard != f.view.shard || v.size.Replicas != f.view.size.Replicas {
+		f.log.Infof("everyshard: shard %d of %d, algorithm %s", v.shard, v.size.Replicas, f.replica.settings.Algorithm)
+		f.remind()
+	}
+	warned := map[sharding.Warning]bool{}
+	for _, warning := range v.assignment.Warnings() {
+		if warned[warning] = true; !f.warned[warning] {
+			f.log.Warnf("everyshard: %s", warning.Message)
+		}
+	}
+
+	f.view, f.warned, f.leaseOf = v, warned, map[string]string{}
+	homes := map[string]int{fencename.Strays: 0}
+	for server, shard := range v.assignment.Distribution() {
+		f.leaseOf[server] = fencename.Of(server)
+		homes[f.leaseOf[server]] = shard
+	}
+	f.assign(leases.Assign{Shard: v.shard, Shards: v.size.Replicas, Homes: homes, AllFenced: v.size.Uniform})
 }

@@ -2,8 +2,15 @@ package argocd
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/member"
+	"github.com/everyshard/everyshard/internal/injected/report"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -17,84 +24,166 @@ const (
 	reminderPeriod = 5 * time.Minute
 )
 
-// Controller is what a Replica needs of the application controller.
-type Controller interface {
-	// Synced reports whether Apps is complete.
-	Synced() bool
-	// Clusters lists every cluster, duplicates included.
-	Clusters(context.Context) ([]sharding.Cluster, error)
-	// Apps lists every app, whoever owns it.
-	Apps() []sharding.App
-	// Replicas returns the current count, if it can change while the pod runs and is known.
-	Replicas() (count int, ok bool)
-	// Requeue queues this replica's apps that are aimed at one of the servers, or at no known cluster.
-	Requeue(ctx context.Context, servers map[string]bool)
+// follower is the state that belongs to the goroutine of [Owner.Run].
+type follower struct {
+	*Owner
+	cache *sharding.Cache
+	log   Logger
+	fence member.FenceConfig
+	// malformed says what is wrong with everyshard's own variables.
+	malformed error
+	// listed: the cache has had a list since the informers synced. sized: the StatefulSet has been asked for.
+	listed, sized bool
+	size          Size
+	// byStatefulSet: the size has come from there, and stays so.
+	byStatefulSet bool
+
+	announcer
+	// assignments has the latest one that the running fence has yet to take, and stopped is closed when it has ended.
+	assignments chan leases.Event
+	stopped     chan struct{}
 }
 
-// Follow keeps the replica in step with the controller until ctx ends.
-func (r *Replica) Follow(ctx context.Context, controller Controller) {
+// Run keeps the replica in step with the controller until ctx ends or, in a context from
+// [Stoppable], until SIGTERM. It then lets the work under way finish, and gives up the clusters.
+func (o *Owner) Run(ctx context.Context) {
+	ctx, stopController := untilSignal(ctx)
+	defer stopController()
+	f := o.newFollower()
+	sets := f.watchStatefulSet(ctx)
 	relist, remind := time.NewTicker(relistPeriod), time.NewTicker(reminderPeriod)
 	defer relist.Stop()
 	defer remind.Stop()
 
-	r.Relist()
+	// The first list needs no time to settle.
+	settled, unsized := time.After(0), time.After(f.fence.Timings.RetryPeriod)
 	for {
+		// An event during the wait leaves a token, and so gets a full wait of its own.
+		due := o.replica.relist
+		if settled != nil {
+			due = nil
+		}
 		select {
 		case <-ctx.Done():
+			f.leave()
 			return
 		case <-remind.C:
-			r.remind()
+			f.remind()
 		case <-relist.C:
-			r.Relist()
-		case <-r.wake:
-			// An event during the wait leaves a new token, and so gets a full wait of its own.
-			select {
-			case <-ctx.Done():
-			case <-time.After(settleTime):
-				r.sync(ctx, controller)
-			}
+			o.replica.Relist()
+		case <-due:
+			settled = time.After(settleTime)
+			f.takeDropped()
+		case <-settled:
+			settled = nil
+			f.list(ctx)
+		case set := <-sets:
+			f.followStatefulSet(ctx, set)
+		case <-unsized:
+			f.sized = true
+		case <-o.replica.changed:
+		}
+		if f.listed && f.sized {
+			f.announce(ctx)
 		}
 	}
 }
 
-// sync lists once, and queues the apps that this replica has gained.
-func (r *Replica) sync(ctx context.Context, controller Controller) {
-	if !controller.Synced() {
-		r.Relist()
+func (o *Owner) newFollower() *follower {
+	r := o.replica
+	options, malformed := compat.ReadArgoOptions(o.pod.Getenv)
+	lease := options.LeaseDuration
+	to := func(logf func(string, ...any)) func(string) {
+		return func(line string) { logf("everyshard: %s", line) }
+	}
+	f := &follower{
+		Owner: o, cache: r.cache, log: r.log, malformed: malformed, size: Size{Replicas: r.settings.Replicas},
+		fence: member.FenceConfig{
+			Client: o.pod.Client, Namespace: o.pod.Namespace, Host: o.pod.Hostname, Observer: gated{o}, Failover: options.Failover,
+			Logger:  report.Logger{Info: to(r.log.Infof), Warn: to(r.log.Warnf), Error: to(r.log.Errorf)},
+			Timings: leases.Timings{LeaseDuration: lease, RenewDeadline: lease * 2 / 3, RetryPeriod: lease / 6},
+		},
+	}
+	if _, _, ok := compat.ArgoPod(o.pod.Hostname); ok {
+		// Pods on the host's network have its name, which may look like a StatefulSet's pod's.
+		f.fence.Name = o.pod.Hostname + " " + o.pod.Getenv(compat.ArgoShardVariable)
+	}
+	return f
+}
+
+func (f *follower) watchStatefulSet(ctx context.Context) <-chan *appsv1.StatefulSet {
+	name, _, ok := compat.ArgoPod(f.pod.Hostname)
+	if f.sized = !ok || name == "" || !f.replica.byOrdinal; f.sized {
+		return nil
+	}
+	sets := make(chan *appsv1.StatefulSet)
+	go member.WatchStatefulSet(ctx, f.pod.Client.AppsV1().StatefulSets(f.pod.Namespace), name, f.fence.Timings.RetryPeriod,
+		func(ctx context.Context, set *appsv1.StatefulSet) {
+			select {
+			case sets <- set:
+			case <-ctx.Done():
+			}
+		})
+	return sets
+}
+
+func (f *follower) list(ctx context.Context) {
+	if !f.controller.Synced() {
+		f.replica.Relist()
 		return
 	}
-	clusters, err := controller.Clusters(ctx)
+	clusters, err := f.controller.Clusters(ctx)
 	if err != nil {
-		r.log.Errorf("everyshard: cannot list the clusters, so their shards stay as they are: %v", err)
+		f.log.Errorf("everyshard: cannot list the clusters, so their shards stay as they are: %v", err)
 		return
 	}
-	if count, ok := controller.Replicas(); ok {
-		r.resize(count)
+	if size, ok := f.controller.Deployment(); ok {
+		f.resize(size)
 	}
-	r.cache.Init(clusters, controller.Apps())
-	if gained, requeue := r.announce(); requeue {
-		controller.Requeue(ctx, gained)
+	f.cache.Init(clusters, f.controller.Apps())
+	f.listed, f.rebuild, f.unwatched = true, f.unwatched, nil
+}
+
+// assign passes a view to the fence, which begins with the first.
+func (f *follower) assign(a leases.Assign) {
+	if f.assignments == nil {
+		f.assignments, f.stopped = make(chan leases.Event, 1), make(chan struct{})
+		go func() {
+			defer close(f.stopped)
+			member.RunFence(f.fence, f.gates, a, f.assignments)
+		}()
+		return
+	}
+	select {
+	case <-f.assignments:
+	default:
+	}
+	f.assignments <- a
+}
+
+// leave does not wait long for stuck work, because all this replica's clusters wait for its
+// restart. The exit ends that work, and its cluster's Lease stays claimed until then.
+func (f *follower) leave() {
+	f.gates.Stop(f.gate)
+	if f.stopped == nil {
+		return
+	}
+	select {
+	case <-f.stopped:
+	case <-time.After(f.fence.Timings.RetryPeriod):
+		f.log.Warnf("everyshard: stopping after %s, though a refresh or a sync step has not returned or Leases are still being released", f.fence.Timings.RetryPeriod)
 	}
 }
 
-func (r *Replica) resize(count int) {
-	changed, err := r.cache.UpdateReplicas(count)
-	if err != nil {
-		r.log.Errorf("everyshard: the replica count stays %d: %v", r.replicas.Load(), err)
+func (f *follower) remind() {
+	shard, misplaced := f.cache.Shard(), f.replica.misplaced
+	if f.byStatefulSet {
+		misplaced = nil
 	}
-	if changed {
-		r.replicas.Store(int64(max(1, count)))
-		r.log.Infof("everyshard: now %d replicas", count)
-		r.remind()
+	if err := errors.Join(misplaced, f.replica.misspelt, f.malformed); err != nil {
+		f.log.Errorf("everyshard: %v", err)
 	}
-}
-
-func (r *Replica) remind() {
-	shard, replicas := int64(r.cache.Shard()), r.replicas.Load()
-	switch {
-	case r.misconfigured != nil:
-		r.log.Errorf("everyshard: %v", r.misconfigured)
-	case shard < 0 || shard >= replicas:
-		r.log.Warnf("everyshard: this pod has shard %d of %d, so it owns no cluster until dynamic distribution gives it a free shard", shard, replicas)
+	if misplaced == nil && (shard < 0 || shard >= f.size.Replicas) {
+		f.log.Warnf("everyshard: this pod has shard %d of %d, so it takes no cluster until it has a shard below that count", shard, f.size.Replicas)
 	}
 }

@@ -1,9 +1,12 @@
-// Package argocd runs a sharding.Cache inside Argo CD's application
-// controller. It is injected there, behind wrappers that only convert types.
+// Package argocd runs inside Argo CD's application controller. It is injected there,
+// behind wrappers that only convert types.
+//
+// A [Replica] works out each cluster's shard. An [Owner] acts on that: it takes the
+// replica's clusters through the fence, and lets work out of the queues only for those.
 //
 // The controller's events cannot be trusted to add up to the same state on
 // every replica: a deletion names only a server, and a replica hears only of
-// its own apps. So the truth is what [Replica.Follow] lists, and events mostly
+// its own apps. So the truth is what [Owner.Run] lists, and events mostly
 // say when to list again.
 package argocd
 
@@ -11,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"sync/atomic"
 
 	"github.com/everyshard/everyshard/compat"
@@ -27,75 +29,81 @@ type Logger interface {
 
 // Replica is one application controller's view of the fleet. It is safe for concurrent use.
 type Replica struct {
-	cache     *sharding.Cache
-	algorithm sharding.Algorithm
-	log       Logger
-	// misconfigured says what is wrong with the settings, if anything.
-	misconfigured error
-	replicas      atomic.Int64 // At least 1.
-	wake          chan struct{}
+	cache *sharding.Cache
+	log   Logger
+	// settings are those that it started with. misplaced says what is wrong with their
+	// shard or count, and misspelt with their algorithm.
+	settings            compat.ArgoSettings
+	misplaced, misspelt error
+	// byOrdinal: its shard comes from the pod's name.
+	byOrdinal bool
 
-	mu sync.Mutex
-	// announced is the ownership for which apps have been queued.
-	announced ownership
-	// warned holds the warnings of the last assignment, which have been logged.
-	warned map[sharding.Warning]bool
+	// relist and changed each hold a token while there is reason to list, or to look at the cache.
+	relist, changed chan struct{}
+	// owner is nil in the commands that only ask where clusters are.
+	owner atomic.Pointer[Owner]
 }
 
 // Disabled reports whether Argo CD's own sharding is to run in place of ours.
 func Disabled() bool {
-	disabled, _ := compat.ArgoDisabled(os.Getenv) // A Replica reports a malformed value.
+	disabled, _ := compat.ArgoDisabled(os.Getenv) // An Owner reports a malformed value.
 	return disabled
 }
 
 // FromEnvironment returns the replica that Argo CD's variables and the host
 // name describe. The algorithm is the value of --sharding-method.
 func FromEnvironment(log Logger, algorithm string, getenv func(string) string, hostname string) *Replica {
-	settings, err := compat.ReadArgoSettings(func(name string) string {
+	settings, misplaced := compat.ReadArgoSettings(func(name string) string {
 		if name == compat.ArgoAlgorithmVariable {
-			return algorithm
+			return ""
 		}
 		return getenv(name)
 	}, hostname)
-	_, disableErr := compat.ArgoDisabled(getenv)
-	return newReplica(log, settings, errors.Join(err, disableErr))
+	r := newReplica(log, algorithm, settings, misplaced)
+	r.byOrdinal = !compat.ArgoShardIsSet(getenv(compat.ArgoShardVariable))
+	return r
 }
 
 // New returns a replica whose shard and count Argo CD has worked out itself.
 func New(log Logger, algorithm string, shard, replicas int) *Replica {
-	name, err := compat.ParseArgoAlgorithm(algorithm)
-	return newReplica(log, compat.ArgoSettings{Algorithm: name, Shard: shard, Replicas: max(1, replicas)}, err)
+	return newReplica(log, algorithm, compat.ArgoSettings{Shard: shard, Replicas: max(1, replicas)}, nil)
 }
 
-func newReplica(log Logger, settings compat.ArgoSettings, misconfigured error) *Replica {
-	algorithm := sharding.Algorithm(settings.Algorithm)
-	cache, err := sharding.NewCache(algorithm, settings.Shard, settings.Replicas)
+func newReplica(log Logger, algorithm string, settings compat.ArgoSettings, misplaced error) *Replica {
+	var misspelt error
+	settings.Algorithm, misspelt = compat.ParseArgoAlgorithm(algorithm)
+	cache, err := sharding.NewCache(sharding.Algorithm(settings.Algorithm), settings.Shard, settings.Replicas)
 	if err != nil {
-		ownsNothing := compat.ArgoSettings{Algorithm: string(sharding.Legacy), Shard: compat.ArgoNoShard, Replicas: 1}
-		return newReplica(log, ownsNothing, errors.Join(misconfigured, fmt.Errorf("this pod owns no cluster: %w", err)))
+		ownsNothing := compat.ArgoSettings{Shard: compat.ArgoNoShard, Replicas: 1}
+		return newReplica(log, algorithm, ownsNothing, errors.Join(misplaced, fmt.Errorf("this pod owns no cluster: %w", err)))
 	}
-	r := &Replica{cache: cache, algorithm: algorithm, log: log, misconfigured: misconfigured, wake: make(chan struct{}, 1)}
-	r.replicas.Store(int64(settings.Replicas))
-	if misconfigured != nil {
-		log.Errorf("everyshard: %v", misconfigured)
+	if misspelt != nil {
+		log.Errorf("everyshard: %v", misspelt)
 	}
-	log.Infof("everyshard: shard %d of %d, algorithm %s", settings.Shard, settings.Replicas, algorithm)
-	return r
+	return &Replica{
+		cache: cache, log: log, settings: settings, misplaced: misplaced, misspelt: misspelt,
+		relist: make(chan struct{}, 1), changed: make(chan struct{}, 1),
+	}
 }
 
-// Init takes the first list. Argo CD calls it before it starts the informer
-// that queues every app, so what it assigns needs no requeue.
+func notify(token chan<- struct{}) {
+	select {
+	case token <- struct{}{}:
+	default:
+	}
+}
+
+// Init takes the first list.
 func (r *Replica) Init(clusters []sharding.Cluster, apps []sharding.App) {
 	r.cache.Init(clusters, apps)
-	r.announce()
 }
 
-// ClusterAdded takes a new cluster. It applies at once, since Argo CD asks
-// straight afterwards whether to start watching the cluster.
+// ClusterAdded takes a new cluster. It applies at once, as it does in an unpatched replica.
 func (r *Replica) ClusterAdded(cluster sharding.Cluster) {
 	// An entry without a Secret exists only while no Secret has its server, which only a list can tell.
 	if cluster.ID != "" {
 		r.cache.Add(cluster)
+		notify(r.changed)
 	}
 	r.Relist()
 }
@@ -112,40 +120,48 @@ func (r *Replica) ClusterUpdated(cluster sharding.Cluster) {
 
 // AppsChanged notes that an app appeared, went or changed its destination.
 func (r *Replica) AppsChanged() {
-	if r.algorithm.UsesApps() {
+	if sharding.Algorithm(r.settings.Algorithm).UsesApps() {
 		r.Relist()
 	}
 }
 
-// Relist asks Follow to list again soon. It does not block.
-func (r *Replica) Relist() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
+// Relist asks for another list soon. It does not block.
+func (r *Replica) Relist() { notify(r.relist) }
+
+// CacheDropped notes that Argo CD has stopped watching a server, because one of its
+// Secrets was deleted. If another remains, its apps are queued, which starts the watch again.
+func (r *Replica) CacheDropped(server string) {
+	if o := r.owner.Load(); o != nil {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.dropped = append(o.dropped, server)
 	}
+	r.Relist()
 }
 
 // UpdateShard takes the shard that dynamic distribution gave this pod, and reports whether it is new.
 func (r *Replica) UpdateShard(shard int) bool {
 	changed := r.cache.UpdateShard(shard)
 	if changed {
-		r.log.Infof("everyshard: now shard %d", shard)
 		r.Relist()
 	}
 	return changed
 }
 
-// IsManagedCluster reports whether this replica is to reconcile the cluster.
-// A sole replica has nobody to disagree with, so it does not wait to learn of a cluster.
+// IsManagedCluster reports whether this replica is to keep a cache of the cluster and to
+// queue its apps. That lasts until a cluster which it gives up has drained. A nil cluster
+// stands for a destination that does not resolve.
 func (r *Replica) IsManagedCluster(cluster *sharding.Cluster) bool {
-	if r.replicas.Load() > 1 || r.cache.Shard() != 0 {
+	o := r.owner.Load()
+	if o == nil {
 		return r.cache.IsManagedCluster(cluster)
 	}
-	if cluster == nil {
-		return true
-	}
-	managed, known := r.cache.IsManagedClusterByServer(cluster.Server)
-	return (managed || !known) && !cluster.SkipReconcile
+	return !r.skips(cluster) && o.manages(leaseOf(cluster))
+}
+
+func (r *Replica) skips(cluster *sharding.Cluster) bool {
+	a := r.cache.Assignment()
+	return cluster != nil && (cluster.SkipReconcile || a != nil && a.Skipped(cluster.Server))
 }
 
 // IsManagedClusterByServer answers for a server that a cluster has in exactly
@@ -154,7 +170,7 @@ func (r *Replica) IsManagedClusterByServer(server string) (managed, known bool) 
 	if a := r.cache.Assignment(); a == nil || !a.Registered(server) {
 		return r.IsManagedCluster(nil), false
 	}
-	return r.cache.IsManagedClusterByServer(server)
+	return r.IsManagedCluster(&sharding.Cluster{Server: server}), true
 }
 
 // GetDistribution returns the shard of each server.

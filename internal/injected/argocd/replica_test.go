@@ -1,13 +1,7 @@
 package argocd
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,95 +11,6 @@ import (
 	"github.com/everyshard/everyshard/sharding"
 )
 
-const c1 = "https://c1.example.com"
-
-func cluster(id string, pin int64) sharding.Cluster {
-	return sharding.Cluster{ID: id, Server: c1, Shard: &pin}
-}
-
-// pod is a replica with the controller round it, and its log.
-type pod struct {
-	*Replica
-
-	mu       sync.Mutex
-	lines    []string
-	unsynced bool
-	clusters []sharding.Cluster
-	listErr  error
-	lists    int
-	apps     []sharding.App
-	count    int
-	requeued [][]string
-}
-
-func (p *pod) with(change func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	change()
-}
-
-func (p *pod) logf(level, format string, args ...any) {
-	p.with(func() { p.lines = append(p.lines, level+" "+fmt.Sprintf(format, args...)) })
-}
-func (p *pod) Infof(format string, args ...any)  { p.logf("info", format, args...) }
-func (p *pod) Warnf(format string, args ...any)  { p.logf("warn", format, args...) }
-func (p *pod) Errorf(format string, args ...any) { p.logf("error", format, args...) }
-
-func (p *pod) logged(text string) (times int) {
-	p.with(func() { times = strings.Count(strings.Join(p.lines, "\n"), text) })
-	return times
-}
-
-func (p *pod) Synced() (synced bool) {
-	p.with(func() { synced = !p.unsynced })
-	return synced
-}
-
-func (p *pod) Clusters(context.Context) (clusters []sharding.Cluster, err error) {
-	p.with(func() { p.lists++; clusters, err = p.clusters, p.listErr })
-	return clusters, err
-}
-
-func (p *pod) Apps() (apps []sharding.App) {
-	p.with(func() { apps = p.apps })
-	return apps
-}
-
-func (p *pod) Replicas() (count int, ok bool) {
-	p.with(func() { count = p.count })
-	return count, count > 0
-}
-
-func (p *pod) Requeue(_ context.Context, servers map[string]bool) {
-	p.with(func() { p.requeued = append(p.requeued, slices.Sorted(maps.Keys(servers))) })
-}
-
-// wantRequeues lets time pass, and compares the calls of Requeue since the last check.
-func (p *pod) wantRequeues(t *testing.T, after time.Duration, want ...[]string) {
-	t.Helper()
-	time.Sleep(after)
-	synctest.Wait()
-	p.with(func() {
-		if diff := cmp.Diff(want, p.requeued); diff != "" {
-			t.Errorf("requeued (-want +got):\n%s", diff)
-		}
-		p.requeued = nil
-	})
-}
-
-func (p *pod) manages(server string) bool {
-	return p.IsManagedCluster(&sharding.Cluster{Server: server})
-}
-
-func start(t *testing.T, algorithm string, shard, replicas int, clusters ...sharding.Cluster) *pod {
-	p := &pod{clusters: clusters}
-	p.Replica = New(p, algorithm, shard, replicas)
-	p.Init(clusters, nil)
-	go p.Follow(t.Context(), p)
-	p.wantRequeues(t, time.Second)
-	return p
-}
-
 func TestAMovedClusterIsRequeuedOnceByItsNewOwner(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		before, after := cluster("red", 0), cluster("red", 1)
@@ -114,10 +19,10 @@ func TestAMovedClusterIsRequeuedOnceByItsNewOwner(t *testing.T) {
 			p.with(func() { p.clusters = []sharding.Cluster{after} })
 			p.ClusterUpdated(after)
 		}
-		if loser.manages(c1) || !gainer.manages(c1) {
+		gainer.wantRequeues(t, 0, []string{c1})
+		if loser.manages(c1) || !gainer.manages(c1) || loser.evictions.Load() == 0 {
 			t.Error("the update did not apply at once")
 		}
-		gainer.wantRequeues(t, time.Second, []string{c1})
 		gainer.wantRequeues(t, time.Minute)
 		loser.wantRequeues(t, 0)
 	})
@@ -150,7 +55,7 @@ func TestAFailedStartOwnsNothingUntilAListSucceeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := &pod{clusters: []sharding.Cluster{cluster("red", 0)}, unsynced: true}
 		p.Replica = New(p, "legacy", 0, 2)
-		go p.Follow(t.Context(), p)
+		p.run(t)
 		p.wantRequeues(t, time.Minute)
 		p.with(func() { p.unsynced, p.listErr = false, errors.New("no route") })
 		p.wantRequeues(t, time.Second)
@@ -158,7 +63,9 @@ func TestAFailedStartOwnsNothingUntilAListSucceeds(t *testing.T) {
 			t.Errorf("owns something, or does not say why not")
 		}
 		p.with(func() { p.listErr = nil })
-		p.wantRequeues(t, relistPeriod, []string{c1})
+		if time.Sleep(relistPeriod + time.Second); !p.manages(c1) {
+			t.Error("owns nothing after a list")
+		}
 	})
 }
 
@@ -195,7 +102,7 @@ func TestDynamicDistributionChangesShardAndCount(t *testing.T) {
 		p.wantRequeues(t, time.Second, []string{c1})
 		p.with(func() { p.count = 2 })
 		p.wantRequeues(t, relistPeriod)
-		if p.manages(c1) || p.logged("shard 2 of 2, so it owns no cluster") != 1 {
+		if p.manages(c1) || p.logged("shard 2 of 2, so it takes no cluster") != 1 {
 			t.Error("a shard beyond the count owns something, or does not say why not")
 		}
 	})
@@ -215,17 +122,17 @@ func TestEventsThatOnlyAListCanConfirm(t *testing.T) {
 	}
 }
 
-func TestOnlyAWellConfiguredSoleReplicaOwnsUnknownClusters(t *testing.T) {
+func TestAMisconfiguredReplicaOwnsNothingAndSaysSo(t *testing.T) {
 	for _, test := range []struct {
 		replicas, hostname string
 		owns               bool
 		errors             int
-	}{{"", "c-0", true, 0}, {"3 ", "c-0", false, 0}, {"three", "c-0", false, 2}, {"1", "c-1", false, 2}, {"3", "c-4", false, 2}} {
+	}{{"", "c-0", true, 0}, {"3 ", "c-0", true, 0}, {"three", "c-0", false, 2}, {"1", "c-1", false, 2}, {"3", "c-4", false, 2}} {
 		synctest.Test(t, func(t *testing.T) {
-			p := &pod{}
+			p := &pod{clusters: []sharding.Cluster{cluster("red", 0)}}
 			env := map[string]string{"ARGOCD_CONTROLLER_REPLICAS": test.replicas}
 			p.Replica = FromEnvironment(p, "legacy-url", func(name string) string { return env[name] }, test.hostname)
-			go p.Follow(t.Context(), p)
+			p.run(t)
 			time.Sleep(reminderPeriod + time.Second)
 			if p.manages(c1) != test.owns || p.logged("error ") != test.errors || p.IsManagedCluster(&sharding.Cluster{SkipReconcile: true}) {
 				t.Errorf("%+v: owns %t, with %d errors", test, p.manages(c1), p.logged("error "))

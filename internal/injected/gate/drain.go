@@ -7,7 +7,7 @@ import (
 
 // A controller may map one task to another before it asks whether it owns it. So any
 // task that began while a unit was promoted may be working on that unit, and a drain
-// waits for them all, until [Group.StopWaiting].
+// waits for them all, until [Group.StopWaiting], unless the controller is confined.
 
 // Holdup is a task that a drain has run out of patience with, and that still runs.
 type Holdup struct {
@@ -30,7 +30,7 @@ func (p *Group[U]) Drained(unit U) bool {
 func (g *Gate[U]) drained(unit U) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	awaited := func(a admission[U]) bool { return a.ticket <= g.cutoff[unit] && (!a.overdue || a.task.In(unit)) }
+	awaited := func(a admission[U]) bool { return g.awaits(unit, a) }
 	if slices.Contains(g.promoted, unit) && g.unwanted(unit) || slices.ContainsFunc(g.running, awaited) {
 		return false
 	}
@@ -38,9 +38,14 @@ func (g *Gate[U]) drained(unit U) bool {
 	return true
 }
 
+// awaits reports whether a unit's drain is waiting for a task. mu is held.
+func (g *Gate[U]) awaits(unit U, a admission[U]) bool {
+	return a.ticket <= g.cutoff[unit] && (!a.overdue && !g.controller.Confined() || a.task.In(unit))
+}
+
 // StopWaiting makes a holdup of every task that the unit's drain is waiting for.
 func (p *Group[U]) StopWaiting(unit U) {
-	p.eachAdmission(func(g *Gate[U], a *admission[U]) { a.overdue = a.overdue || a.ticket <= g.cutoff[unit] })
+	p.eachAdmission(func(g *Gate[U], a *admission[U]) { a.overdue = a.overdue || g.awaits(unit, *a) })
 }
 
 // Holdups lists them by controller, oldest first.

@@ -51,6 +51,22 @@ func TestLapseSparesOnlyTasksOfUnitsStillHeld(t *testing.T) {
 	})
 }
 
+func TestDrainOfAConfinedControllerWaitsOnlyForTheUnitsTasks(t *testing.T) {
+	gateTest(t, func(t *testing.T, g fixture, r *recorder) {
+		r.confined = true
+		g.Grant(open(a, b))
+		release := r.holdUp("run a1")
+		runInBackground(g, "a1")
+		g.Grant(open())
+		g.StopWaiting(b)
+		g.wantDrained(t, b, true, "beside another unit's task")
+		g.wantDrained(t, a, false, "with a task of its own")
+		g.wantHoldups(t)
+		release()
+		g.wantDrained(t, a, true, "after that task")
+	})
+}
+
 func TestHungTaskOfAnotherUnitHoldsUpOneDrainOnly(t *testing.T) {
 	gateTest(t, func(t *testing.T, g fixture, r *recorder) {
 		g.Grant(open(a, b, "c"))

@@ -26,6 +26,8 @@ type Controller[U comparable] interface {
 	Name() string
 	// Units lists those that it can be given, or is nil if it takes all.
 	Units() []U
+	// Confined reports whether its tasks work only on the units that they are in. A drain then waits for no other.
+	Confined() bool
 	// Promote gives it a unit. Demote follows even if it fails.
 	Promote(U) error
 	// PromoteFailed says that Promote will be called again after the wait.

@@ -33,9 +33,10 @@ func (t task) String() string { return string(t) }
 
 // recorder is a controller that notes its calls, and lets a test hold each one up.
 type recorder struct {
-	mu    sync.Mutex
-	units []unit
-	calls []string
+	confined bool
+	mu       sync.Mutex
+	units    []unit
+	calls    []string
 	// hook, if set, runs inside every call, and its error is the call's.
 	hook func(ctx context.Context, call string) error
 }
@@ -51,6 +52,7 @@ func (r *recorder) note(ctx context.Context, call string) error {
 	return hook(ctx, call)
 }
 
+func (r *recorder) Confined() bool       { return r.confined }
 func (r *recorder) Units() []unit        { return r.units }
 func (r *recorder) Name() string         { return "recorder" }
 func (r *recorder) Promote(u unit) error { return r.note(context.Background(), "promote "+string(u)) }

@@ -8,14 +8,20 @@ import (
 // Never is later than every reading of the clock, which counts from the process's start.
 const Never time.Duration = math.MaxInt64
 
-// Event is something that a [Machine] is told: one of the types in this file.
-type Event interface{ apply(m *Machine) }
+// Event is something that a state machine is told.
+type Event interface{ event() }
+
+func (Tick) event()         {}
+func (Answered) event()     {}
+func (Listed) event()       {}
+func (Watched) event()      {}
+func (WatchExpired) event() {}
+func (Drained) event()      {}
+func (Stuck) event()        {}
+func (Stop) event()         {}
 
 // Tick says only that time has passed.
 type Tick struct{}
-
-// Serve gives all the groups that the process is to run from now on.
-type Serve struct{ Groups []Group }
 
 // Answered ends a [Request].
 type Answered struct {
@@ -27,9 +33,10 @@ type Answered struct {
 
 // Listed ends the list that an [Output] asked for.
 type Listed struct {
-	Failed   bool
-	Revision uint64
-	Leases   []Lease
+	// Forbidden is one way to have Failed.
+	Failed, Forbidden bool
+	Revision          uint64
+	Leases            []Lease
 }
 
 // Watched passes on the next event of a watch that began at the last list's
@@ -54,7 +61,7 @@ type Outcome int
 
 // The outcomes of a request.
 const (
-	// OK includes a read that finds no Lease.
+	// OK includes a read that finds no Lease, and a deletion.
 	OK Outcome = iota
 	// Conflict means that a write was refused because the Lease had changed.
 	Conflict
@@ -62,15 +69,15 @@ const (
 	Failed
 )
 
-// Request is a read or a write of one Lease. At most one for each is outstanding.
+// Request is a read, a write or a deletion of one Lease. At most one for each is outstanding.
 type Request struct {
 	// Lease is what to write in place of its revision, or to create if it does not
-	// exist. A read needs only its name.
-	Lease Lease
-	Write bool
+	// exist; or the revision to delete. A read needs only its name.
+	Lease         Lease
+	Write, Delete bool
 }
 
-// Output is what the caller of [Machine.Step] must do.
+// Output is what the caller must do after a step.
 type Output struct {
 	// Active units are to be promoted. Draining ones are to be demoted, and then reported
 	// as [Drained]. So are Lapsed ones, whose running work is also to be cancelled.

@@ -70,12 +70,3 @@ func (m *Machine) contends(e *entry) bool {
 	// The rival keeps the work while its members pass a Lease between them.
 	return !free || e.Successor != "" && !m.reached(e.since+m.config.turn())
 }
-
-// isFree reports whether the Lease may be taken from whoever it names.
-func (m *Machine) isFree(e *entry) bool {
-	return m.inherits(e) || m.reached(e.freeAt(m.config.Timings))
-}
-
-func (m *Machine) inherits(e *entry) bool {
-	return m.slot.predecessor != "" && e.displaced.Holder == "" && processOf(e.Holder) == m.slot.predecessor
-}

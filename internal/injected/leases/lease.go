@@ -42,6 +42,8 @@ type Claim struct {
 	Silence time.Duration
 	// Successor is the member that one of ours released the Lease for.
 	Successor string
+	// Tied claims are not renewed. They last as long as their holder's slot, whatever Duration says.
+	Tied bool
 }
 
 // The durations that a released Lease is left with. Stock releases before its
@@ -101,7 +103,25 @@ type Member struct {
 	LeaseDurationSeconds int32 `json:"leaseDurationSeconds"`
 	// Container is the same only for successive processes of one container. It is empty if unknown.
 	Container string    `json:"container,omitempty"`
-	Groups    []GroupID `json:"groups"`
+	Groups    []GroupID `json:"groups,omitempty"`
+	// Shard is set by a member of a fence, which has no groups.
+	Shard *Shard `json:"shard,omitempty"`
+}
+
+// Shard is a member's place in a fleet whose units are assigned, as it sees that.
+type Shard struct {
+	// Index is from 0 to Of-1, or negative if it has no place.
+	Index int `json:"index"`
+	Of    int `json:"of"`
+	// Wants has the last dotted part of the name of each Lease that it assigns to itself, with spaces between.
+	Wants string `json:"wants,omitempty"`
+}
+
+func (member *Member) shard() Shard {
+	if member.Shard == nil {
+		return Shard{}
+	}
+	return *member.Shard
 }
 
 // State is where a member stands.

@@ -1,63 +1,49 @@
 package leases
 
 import (
-	"math/rand/v2"
 	"slices"
 	"time"
 )
 
-// Config describes one process.
-type Config struct {
-	Timings
-	Host string
-	// Nonce differs between any two processes, and has no dot. Seed drives the jitter.
-	Nonce string
-	Seed  uint64
-	// Container is for [Member.Container].
-	Container string
-	Placement Placement
-}
-
-// Machine is one process's side of the protocol. It is not safe for concurrent use.
+// Machine is one process's side of Lease mode. It is not safe for concurrent use.
 type Machine struct {
-	config Config
-	random *rand.Rand
-	// process is the part of its identities that never changes.
-	process string
-
-	// steps counts them, and now and out belong to the current one.
-	steps uint64
-	now   time.Duration
-	out   Output
-
-	view  view
-	lists pacer
-	// listAt is when to list, unless the watch reaches revision awaited first.
-	listAt  time.Duration
-	awaited uint64
-
-	slot   slot
+	core
 	groups []*group
 	sharing
-
-	stopping bool
-	// exitBy is set once a stopping process has drained.
-	exitBy time.Duration
 }
 
+// Serve gives a [Machine] all the groups that the process is to run from now on.
+type Serve struct{ Groups []Group }
+
+func (Serve) event() {}
+
 // New returns the machine of a process that has just started.
-func New(config Config) *Machine {
-	return &Machine{
-		config: config, random: rand.New(rand.NewPCG(config.Seed, 0)), process: config.Host + identityMark + config.Nonce,
-		sharing: sharing{shunned: map[string]time.Duration{}}, exitBy: Never,
-	}
+func New(config Config, placement Placement) *Machine {
+	m := &Machine{sharing: sharing{placement: placement, shunned: map[string]time.Duration{}}}
+	m.core = newCore(config, m.noteChange)
+	return m
 }
 
 // Step applies an event at the given time, which never goes back.
 func (m *Machine) Step(now time.Duration, event Event) Output {
-	m.steps++
-	m.now, m.out, m.planned = now, Output{AdmitUntil: Never, WakeAt: Never}, false
-	event.apply(m)
+	m.beginStep(now)
+	m.planned = false
+	switch event := event.(type) {
+	case Serve:
+		m.serve(event.Groups)
+	case Answered:
+		// No answer, however good, revives a claim that ran out.
+		m.eachUnit(m.lapse)
+		if sent := m.answered(event); event.Outcome == OK && sent.claims() {
+			m.claimWritten(sent, event.Lease)
+		}
+	case Drained:
+		m.unit(event.Unit).drained()
+	case Stuck:
+		m.stuck(m.unit(event.Unit))
+	default:
+		m.apply(event)
+	}
 	m.eachUnit(m.lapse)
 
 	m.list()
@@ -68,22 +54,17 @@ func (m *Machine) Step(now time.Duration, event Event) Output {
 		m.checkRivals()
 		m.rebalance()
 		m.eachUnit(m.act)
-		m.writeSlot()
+		m.writeSlot(Member{Groups: m.served()}, m.stopping && m.released())
 	}
-	m.eachUnit(m.publish)
-	m.out.Done = m.done()
-	return m.out
+	m.eachUnit(func(u *unit) { m.publish(u.Name, u.phase, m.goodUntil(u)) })
+	return m.finish(m.released)
 }
 
-func (Tick) apply(*Machine) {}
-
-func (Stop) apply(m *Machine) { m.stopping = true }
-
-func (s Serve) apply(m *Machine) {
+func (m *Machine) serve(groups []Group) {
 	for _, g := range m.groups {
 		g.served = false
 	}
-	for _, wanted := range s.Groups {
+	for _, wanted := range groups {
 		i, found := slices.BinarySearchFunc(m.groups, wanted.GroupID, func(g *group, id GroupID) int { return g.compare(id) })
 		if !found {
 			g := &group{GroupID: wanted.GroupID}
@@ -96,6 +77,16 @@ func (s Serve) apply(m *Machine) {
 	}
 }
 
+func (m *Machine) served() []GroupID {
+	ids := make([]GroupID, 0, len(m.groups))
+	for _, g := range m.groups {
+		if g.served {
+			ids = append(ids, g.GroupID)
+		}
+	}
+	return ids
+}
+
 func (m *Machine) eachUnit(visit func(*unit)) {
 	for _, g := range m.groups {
 		for _, u := range g.units {
@@ -104,27 +95,6 @@ func (m *Machine) eachUnit(visit func(*unit)) {
 	}
 }
 
-func (m *Machine) publish(u *unit) {
-	switch u.phase {
-	case active:
-		m.out.Active = append(m.out.Active, u.Name)
-		m.out.AdmitUntil = min(m.out.AdmitUntil, m.goodUntil(u))
-	case draining:
-		m.out.Draining = append(m.out.Draining, u.Name)
-	case lapsed:
-		m.out.Lapsed = append(m.out.Lapsed, u.Name)
-	}
-}
-
-func (m *Machine) done() bool {
-	if !m.stopping || len(m.out.Active)+len(m.out.Draining)+len(m.out.Lapsed) > 0 {
-		return false
-	}
-	m.exitBy = min(m.exitBy, m.now+min(maxFarewell, m.config.RenewDeadline))
-	return m.reached(m.exitBy) || m.released() && !m.slot.joined() && !slices.ContainsFunc(m.view.slots, func(e *entry) bool { return e.outstanding })
-}
-
-// released reports whether no Lease names this process, or is about to.
 func (m *Machine) released() bool {
 	for _, g := range m.groups {
 		if slices.ContainsFunc(g.units, func(u *unit) bool { return u.phase != idle || u.outstanding || m.holds(u.entry) }) {
@@ -132,16 +102,4 @@ func (m *Machine) released() bool {
 		}
 	}
 	return true
-}
-
-// reached reports whether a time has come, and otherwise asks to be woken then.
-func (m *Machine) reached(at time.Duration) bool {
-	if at > m.now {
-		m.out.WakeAt = min(m.out.WakeAt, at)
-	}
-	return at <= m.now
-}
-
-func (m *Machine) upTo(limit time.Duration) time.Duration {
-	return time.Duration(m.random.Int64N(int64(limit) + 1))
 }

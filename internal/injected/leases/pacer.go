@@ -19,35 +19,45 @@ type attempt struct {
 	step uint64
 	// complete is the view's, as of then.
 	complete uint64
+	// retry: the attempt before it failed.
+	retry bool
 }
+
+func (a attempt) claims() bool { return a.Write && a.Lease.Holder != "" }
 
 // news ends the back-off, since the Lease has changed.
 func (p *pacer) news() { p.mustRead, p.failures, p.notBefore = false, 0, 0 }
 
 // backOff waits for a turn, halved the given number of times at first.
-func (m *Machine) backOff(p *pacer, halvings int) {
+func (m *core) backOff(p *pacer, halvings int) {
 	wait := min(m.config.turn(), m.config.renewal()) >> max(0, halvings-p.failures)
 	p.failures++
 	p.notBefore = m.now + wait - m.upTo(wait/5)
 }
 
-func (m *Machine) ready(p *pacer) bool { return !p.outstanding && m.reached(p.notBefore) }
+func (m *core) ready(p *pacer) bool { return !p.outstanding && m.reached(p.notBefore) }
 
 // write sends the next state of a Lease, unless the Lease must be waited for or read first.
-func (m *Machine) write(e *entry, claim Claim, member *Member) (sent bool) {
+func (m *core) write(e *entry, claim Claim, member *Member) (sent bool) {
+	request := Request{Lease: e.Lease, Write: true}
+	request.Lease.Claim, request.Lease.Member = claim, member
+	return m.send(e, request)
+}
+
+func (m *core) send(e *entry, request Request) (sent bool) {
 	if !m.ready(&e.pacer) {
 		return false
 	}
-	request := Request{Lease: e.Lease, Write: !e.mustRead}
-	request.Lease.Claim, request.Lease.Member = claim, member
-	e.outstanding, e.sent = true, attempt{request, m.now, m.steps, m.view.complete}
+	if e.mustRead {
+		request.Write, request.Delete = false, false
+	}
+	e.outstanding, e.sent = true, attempt{request, m.now, m.steps, m.view.complete, e.failures > 0}
 	m.out.Requests = append(m.out.Requests, request)
-	return request.Write
+	return !e.mustRead
 }
 
-func (a Answered) apply(m *Machine) {
-	// No answer, however good, revives a claim that ran out.
-	m.eachUnit(m.lapse)
+// answered takes in the end of a request, which it returns.
+func (m *core) answered(a Answered) attempt {
 	e := m.view.entry(a.Name)
 	sent := e.sent
 	e.outstanding = false
@@ -71,19 +81,16 @@ func (a Answered) apply(m *Machine) {
 		if a.Lease.Revision > m.view.complete && m.listAt == Never {
 			m.awaited, m.listAt = a.Lease.Revision, m.now+m.config.moment()
 		}
-		switch {
-		case !sent.Write:
-		case IsSlot(a.Name):
+		if sent.Write && IsSlot(a.Name) {
 			m.slotWritten(e, sent, a.Lease)
-		default:
-			m.claimWritten(sent, a.Lease)
 		}
 	}
+	return sent
 }
 
 // learn takes in a state of a Lease, unless what is known is newer. An answer is newer
 // than all that was known when its request was sent, whatever the revisions say.
-func (m *Machine) learn(lease Lease, askedInStep uint64) {
+func (m *core) learn(lease Lease, askedInStep uint64) {
 	e := m.view.entry(lease.Name)
 	if lease.Revision < e.Revision && e.learnt > askedInStep {
 		return
@@ -91,20 +98,18 @@ func (m *Machine) learn(lease Lease, askedInStep uint64) {
 	before := e.Lease
 	e.learnt = m.steps
 	e.update(m.now, lease)
-	m.noteChange(before, e.Lease)
+	m.changed(before, e.Lease)
 }
 
-func (w Watched) apply(m *Machine) {
-	m.learn(w.Lease, 0)
-	m.view.complete = max(m.view.complete, w.Lease.Revision)
+func (m *core) watched(lease Lease) {
+	m.learn(lease, 0)
+	m.view.complete = max(m.view.complete, lease.Revision)
 	if m.awaited != 0 && m.view.complete >= m.awaited {
 		m.awaited, m.listAt = 0, Never
 	}
 }
 
-func (WatchExpired) apply(m *Machine) { m.awaited, m.listAt = 0, m.now }
-
-func (l Listed) apply(m *Machine) {
+func (m *core) listed(l Listed) {
 	m.lists.outstanding = false
 	if l.Failed {
 		m.backOff(&m.lists, 3)
@@ -129,7 +134,7 @@ func (l Listed) apply(m *Machine) {
 }
 
 // list asks for a list at the start, and whenever the watch fails to bring what an answer has shown.
-func (m *Machine) list() {
+func (m *core) list() {
 	if m.reached(m.listAt) && m.ready(&m.lists) {
 		m.lists.outstanding, m.lists.sent, m.out.List = true, attempt{step: m.steps}, true
 	}

@@ -8,6 +8,7 @@ import (
 
 // sharing is what a process needs to share the work with its peers.
 type sharing struct {
+	placement Placement
 	// shunned has the members that left a release unclaimed, and until when that counts.
 	shunned map[string]time.Duration
 	// reviewAt is when to look next for units to give up.
@@ -34,11 +35,6 @@ func (m *Machine) noteChange(before, after Lease) {
 // runs reports whether a member, which may be nil, would take a unit of the group.
 func (member *Member) runs(g *group) bool {
 	return member != nil && member.State != Leaving && member.State != Gone && slices.Contains(member.Groups, g.GroupID)
-}
-
-// isPeer reports whether a slot is another process's.
-func (m *Machine) isPeer(e *entry) bool {
-	return e.Member != nil && !m.isSelfOrPredecessor(e.Member.Identity)
 }
 
 func (m *Machine) hasPeer(g *group) bool {
@@ -118,7 +114,7 @@ func (m *Machine) plan() {
 	for i, g := range m.groups {
 		holdings[i] = m.holding(g, members)
 	}
-	for i, targets := range m.config.Placement(candidates, holdings) {
+	for i, targets := range m.placement(candidates, holdings) {
 		for j, target := range targets {
 			u := m.groups[i].units[j]
 			if u.target = ""; target >= 0 {

@@ -30,14 +30,14 @@ type slot struct {
 func (s *slot) joined() bool { return s.entry != nil }
 
 // identity is the holder that the process writes now.
-func (m *Machine) identity() string {
+func (m *core) identity() string {
 	if m.slot.joined() {
 		return m.slot.identity
 	}
 	return identity(m.process, 0)
 }
 
-func (m *Machine) state() State {
+func (m *core) state() State {
 	switch {
 	case m.stopping:
 		return Leaving
@@ -49,19 +49,14 @@ func (m *Machine) state() State {
 	return Running
 }
 
-func (m *Machine) served() []GroupID {
-	ids := make([]GroupID, 0, len(m.groups))
-	for _, g := range m.groups {
-		if g.served {
-			ids = append(ids, g.GroupID)
-		}
-	}
-	return ids
+// isPeer reports whether a slot is another process's.
+func (m *core) isPeer(e *entry) bool {
+	return e.Member != nil && !m.isSelfOrPredecessor(e.Member.Identity)
 }
 
 // checkSlot ends the term if the slot has been lost. The claims stand, since others
 // respect a Lease for a lease duration after its last write, and are written again.
-func (m *Machine) checkSlot() {
+func (m *core) checkSlot() {
 	s := &m.slot
 	if s.joined() && (s.entry.Member == nil || s.entry.Member.Identity != s.identity || s.entry.Member.State == Gone) {
 		s.entry = nil
@@ -79,7 +74,7 @@ func (m *Machine) checkSlot() {
 
 // markSilent marks as gone the members that have stopped writing. The compare-and-swap
 // makes the verdict safe: it commits only if the member has still not written.
-func (m *Machine) markSilent() {
+func (m *core) markSilent() {
 	for _, e := range m.view.slots {
 		if e != m.slot.entry && e.Member != nil && e.Member.State != Gone && m.reached(e.since+time.Duration(e.Member.LeaseDurationSeconds)*time.Second) {
 			gone := *e.Member
@@ -89,19 +84,17 @@ func (m *Machine) markSilent() {
 	}
 }
 
-// writeSlot takes a slot, or renews it.
-func (m *Machine) writeSlot() {
+// writeSlot takes a slot, or renews it. self has what the process runs, and left says that it runs nothing any more.
+func (m *core) writeSlot(self Member, left bool) {
 	s := &m.slot
-	self := Member{
-		Identity: s.identity, State: m.state(), Groups: m.served(),
-		LeaseDurationSeconds: int32(m.config.silence() / time.Second), Container: m.config.Container,
-	}
+	self.Identity, self.State, self.Container = s.identity, m.state(), m.config.Container
+	self.LeaseDurationSeconds = int32(m.config.silence() / time.Second)
 	switch {
 	case s.joined():
-		if m.stopping && m.released() {
+		if left {
 			self.State = Gone
 		}
-		if old := s.entry.Member; old.State != self.State || !slices.Equal(old.Groups, self.Groups) || m.reached(s.dueAt) {
+		if old := s.entry.Member; old.State != self.State || !slices.Equal(old.Groups, self.Groups) || old.shard() != self.shard() || m.reached(s.dueAt) {
 			m.write(s.entry, Claim{}, &self)
 		}
 	case !m.stopping && !slices.ContainsFunc(m.view.slots, m.joining) && m.reached(s.rejoinAt):
@@ -112,12 +105,12 @@ func (m *Machine) writeSlot() {
 	}
 }
 
-func (m *Machine) joining(e *entry) bool {
+func (m *core) joining(e *entry) bool {
 	return e.outstanding && e.sent.Write && e.sent.Lease.Member.State != Gone
 }
 
 // freeSlot prefers one that this container has had, and then the lowest, so that slots do not pile up.
-func (m *Machine) freeSlot() *entry {
+func (m *core) freeSlot() *entry {
 	for _, e := range m.view.slots {
 		if e.Member != nil && m.isSelfOrPredecessor(e.Member.Identity) {
 			return e
@@ -130,12 +123,12 @@ func (m *Machine) freeSlot() *entry {
 	}
 }
 
-func (m *Machine) isSelfOrPredecessor(identity string) bool {
+func (m *core) isSelfOrPredecessor(identity string) bool {
 	process := processOf(identity)
 	return process == m.process || process != "" && process == m.slot.predecessor
 }
 
-func (m *Machine) slotWritten(e *entry, sent attempt, written Lease) {
+func (m *core) slotWritten(e *entry, sent attempt, written Lease) {
 	s, member := &m.slot, sent.Lease.Member
 	switch {
 	case member.State == Gone:

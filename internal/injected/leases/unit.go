@@ -2,18 +2,6 @@ package leases
 
 import "time"
 
-// phase is what a process is doing with a unit.
-type phase uint8
-
-const (
-	idle phase = iota
-	// claimed units wait for proof that no rival group is running.
-	claimed
-	active
-	draining
-	lapsed
-)
-
 // unit is the process's part in one Lease.
 type unit struct {
 	*entry
@@ -56,26 +44,13 @@ func (u *unit) lose() {
 	}
 }
 
-// holds reports whether the Lease is this process's, or was until no elector took it away.
-func (m *Machine) holds(e *entry) bool {
-	if e.displaced.Holder != "" {
-		return processOf(e.displaced.Holder) == m.process && !e.contested
-	}
-	return processOf(e.Holder) == m.process
-}
-
 // check brings a unit up to date with the view.
 func (m *Machine) check(u *unit) {
-	m.view.noteOrphan(m.now, u.entry)
-	if u.Holder != "" && m.reached(u.displacedUntil()) {
-		u.displaced, u.contested = Claim{}, false
-	}
+	m.review(u.entry)
 	if !u.standing() {
 		return
 	}
-	// A heartbeat counts once the view has caught up with it: had the Lease been
-	// deleted before then, this process would know.
-	if m.slot.joined() && m.view.complete >= m.slot.beatRevision && u.Claim == u.written.Claim && u.Holder == m.slot.identity {
+	if m.heartbeatCovers(u.entry, u.written.Claim) {
 		u.vouchedAt = max(u.vouchedAt, m.slot.beatAt)
 	}
 	switch {
@@ -102,8 +77,7 @@ func (m *Machine) unit(name string) *unit {
 	return nil
 }
 
-func (d Drained) apply(m *Machine) {
-	u := m.unit(d.Unit)
+func (u *unit) drained() {
 	if u.stuck = false; u.phase == draining || u.phase == lapsed {
 		u.phase = idle
 	}
@@ -111,8 +85,7 @@ func (d Drained) apply(m *Machine) {
 
 // One stuck task must not stop the rest of its unit, so the unit is served again:
 // at once under a claim that stands, and otherwise under a new one.
-func (s Stuck) apply(m *Machine) {
-	u := m.unit(s.Unit)
+func (m *Machine) stuck(u *unit) {
 	m.lapse(u)
 	u.stuck, u.heir = true, ""
 	switch {
@@ -162,12 +135,9 @@ func (m *Machine) mayHoldLong(g *group) bool {
 }
 
 func (m *Machine) claim(u *unit) {
-	claim := Claim{Holder: m.identity(), Duration: m.config.silence(), Transitions: u.Transitions, Group: u.group.GroupID, Silence: m.config.silence()}
-	if m.mayHoldLong(u.group) {
+	claim := m.nextClaim(u.entry)
+	if claim.Group = u.group.GroupID; m.mayHoldLong(u.group) {
 		claim.Duration *= longLeases
-	}
-	if claim.Holder != u.Holder || u.displaced.Holder != "" {
-		claim.Transitions++
 	}
 	if m.write(u.entry, claim, nil) {
 		// A write that shortens the Lease may be applied though no answer comes.
@@ -175,15 +145,7 @@ func (m *Machine) claim(u *unit) {
 	}
 }
 
-func (m *Machine) release(e *entry, heir string) {
-	// The count of transitions rises so that this is taken for an elector's doing, whoever held the Lease.
-	m.write(e, Claim{Duration: releasedByUs, Transitions: e.Transitions + 1, Group: e.Group, Successor: heir}, nil)
-}
-
 func (m *Machine) claimWritten(sent attempt, written Lease) {
-	if written.Holder == "" {
-		return
-	}
 	u := m.unit(written.Name)
 	u.written, u.writtenAt, u.vouchedAt, u.expiresAt = written, sent.at, max(u.vouchedAt, sent.at), sent.at+written.Duration
 	if u.phase == idle && u.heir == "" && m.now < m.goodUntil(u) {

@@ -52,12 +52,20 @@ func (v *view) entry(name string) *entry {
 	return v.leases[i]
 }
 
-// member returns the slot's record of an identity, or nil.
-func (v *view) member(identity string) *Member {
+// slotOf returns the slot that names an identity, or nil.
+func (v *view) slotOf(identity string) *entry {
 	for _, slot := range v.slots {
 		if slot.Member != nil && slot.Member.Identity == identity {
-			return slot.Member
+			return slot
 		}
+	}
+	return nil
+}
+
+// member returns the slot's record of an identity, or nil.
+func (v *view) member(identity string) *Member {
+	if slot := v.slotOf(identity); slot != nil {
+		return slot.Member
 	}
 	return nil
 }
@@ -129,6 +137,8 @@ func (e *entry) displacedUntil() time.Duration {
 func (e *entry) freeAt(t Timings) time.Duration {
 	at := e.since
 	switch {
+	case e.Holder != "" && e.Tied:
+		at = e.orphanAt
 	case e.Holder != "":
 		at = min(e.since+e.Duration, max(e.since+e.Silence, e.orphanAt))
 	case e.Exists() && e.Duration != releasedByUs:

@@ -20,9 +20,10 @@ func leaseClient(clientset kubernetes.Interface, namespace string) coordinationc
 // off retries, because a write that is sent again after a wait is stale by then.
 type selfPaced struct{ rest.Interface }
 
-func (c selfPaced) Get() *rest.Request  { return c.Interface.Get().Throttle(nil).MaxRetries(0) }
-func (c selfPaced) Put() *rest.Request  { return c.Interface.Put().Throttle(nil).MaxRetries(0) }
-func (c selfPaced) Post() *rest.Request { return c.Interface.Post().Throttle(nil).MaxRetries(0) }
+func (c selfPaced) Get() *rest.Request    { return c.Interface.Get().Throttle(nil).MaxRetries(0) }
+func (c selfPaced) Put() *rest.Request    { return c.Interface.Put().Throttle(nil).MaxRetries(0) }
+func (c selfPaced) Delete() *rest.Request { return c.Interface.Delete().Throttle(nil).MaxRetries(0) }
+func (c selfPaced) Post() *rest.Request   { return c.Interface.Post().Throttle(nil).MaxRetries(0) }
 
 // lostRace reports whether a write failed because the Lease had been changed, created or deleted.
 func lostRace(err error, existed bool) bool {

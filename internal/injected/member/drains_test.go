@@ -14,6 +14,7 @@ import (
 type idleController struct{}
 
 func (idleController) Name() string                            { return "idle" }
+func (idleController) Confined() bool                          { return false }
 func (idleController) Units() []int                            { return nil }
 func (idleController) Promote(int) error                       { return nil }
 func (idleController) PromoteFailed(int, error, time.Duration) {}

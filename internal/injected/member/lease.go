@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
+	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/internal/injected/report"
 )
@@ -108,7 +109,7 @@ func (s *leaseStore) write(ctx context.Context, record *ordinal.Record, base *co
 	if lease == nil {
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: s.name}}
 	}
-	metav1.SetMetaDataLabel(&lease.ObjectMeta, ordinal.ManagedByLabel, ordinal.ManagedBy)
+	metav1.SetMetaDataLabel(&lease.ObjectMeta, label.Key, label.Value)
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.RecordAnnotation, text)
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.StatefulSetAnnotation, s.fleet.StatefulSet)
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.ComponentAnnotation, s.fleet.Component)
@@ -119,9 +120,9 @@ func (s *leaseStore) write(ctx context.Context, record *ordinal.Record, base *co
 	lease.Spec.RenewTime = &metav1.MicroTime{Time: time.Now()}
 
 	if base == nil {
-		return s.client.Create(ctx, lease, metav1.CreateOptions{FieldManager: ordinal.ManagedBy})
+		return s.client.Create(ctx, lease, metav1.CreateOptions{FieldManager: label.Value})
 	}
-	return s.client.Update(ctx, lease, metav1.UpdateOptions{FieldManager: ordinal.ManagedBy})
+	return s.client.Update(ctx, lease, metav1.UpdateOptions{FieldManager: label.Value})
 }
 
 // follow sends every change of the Lease until the context ends. Without it the

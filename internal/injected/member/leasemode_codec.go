@@ -10,15 +10,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/leases"
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
 // claimNote is the part of a claim that a Lease's spec has no field for.
 type claimNote struct {
-	leases.GroupID
+	Family               string `json:"family,omitempty"`
+	Size                 int    `json:"size,omitempty"`
 	LeaseDurationSeconds int32  `json:"leaseDurationSeconds,omitempty"`
 	Successor            string `json:"successor,omitempty"`
+	Tied                 bool   `json:"tied,omitempty"`
 }
 
 // revisionOf gives 0 where a fake client sets no resource version.
@@ -48,8 +50,9 @@ func decodeLease(object *coordinationv1.Lease) leases.Lease {
 			lease.Member = &member
 		}
 	case lease.WrittenByUs() && json.Unmarshal([]byte(object.Annotations[leases.ClaimAnnotation]), &note) == nil:
-		lease.Group, lease.Successor = note.GroupID, note.Successor
+		lease.Group, lease.Successor = leases.GroupID{Family: note.Family, Size: note.Size}, note.Successor
 		lease.Silence = time.Duration(max(0, note.LeaseDurationSeconds)) * time.Second
+		lease.Tied = note.Tied && lease.Silence > 0
 	}
 	return lease
 }
@@ -63,15 +66,17 @@ func encodeLease(lease leases.Lease, now time.Time) (*coordinationv1.Lease, erro
 	}
 
 	key := leases.ClaimAnnotation
-	text, err := json.Marshal(claimNote{lease.Group, int32(lease.Silence / time.Second), lease.Successor})
+	text, err := json.Marshal(claimNote{lease.Group.Family, lease.Group.Size, int32(lease.Silence / time.Second), lease.Successor, lease.Tied})
 	if member := lease.Member; member != nil {
 		key = leases.MemberAnnotation
 		text, err = json.Marshal(member)
-		metav1.SetMetaDataLabel(&object.ObjectMeta, ordinal.ManagedByLabel, ordinal.ManagedBy)
 		if lease.Duration = time.Duration(member.LeaseDurationSeconds) * time.Second; member.State != leases.Gone {
 			// For people. Tools take what comes before the first underscore for a leader's pod.
 			lease.Holder = "member_" + member.Identity
 		}
+	}
+	if lease.Member != nil || lease.Tied {
+		metav1.SetMetaDataLabel(&object.ObjectMeta, label.Key, label.Value)
 	}
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, key, string(text))
 

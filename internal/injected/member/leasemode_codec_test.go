@@ -19,9 +19,11 @@ const (
 	slotLease   = "everyshard-member-0"
 	ourIdentity = "ctl-5d8f-x2k_everyshard1-k3j2h.1"
 
-	// Pods of later releases must go on reading these two.
-	storedClaim  = `{"family":"ctl.queue.","size":2,"leaseDurationSeconds":60}`
-	storedMember = `{"identity":"` + ourIdentity + `","state":"running","leaseDurationSeconds":60,"container":"0a1b","groups":[{"family":"ctl.queue.","size":2}]}`
+	// Pods of later releases must go on reading these.
+	storedTiedClaim = `{"leaseDurationSeconds":60,"tied":true}`
+	storedShard     = `{"identity":"` + ourIdentity + `","state":"running","leaseDurationSeconds":60,"shard":{"index":1,"of":3,"wants":"0a1b unknown"}}`
+	storedClaim     = `{"family":"ctl.queue.","size":2,"leaseDurationSeconds":60}`
+	storedMember    = `{"identity":"` + ourIdentity + `","state":"running","leaseDurationSeconds":60,"container":"0a1b","groups":[{"family":"ctl.queue.","size":2}]}`
 )
 
 var queueGroup = leases.GroupID{Family: "ctl.queue.", Size: 2}
@@ -51,6 +53,15 @@ func TestStoredLeasesOpenWholeAndAreWrittenAlike(t *testing.T) {
 			stored: storedLease(slotLease, "member_"+ourIdentity, 60, map[string]string{"everyshard/member": storedMember}),
 			claim:  leases.Claim{Holder: "member_" + ourIdentity, Duration: time.Minute, Transitions: 3},
 			member: &leases.Member{Identity: ourIdentity, State: leases.Running, LeaseDurationSeconds: 60, Container: "0a1b", Groups: []leases.GroupID{queueGroup}},
+		},
+		{
+			stored: storedLease("everyshard-cluster.c1.0a1b", ourIdentity, 60, map[string]string{leases.ClaimAnnotation: storedTiedClaim}),
+			claim:  leases.Claim{Holder: ourIdentity, Duration: time.Minute, Transitions: 3, Silence: time.Minute, Tied: true},
+		},
+		{
+			stored: storedLease(slotLease, "member_"+ourIdentity, 60, map[string]string{leases.MemberAnnotation: storedShard}),
+			claim:  leases.Claim{Holder: "member_" + ourIdentity, Duration: time.Minute, Transitions: 3},
+			member: &leases.Member{Identity: ourIdentity, State: leases.Running, LeaseDurationSeconds: 60, Shard: &leases.Shard{Index: 1, Of: 3, Wants: "0a1b unknown"}},
 		},
 	} {
 		lease := decodeLease(test.stored)

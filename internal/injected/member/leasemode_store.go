@@ -7,52 +7,31 @@ import (
 	"fmt"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
+	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/leases"
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
-// CanWatchLeases returns why the process cannot follow its namespace's Leases, if it
-// cannot. It keeps asking for the renew deadline, unless it is forbidden.
-func (c LeaseConfig) CanWatchLeases(ctx context.Context) error {
-	client, options := leaseClient(c.Client, c.Namespace), watchOptions("everyshard")
-	var last error
-	err := wait.PollUntilContextTimeout(ctx, c.Timings.RetryPeriod/10, c.Timings.RenewDeadline, true, func(ctx context.Context) (bool, error) {
-		if _, last = client.List(ctx, options); last == nil {
-			var w watch.Interface
-			if w, last = client.Watch(ctx, options); last == nil {
-				w.Stop()
-			}
-		}
-		return last == nil || apierrors.IsForbidden(last), nil
-	})
-	if last != nil {
-		return last
+// containerOf returns what tells this container's processes from all others, given what tells
+// the containers of one pod apart; or "" if the API server does not name the pod. A host
+// name is not enough: pods on the host's network share one.
+func containerOf(client kubernetes.Interface, timeout time.Duration, names ...string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	if pod, named := ownPod(ctx, client); named {
+		return digest(append([]string{string(pod.UID)}, names...)...)
 	}
-	return err
+	return ""
 }
 
-// container returns what tells this container's processes from all others, or "" if the
-// API server does not name the pod. A host name is not enough: pods on the host's network share one.
-func (c LeaseConfig) container(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, c.Timings.RetryPeriod)
-	defer cancel()
-	review, err := c.Client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
-	if err != nil {
-		return ""
-	}
-	uid := review.Status.UserInfo.Extra["authentication.kubernetes.io/pod-uid"]
-	if len(uid) == 0 {
-		return ""
-	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{uid[0], c.Host, c.Fleet.Component, c.Fleet.Group}))
+func digest(names ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", names))
 	return hex.EncodeToString(sum[:12])
 }
 
@@ -68,11 +47,11 @@ func (s namespaceStore) do(ctx context.Context, request leases.Request) (leases.
 	defer cancel()
 	answer := leases.Answered{Name: request.Lease.Name}
 	switch object, err := s.send(ctx, request); {
+	case request.Delete && err == nil, !request.Write && apierrors.IsNotFound(err):
+		answer.Lease.Name = answer.Name
 	case err == nil:
 		answer.Lease = decodeLease(object)
-	case !request.Write && apierrors.IsNotFound(err):
-		answer.Lease.Name = answer.Name
-	case request.Write && lostRace(err, request.Lease.Exists()):
+	case (request.Write || request.Delete) && lostRace(err, request.Lease.Exists()):
 		answer.Outcome = leases.Conflict
 	default:
 		answer.Outcome = leases.Failed
@@ -82,6 +61,10 @@ func (s namespaceStore) do(ctx context.Context, request leases.Request) (leases.
 }
 
 func (s namespaceStore) send(ctx context.Context, request leases.Request) (*coordinationv1.Lease, error) {
+	if request.Delete {
+		version := request.Lease.Object.GetResourceVersion()
+		return nil, s.client.Delete(ctx, request.Lease.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &version}})
+	}
 	if !request.Write {
 		return s.client.Get(ctx, request.Lease.Name, metav1.GetOptions{})
 	}
@@ -90,9 +73,9 @@ func (s namespaceStore) send(ctx context.Context, request leases.Request) (*coor
 	case err != nil:
 		return nil, err
 	case request.Lease.Exists():
-		return s.client.Update(ctx, object, metav1.UpdateOptions{FieldManager: ordinal.ManagedBy})
+		return s.client.Update(ctx, object, metav1.UpdateOptions{FieldManager: label.Value})
 	}
-	return s.client.Create(ctx, object, metav1.CreateOptions{FieldManager: ordinal.ManagedBy})
+	return s.client.Create(ctx, object, metav1.CreateOptions{FieldManager: label.Value})
 }
 
 // list also returns the resource version to watch from.
@@ -101,7 +84,7 @@ func (s namespaceStore) list(ctx context.Context) (leases.Listed, string, error)
 	defer cancel()
 	list, err := s.client.List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return leases.Listed{Failed: true}, "", err
+		return leases.Listed{Failed: true, Forbidden: apierrors.IsForbidden(err)}, "", err
 	}
 	listed := leases.Listed{Revision: revisionOf(list.ResourceVersion)}
 	for i := range list.Items {

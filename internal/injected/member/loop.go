@@ -1,8 +1,3 @@
-// Package member runs a state machine against the API server. It sends the
-// machine's requests, feeds it their answers and the watches, and passes what it
-// decides to the process's gates and to the operator.
-//
-// One goroutine steps the machine, and it never waits for a controller.
 package member
 
 import (
@@ -57,7 +52,7 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 	l := &loop[U]{
 		gates: gates, unitsOf: unitsOf, home: c.Pod.Ordinal,
 		drains:  drains[U]{gates: gates, patience: time.Duration(c.Pod.Timings.DrainPatience())},
-		machine: ordinal.New(c.Pod), reporter: report.New(c.Logger, c.Namespace, c.Fleet, c.Pod),
+		machine: ordinal.New(c.Pod), reporter: report.New(withEvents(c.Logger, c.Client), c.Namespace, c.Fleet, c.Pod),
 	}
 	defer l.reporter.Close()
 	store := newLeaseStore(c)

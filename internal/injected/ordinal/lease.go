@@ -14,10 +14,6 @@ const (
 	StatefulSetAnnotation = "everyshard/statefulset"
 	ComponentAnnotation   = "everyshard/component"
 	GroupAnnotation       = "everyshard/group"
-
-	// Every such Lease has the label ManagedByLabel=ManagedBy.
-	ManagedByLabel = "app.kubernetes.io/managed-by"
-	ManagedBy      = "everyshard"
 )
 
 // FleetID names the processes, one per pod, that share a record.

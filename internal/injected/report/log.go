@@ -50,12 +50,12 @@ func (l *log) answered(now ordinal.Time, a Attempt) {
 	switch {
 	case a.Err != nil && a.Outcome != ordinal.Conflict:
 		problem, fix := whyFailed(a.Err, l.lease, ourLeases)
-		l.repeat(now, problem, l.Error, fmt.Sprintf("%s; %s. %s. The error: %v", problem, fix, l.meanwhile(), a.Err))
+		l.repeat(time.Duration(now), problem, l.Error, fmt.Sprintf("%s; %s. %s. The error: %v", problem, fix, l.meanwhile(), a.Err))
 	case a.Content == ordinal.UnknownVersion:
-		l.repeat(now, "version", l.Error, fmt.Sprintf("this pod will not write Lease %s: %v; "+
+		l.repeat(time.Duration(now), "version", l.Error, fmt.Sprintf("this pod will not write Lease %s: %v; "+
 			"upgrade this pod, or delete the Lease once no newer pod runs. Until then this pod takes no bucket", l.lease, a.Defect))
 	case a.Content == ordinal.Corrupt:
-		l.repeat(now, "corrupt", l.Error, fmt.Sprintf("replacing the record in Lease %s: %v; find out what else writes to it", l.lease, a.Defect))
+		l.repeat(time.Duration(now), "corrupt", l.Error, fmt.Sprintf("replacing the record in Lease %s: %v; find out what else writes to it", l.lease, a.Defect))
 	}
 }
 
@@ -63,6 +63,12 @@ func (l *log) update(now ordinal.Time, out ordinal.Output, status ordinal.Status
 	l.incidents(now, out, status)
 	l.staleCount(now, status.CountStale)
 	l.findings(now, s)
+	// With no record and no failover, the other pods are running their own buckets unseen.
+	unowned := 0
+	if s.record != nil || l.pod.Failover {
+		unowned = countUnowned(out, status, s)
+	}
+	l.unowned(time.Duration(now), unowned, "buckets")
 	if out.AdmitUntil > 0 {
 		l.summarize(out, status, s)
 	}
@@ -73,7 +79,7 @@ func (l *log) lostRecord(now ordinal.Time) {
 	window := ordinal.Time(l.pod.Timings.AbsenceGrace + l.pod.Timings.LeaseDuration)
 	if now < l.lostAgainBy {
 		l.prunedUntil = now + window
-		l.repeat(now, "pruned", l.Error, fmt.Sprintf("Lease %s has been deleted or replaced repeatedly, and each time delays handoffs; %s", l.lease, stopPruning))
+		l.repeat(time.Duration(now), "pruned", l.Error, fmt.Sprintf("Lease %s has been deleted or replaced repeatedly, and each time delays handoffs; %s", l.lease, stopPruning))
 	} else {
 		l.Warn(fmt.Sprintf("the record in Lease %s was deleted or replaced; pods keep the buckets that they have, and take over no other for %s",
 			l.lease, l.pod.Timings.LeaseDuration))
@@ -88,11 +94,11 @@ func (l *log) incidents(now ordinal.Time, out ordinal.Output, status ordinal.Sta
 	l.losses = status.Losses
 
 	if status.Starved {
-		l.repeat(now, "starved", l.Error, fmt.Sprintf("this pod's writes to Lease %s are starved: another pod's write gets there first every time, as happens when writes are slow; "+
+		l.repeat(time.Duration(now), "starved", l.Error, fmt.Sprintf("this pod's writes to Lease %s are starved: another pod's write gets there first every time, as happens when writes are slow; "+
 			"look for a slow admission webhook on Leases, or a slow etcd. %s", l.lease, l.meanwhile()))
 	}
 	if status.Superseded {
-		l.repeat(now, "superseded", l.Error, fmt.Sprintf("another process has joined Lease %s as pod %q, so this one reconciles nothing; "+
+		l.repeat(time.Duration(now), "superseded", l.Error, fmt.Sprintf("another process has joined Lease %s as pod %q, so this one reconciles nothing; "+
 			"stop it, or if both are containers of one pod, give each its own EVERYSHARD_GROUP", l.lease, l.pod.Pod))
 	}
 
@@ -107,7 +113,7 @@ func (l *log) incidents(now ordinal.Time, out ordinal.Output, status ordinal.Sta
 func (l *log) staleCount(now ordinal.Time, stale bool) {
 	const topic = "statefulset"
 	if stale {
-		l.repeat(now, topic, l.Warn, "this pod can no longer read its StatefulSet, so it goes by the replicas that it last saw, and after a scale-down some buckets may have no owner; "+
+		l.repeat(time.Duration(now), topic, l.Warn, "this pod can no longer read its StatefulSet, so it goes by the replicas that it last saw, and after a scale-down some buckets may have no owner; "+
 			"if this lasts, check that the StatefulSet exists and that the pod has RBAC permission to get and watch it (everyshard enable), or restart the pod to do without it")
 	} else if _, warned := l.loggedAt[topic]; warned {
 		delete(l.loggedAt, topic)
@@ -141,7 +147,7 @@ func (l *log) findings(now ordinal.Time, s survey) {
 		if now < l.prunedUntil && (f.Cause == ordinal.AwaitingGrace || f.Cause == ordinal.NewRecord) {
 			fix = "that wait starts again each time the Lease is deleted, so " + stopPruning
 		}
-		l.repeat(now, string(f.Cause), level, problem+"; "+fix)
+		l.repeat(time.Duration(now), string(f.Cause), level, problem+"; "+fix)
 	}
 }
 

@@ -6,11 +6,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/label"
 )
 
 // ourLeases is how an operator's rules can pick out the Leases that everyshard makes.
-const ourLeases = "Leases with the label " + ordinal.ManagedByLabel + "=" + ordinal.ManagedBy
+const ourLeases = "Leases with the label " + label.Key + "=" + label.Value
 
 // whyFailed says what is behind a failed request for a Lease. The status code cannot
 // tell: RBAC, quotas and admission all answer 403, and a webhook chooses its own. So

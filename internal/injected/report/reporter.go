@@ -1,8 +1,8 @@
-// Package report tells the operator what a member does, in the log and in metrics.
-// Its words are for someone who has not read about the protocol.
 package report
 
 import (
+	"time"
+
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
@@ -63,10 +63,12 @@ func (r *Reporter) Update(now ordinal.Time, out ordinal.Output, status ordinal.S
 	r.log.update(now, out, status, r.survey)
 }
 
+const bucketIsKept = "A key's bucket is not handed over while that key is being reconciled"
+
 // Holdups reports the work that has outlasted a drain's patience and still runs.
 func (r *Reporter) Holdups(now ordinal.Time, holdups []gate.Holdup) {
 	r.meter.Stuck(len(holdups))
-	r.log.holdups(now, holdups)
+	r.log.holdups(time.Duration(now), holdups, bucketIsKept)
 }
 
 // WakeAt is when [Reporter.Update] next has something to log, even if nothing happens.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/everyshard/everyshard"
@@ -18,23 +19,41 @@ const (
 
 	controllerDir = "controller"
 	shardingDir   = "controller/sharding"
+	cacheDir      = "controller/cache"
+	metricsDir    = "controller/metrics"
+	commandDir    = "cmd/argocd-application-controller/commands"
 	wrapperFile   = "everyshard.go"
 )
 
 // The wrappers compile only inside Argo CD, so here they are text.
 var (
 	//go:embed wrappers/sharding.go.txt
-	shardingWrapper []byte
+	shardingWrapper string
 	//go:embed wrappers/sharding_test.go.txt
 	shardingTestSetup []byte
 	//go:embed wrappers/controller.go.txt
 	controllerWrapper []byte
+	//go:embed wrappers/cache.go.txt
+	cacheWrapper []byte
+	//go:embed wrappers/metrics.go.txt
+	metricsWrapper []byte
+	//go:embed wrappers/command.go.txt
+	commandWrapper []byte
 	//go:embed wrappers/secret.go.txt
 	secretWrapper string
 )
 
+// shared has, for the packages that also serve Knative, how the names of the files that Argo CD needs begin.
+var shared = map[string][]string{
+	"compat":                   {"argocd"},
+	"internal/injected/leases": {"core", "doc", "event", "fence", "lease", "pacer", "slot", "timings", "view"},
+	"internal/injected/member": {"background", "client", "doc", "drains", "events", "fence", "leasemode_", "watch"},
+	"internal/injected/report": {"doc", "fence", "leasemode_", "refusal", "voice"},
+}
+
 var relocation = graft.Relocation{Sources: everyshard.Sources, Module: module, Omit: func(name string) bool {
-	return path.Dir(name) == "compat" && !strings.HasPrefix(name, "compat/argocd")
+	needed, isShared := shared[path.Dir(name)]
+	return isShared && !slices.ContainsFunc(needed, func(prefix string) bool { return strings.HasPrefix(path.Base(name), prefix) })
 }}
 
 // Recognize returns the target for a module path, if that is Argo CD's. The
@@ -58,12 +77,15 @@ func Recognize(modulePath string) (graft.Target, bool) {
 }
 
 func wrapSharding(d *graft.Draft) error {
+	skips, err := skipsClusters(d)
+	wrapper := strings.Replace(shardingWrapper, "skipsClusters = true", fmt.Sprint("skipsClusters = ", skips), 1)
 	return errors.Join(
+		err,
 		d.Rename(graft.Func{Dir: shardingDir, Name: "NewClusterSharding"},
 			"func(db.ArgoDB, int, int, string) ClusterShardingCache"),
 		d.Rename(getClusterSharding,
 			"func(kubernetes.Interface, *settings.SettingsManager, string, bool) (ClusterShardingCache, error)"),
-		relocation.AddFile(d, path.Join(shardingDir, wrapperFile), shardingWrapper),
+		relocation.AddFile(d, path.Join(shardingDir, wrapperFile), []byte(wrapper)),
 		relocation.AddFile(d, path.Join(shardingDir, "everyshard_test.go"), shardingTestSetup),
 	)
 }
@@ -72,6 +94,11 @@ func wrapController(d *graft.Draft) error {
 	return errors.Join(
 		d.Rename(startHook, "func(context.Context)"),
 		relocation.AddFile(d, path.Join(controllerDir, wrapperFile), controllerWrapper),
+		d.Rename(graft.Func{Dir: cacheDir, Receiver: "*liveStateCache", Name: "handleDeleteEvent"}, "func(string)"),
+		relocation.AddFile(d, path.Join(cacheDir, wrapperFile), cacheWrapper),
+		relocation.AddFile(d, path.Join(metricsDir, wrapperFile), metricsWrapper),
+		d.Rename(newCommand, "func() *cobra.Command"),
+		relocation.AddFile(d, path.Join(commandDir, wrapperFile), commandWrapper),
 	)
 }
 

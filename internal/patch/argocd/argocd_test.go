@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -108,12 +109,12 @@ func TestPatchIsIdempotentAndUndoable(t *testing.T) {
 			}
 			patched := contents(t, dir)
 			for name := range patched {
-				if pkg, injected := strings.CutPrefix(name, graft.InjectedDir); injected && regexp.MustCompile(`knative|stateful`).MatchString(pkg) {
+				if pkg, injected := strings.CutPrefix(name, graft.InjectedDir); injected && regexp.MustCompile(`knative|ordinal|balance|stateful\.`).MatchString(pkg) {
 					t.Errorf("%s is Knative's", name)
 				}
 			}
 			for name, text := range original {
-				if strings.NewReplacer("stockSecretToCluster(*", "secretToCluster(*", "stock", "").Replace(patched[name]) != strings.ReplaceAll(text, "stock", "") {
+				if strings.NewReplacer("stockSecretToCluster(*", "secretToCluster(*", "stockHandle", "handle", "stock", "").Replace(patched[name]) != strings.ReplaceAll(text, "stock", "") {
 					t.Errorf("%s has more than a name changed:\n%s", name, patched[name])
 				}
 			}
@@ -137,6 +138,7 @@ func TestAnUnexpectedTreeIsRefusedUntouched(t *testing.T) {
 		"NewClusterSharding has the signature":       {"controller/sharding/sharding.go", "int, int, string", "int, string"},
 		"does not call NewClusterSharding":           {"controller/sharding/sharding.go", "NewClusterSharding(nil, 1, 2, algorithm)", "nil"},
 		"does not call RegisterClusterSecretUpdater": {"controller/controller.go", "ctrl.RegisterClusterSecretUpdater(ctx)", ""},
+		"does not call RunE":                         {"cmd/argocd-application-controller/commands/command.go", "RunE", "Run"},
 		"SecretToCluster is not declared":            {"util/db/db.go", "SecretToCluster", "Other"},
 	} {
 		dir := checkout(t)
@@ -151,7 +153,32 @@ func TestAnUnexpectedTreeIsRefusedUntouched(t *testing.T) {
 	}
 }
 
-// The fixture requires only what Argo CD does, so this also shows that the patch needs no new requirement.
+func TestThePatchImportsOnlyWhatArgoCDRequires(t *testing.T) {
+	dir := checkout(t)
+	if err := patch(t, dir); err != nil {
+		t.Fatal(err)
+	}
+	required := regexp.MustCompile(`^(` + module + `|k8s.io/(api|apimachinery|client-go|utils)|golang.org/x/crypto|github.com/(sirupsen/logrus|spf13/cobra|prometheus/client_golang))(/|$)`)
+	for name := range contents(t, dir) {
+		for _, imported := range must(graft.NewDraft(os.DirFS(dir)).Imports(path.Dir(name))) {
+			if strings.Contains(imported, ".") && !required.MatchString(imported) {
+				t.Errorf("%s imports %s", path.Dir(name), imported)
+			}
+		}
+	}
+}
+
+func TestSkipReconcileIsIgnoredWhereTheReleaseIgnoresIt(t *testing.T) {
+	dir := checkout(t)
+	replace(t, filepath.Join(dir, "controller/sharding/sharding.go"), "AnnotationKeyAppSkipReconcile", "EnvAppControllerName")
+	if err := patch(t, dir); err != nil {
+		t.Fatal(err)
+	}
+	if wrapper := contents(t, dir)["controller/sharding/everyshard.go"]; !strings.Contains(wrapper, "const skipsClusters = false") {
+		t.Errorf("the wrapper honours the annotation:\n%s", wrapper)
+	}
+}
+
 func TestPatchedFixturePassesItsTests(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds another module")
@@ -159,10 +186,8 @@ func TestPatchedFixturePassesItsTests(t *testing.T) {
 	dir := checkout(t)
 	edit(t, filepath.Join(dir, "go.sum"), func([]byte) []byte { return must(os.ReadFile("../../../go.sum")) })
 	edit(t, filepath.Join(dir, "go.mod"), func(data []byte) []byte {
-		for _, requirement := range regexp.MustCompile(`golang.org/x/(crypto|sys) v\S+`).FindAllString(string(must(os.ReadFile("../../../go.mod"))), -1) {
-			data = append(data, "require "+requirement+"\n"...)
-		}
-		return data
+		ours := must(os.ReadFile("../../../go.mod"))
+		return append(data, ours[bytes.Index(ours, []byte("require (")):]...)
 	})
 	if err := patch(t, dir); err != nil {
 		t.Fatal(err)

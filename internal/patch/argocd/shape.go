@@ -12,6 +12,7 @@ import (
 
 var (
 	getClusterSharding = graft.Func{Dir: shardingDir, Name: "GetClusterSharding"}
+	newCommand         = graft.Func{Dir: commandDir, Name: "NewCommand"}
 	// startHook has the controller's context, runs before its informers start,
 	// and unlike Run has kept its signature.
 	startHook = controllerMethod("RegisterClusterSecretUpdater")
@@ -34,6 +35,9 @@ func checkShape(d *graft.Draft) error {
 		checkCacheMethods(d),
 		checkCalls(d, controllerMethod("Run"), startHook.Name),
 		checkCalls(d, getClusterSharding, "NewClusterSharding"),
+		// If the command took its context from elsewhere, the gate could not stop it.
+		checkCalls(d, newCommand, "RunE"),
+		checkCalls(d, newCommand, "Context"),
 	)
 }
 
@@ -56,6 +60,12 @@ func checkCacheMethods(d *graft.Draft) error {
 		}
 	}
 	return nil
+}
+
+// skipsClusters reports whether the stock cache passes over a cluster with the skip-reconcile annotation, as it does from 3.4 on.
+func skipsClusters(d *graft.Draft) (bool, error) {
+	files, err := d.Package(shardingDir)
+	return slices.ContainsFunc(files, func(file graft.GoFile) bool { return graft.Identifiers(file.Syntax)["AnnotationKeyAppSkipReconcile"] }), err
 }
 
 func checkCalls(d *graft.Draft, caller graft.Func, callee string) error {

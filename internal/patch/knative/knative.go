@@ -7,6 +7,7 @@ import (
 	"go/version"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ const oldestGo = "go1.23"
 
 // Relocation puts our packages into knative.dev/pkg.
 var Relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module, Omit: func(name string) bool {
-	return strings.HasPrefix(name, "compat/argocd")
+	return strings.HasPrefix(name, "compat/argocd") || strings.HasPrefix(path.Base(name), "fence")
 }}
 
 // The wrappers compile only inside knative.dev/pkg, so here they are text.

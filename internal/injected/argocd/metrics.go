@@ -1,0 +1,58 @@
+package argocd
+
+import (
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
+	"github.com/everyshard/everyshard/internal/injected/leases"
+)
+
+type metrics struct {
+	held, unfenced, unowned, stuck prometheus.Gauge
+	handoffs                       prometheus.Counter
+	handoffSeconds                 prometheus.Histogram
+}
+
+func newMetrics() *metrics {
+	gauge := func(name, help string) prometheus.Gauge {
+		return prometheus.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
+	}
+	return &metrics{
+		held:     gauge("everyshard_clusters_held", "Clusters that this pod manages."),
+		unfenced: gauge("everyshard_clusters_unfenced", "Clusters that this pod manages without holding their Lease."),
+		unowned:  gauge("everyshard_clusters_unowned", "Clusters for which this pod knows no owner."),
+		stuck:    gauge("everyshard_cluster_drains_stuck", "Refreshes and sync steps that have held up a handoff and still run."),
+		handoffs: prometheus.NewCounter(prometheus.CounterOpts{Name: "everyshard_cluster_handoffs_total", Help: "Clusters that this pod has drained and given up."}),
+		handoffSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "everyshard_cluster_handoff_duration_seconds", Help: "Time for which a cluster that was given up waited for its running work.",
+			Buckets: []float64{0.01, 0.1, 0.5, 1, 2.5, 5, 10, 20, 60},
+		}),
+	}
+}
+
+// Collectors returns the metrics, for the controller's registry.
+func (o *Owner) Collectors() []prometheus.Collector {
+	m := o.metrics
+	return []prometheus.Collector{m.held, m.unfenced, m.unowned, m.stuck, m.handoffs, m.handoffSeconds}
+}
+
+func (m *metrics) update(out leases.Output, status leases.FenceStatus) {
+	m.held.Set(clustersAmong(out.Active))
+	m.unfenced.Set(clustersAmong(status.Unclaimed))
+	m.unowned.Set(clustersAmong(status.Unowned))
+}
+
+func clustersAmong(names []string) float64 {
+	if slices.Contains(names, fencename.Strays) {
+		return float64(len(names) - 1)
+	}
+	return float64(len(names))
+}
+
+func (m *metrics) handoff(took time.Duration) {
+	m.handoffs.Inc()
+	m.handoffSeconds.Observe(took.Seconds())
+}

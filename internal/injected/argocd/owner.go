@@ -1,0 +1,138 @@
+package argocd
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
+	"github.com/everyshard/everyshard/internal/injected/gate"
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/sharding"
+)
+
+// Controller is what an Owner needs of the application controller.
+type Controller interface {
+	// Synced reports whether Apps is complete.
+	Synced() bool
+	// Clusters lists every cluster, duplicates included.
+	Clusters(context.Context) ([]sharding.Cluster, error)
+	// Apps lists every app, whoever owns it.
+	Apps() []sharding.App
+	// Destination returns the cluster of the app with a queue's key, which is nil if
+	// it does not resolve, and whether there is such an app.
+	Destination(key string) (cluster *sharding.Cluster, exists bool)
+	// Deployment returns the controller's size, if dynamic distribution is on and the size is known.
+	Deployment() (Size, bool)
+	// Requeue queues a refresh and an operation for this replica's apps that are aimed
+	// at one of the servers, or at no known cluster.
+	Requeue(ctx context.Context, servers map[string]bool)
+	// Evict drops the caches of the clusters that are not managed.
+	Evict()
+}
+
+// Pod is where the controller runs.
+type Pod struct {
+	Client              kubernetes.Interface
+	Namespace, Hostname string
+	Getenv              func(string) string
+}
+
+// Owner holds a replica's clusters. It is safe for concurrent use.
+type Owner struct {
+	replica    *Replica
+	pod        Pod
+	controller Controller
+	gates      *gate.Group[string]
+	gate       *gate.Gate[string]
+	metrics    *metrics
+
+	mu sync.Mutex
+	// promoted has the Leases under which work may start. held also has those that are draining.
+	promoted, held map[string]bool
+	// What has happened since Run last looked: the Leases promoted, the servers whose
+	// cache was dropped, and whether a Lease has drained.
+	gained  map[string]bool
+	dropped []string
+	drained bool
+	// published is the last output of the fence.
+	published leases.Output
+}
+
+// Own makes the replica manage only the clusters that it holds, which are none until [Owner.Run].
+func (r *Replica) Own(pod Pod, controller Controller) *Owner {
+	o := &Owner{
+		replica: r, pod: pod, controller: controller, gates: gate.NewGroup[string](), metrics: newMetrics(),
+		promoted: map[string]bool{}, gained: map[string]bool{},
+	}
+	o.gate = o.gates.Add(gated{o})
+	r.owner.Store(o)
+	return o
+}
+
+func leaseOf(cluster *sharding.Cluster) string {
+	if cluster == nil {
+		return fencename.Strays
+	}
+	return fencename.Of(cluster.Server)
+}
+
+func (o *Owner) manages(lease string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.promoted[lease] || o.held[lease]
+}
+
+func (o *Owner) isPromoted(lease string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.promoted[lease]
+}
+
+// gated is the Owner as its gate and its fence see it.
+type gated struct{ *Owner }
+
+func (gated) Name() string                               { return "application-controller" }
+func (gated) Units() []string                            { return nil }
+func (gated) Confined() bool                             { return true }
+func (gated) PromoteFailed(string, error, time.Duration) {}
+
+func (g gated) Promote(lease string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.promoted[lease], g.gained[lease] = true, true
+	notify(g.replica.changed)
+	return nil
+}
+
+func (g gated) Demote(lease string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.promoted, lease)
+	notify(g.replica.changed)
+}
+
+func (g gated) Handoff(took time.Duration) { g.metrics.handoff(took) }
+func (g gated) Stuck(tasks int)            { g.metrics.stuck.Set(float64(tasks)) }
+
+func (g gated) Stepped(out leases.Output, status leases.FenceStatus) {
+	g.metrics.update(out, status)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if last := g.published; slices.Equal(out.Active, last.Active) && slices.Equal(out.Draining, last.Draining) && slices.Equal(out.Lapsed, last.Lapsed) {
+		return
+	}
+	before := g.held
+	g.published, g.held = out, make(map[string]bool, len(before)+1)
+	for _, lease := range slices.Concat(out.Active, out.Draining, out.Lapsed) {
+		g.held[lease] = true
+		delete(before, lease)
+	}
+	if len(before) > 0 {
+		g.drained = true
+		notify(g.replica.changed)
+	}
+}

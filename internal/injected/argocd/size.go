@@ -1,0 +1,69 @@
+package argocd
+
+import (
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/everyshard/everyshard/compat"
+)
+
+// Size is what the controller's StatefulSet or Deployment says of the fleet.
+type Size struct {
+	Replicas int
+	// Uniform: every pod has one template, as will the next. So all are patched, as this one is.
+	Uniform bool
+}
+
+// SizeOfDeployment returns it, unless the status is behind the spec. At zero every pod is
+// on its way out, and shard 0 must not take over from the others.
+func SizeOfDeployment(d *appsv1.Deployment) (Size, bool) {
+	size := Size{int(ptr.Deref(d.Spec.Replicas, 1)), d.Status.UpdatedReplicas == d.Status.Replicas}
+	return size, size.Replicas > 0 && d.Status.ObservedGeneration >= d.Generation
+}
+
+func sizeOfStatefulSet(set *appsv1.StatefulSet) Size {
+	status, rolling := set.Status, set.Spec.UpdateStrategy.RollingUpdate
+	onlyNew := status.CurrentRevision == status.UpdateRevision || rolling == nil || ptr.Deref(rolling.Partition, 0) == 0
+	// UpdatedReplicas leaves out the pods that are terminating, but a rollout also ends the current revision.
+	allUpdated := status.UpdatedReplicas == status.Replicas || status.CurrentRevision == status.UpdateRevision && status.UpdatedReplicas >= *set.Spec.Replicas
+	return Size{int(*set.Spec.Replicas), status.ObservedGeneration >= set.Generation && onlyNew && allUpdated}
+}
+
+// followStatefulSet takes its size and this pod's place in it. If it cannot be read, what was learnt stands.
+func (f *follower) followStatefulSet(ctx context.Context, set *appsv1.StatefulSet) {
+	first := !f.sized
+	f.sized = true
+	// A status that is behind the spec cannot say whether the pods are uniform, and is about to change.
+	if set == nil || *set.Spec.Replicas == 0 || !first && set.Status.ObservedGeneration < set.Generation {
+		return
+	}
+	size, declared := sizeOfStatefulSet(set), f.replica.settings.Replicas
+	if !f.byStatefulSet && !size.Uniform && size.Replicas != declared && f.othersGoByVariable(ctx, size) {
+		return
+	}
+	if size.Replicas != declared && (!f.byStatefulSet || size.Replicas != f.size.Replicas) {
+		f.log.Warnf("everyshard: StatefulSet %s has %d replicas, which wins over %s=%q; set the variable to match, since unpatched pods would go by it",
+			set.Name, size.Replicas, compat.ArgoReplicasVariable, f.pod.Getenv(compat.ArgoReplicasVariable))
+	}
+	f.byStatefulSet = true
+	_, ordinal, _ := compat.ArgoPod(f.pod.Hostname)
+	f.cache.UpdateShard(ordinal - int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start))
+	f.resize(size)
+}
+
+// othersGoByVariable reports whether the rollout under way may be the first of a patched image.
+// The other pods then go by the variable, and to differ from them would give clusters two owners.
+func (f *follower) othersGoByVariable(ctx context.Context, size Size) bool {
+	followed, err := f.fence.HasHadShards(ctx, size.Replicas)
+	return err == nil && !followed
+}
+
+func (f *follower) resize(size Size) {
+	if _, err := f.cache.UpdateReplicas(size.Replicas); err != nil {
+		f.log.Errorf("everyshard: the replica count stays %d: %v", f.size.Replicas, err)
+		return
+	}
+	f.size = size
+}
