@@ -37,8 +37,8 @@ conformance: ## Print the matrix of requirements for the patch route, the librar
 bench: ## Reproduce the figures in docs/figures.md, and draw docs/timeline.svg
 	hack/bench
 
-simulate: ## Play a million simulated schedules of each mode
-	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' ./test/simulation/statefulset ./test/simulation/deployment -schedules 1000000
+simulate: ## Play a million simulated schedules of each state machine
+	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' ./test/simulation/statefulset ./test/simulation/deployment ./test/simulation/fence -schedules 1000000
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \

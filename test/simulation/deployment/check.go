@@ -43,15 +43,22 @@ func (c *cluster) unrest() string {
 	return ""
 }
 
+func (c *cluster) vet(writer *process, before, next leases.Lease) (tampers bool) {
+	c.checkTakeover(next.Name, writer)
+	writer.wroteAt = c.Now
+	// A stock pod that has failed to renew releases the Lease, whoever has it by then.
+	return writer.member == nil && next.Holder == "" && !writer.named(before.Holder)
+}
+
 // checkTakeover requires that a patched process writes over another's claim only once that
 // is a lease duration old, unless it is its own pod's.
 func (c *cluster) checkTakeover(name string, writer *process) {
-	if writer.member == nil || leases.IsSlot(name) || c.leases[name] == nil {
+	if writer.member == nil || leases.IsSlot(name) || c.History[name] == nil {
 		return
 	}
-	s := (*c.leases[name])[len(*c.leases[name])-1]
-	if s.Holder != "" && !s.tampered && s.writer.pod != writer.pod && c.Now-s.at < s.writer.pod.template.timings().LeaseDuration {
-		c.Fail(fmt.Sprintf("two owners: %s takes %s from %s", writer.Name, name, s.writer.Name))
+	s := c.History[name][len(c.History[name])-1]
+	if s.Holder != "" && !s.Tampered && s.Writer.pod != writer.pod && c.Now-s.At < s.Writer.pod.template.timings().LeaseDuration {
+		c.Fail(fmt.Sprintf("two owners: %s takes %s from %s", writer.Name, name, s.Writer.Name))
 	}
 }
 

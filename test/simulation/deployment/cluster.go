@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/test/simulation/namespace"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
@@ -22,9 +23,14 @@ const (
 	maxReconcilers = 5
 )
 
+type (
+	server = namespace.Server[*process]
+	state  = namespace.State[*process]
+)
+
 type cluster struct {
 	*world.World
-	server
+	*server
 	// pods leaves out those that are terminating. processes has all that are running.
 	pods      []*pod
 	processes []*process
@@ -38,7 +44,8 @@ type cluster struct {
 }
 
 func newCluster(w *world.World) *cluster {
-	c := &cluster{World: w, server: server{leases: map[string]*lease{}}, units: map[string]world.Unit{}}
+	c := &cluster{World: w, units: map[string]world.Unit{}}
+	c.server = namespace.NewServer(w, c.vet)
 	w.Excuse, w.Check = c.excuse, c.checkLiveness
 	return c
 }

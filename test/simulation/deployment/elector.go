@@ -117,7 +117,7 @@ func (e *elector) read(ok, failed func()) {
 		e.fetched = lease
 		ok()
 	}), failed, func() bool {
-		lease = e.cluster.get(e.name)
+		lease = e.cluster.Get(e.name)
 		return true
 	})
 }
@@ -130,7 +130,7 @@ func (e *elector) write(claim leases.Claim, ok, failed func()) {
 		e.observe(lease.Claim)
 		ok()
 	}), failed, func() bool {
-		written, outcome := e.cluster.swap(lease, e.process)
+		written, outcome := e.cluster.Swap(lease, e.process)
 		lease = written
 		return outcome == leases.OK
 	})
@@ -138,7 +138,7 @@ func (e *elector) write(claim leases.Claim, ok, failed func()) {
 
 func (e *elector) call(write bool, ok, failed func(), serve func() bool) {
 	failed = e.unlessDropped(failed)
-	e.cluster.requests++
+	e.cluster.Requests++
 	e.Call(write, e.timeout(), func() func() {
 		if serve() {
 			return ok

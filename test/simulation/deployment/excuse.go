@@ -26,17 +26,17 @@ const (
 type tenure struct {
 	*process
 	hold   *world.Hold
-	states lease
+	states []state
 }
 
 func (c *cluster) tenure(hold *world.Hold) tenure {
-	return tenure{c.process(hold.Process), hold, *c.leases[fmt.Sprintf("r%d.%02d-of-%02d", hold.Family, hold.Index, hold.Layout)]}
+	return tenure{c.process(hold.Process), hold, c.History[fmt.Sprintf("r%d.%02d-of-%02d", hold.Family, hold.Index, hold.Layout)]}
 }
 
 // end returns the last state that the process wrote its claim in, and those that followed.
-func (t tenure) end() (last state, after lease) {
+func (t tenure) end() (last state, after []state) {
 	for i, s := range slices.Backward(t.states) {
-		if s.writer == t.process && s.Holder != "" && (t.hold.Phase == world.Active || t.hold.Phase == world.Draining || s.at <= t.hold.DemotedAt) {
+		if s.Writer == t.process && s.Holder != "" && (t.hold.Phase == world.Active || t.hold.Phase == world.Draining || s.At <= t.hold.DemotedAt) {
 			return s, t.states[i+1:]
 		}
 	}
@@ -48,7 +48,7 @@ func (t tenure) end() (last state, after lease) {
 func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 	t, other := c.tenure(a), c.tenure(b)
 	last, after := t.end()
-	tampered := slices.IndexFunc(after, func(s state) bool { return s.tampered })
+	tampered := slices.IndexFunc(after, func(s state) bool { return s.Tampered })
 	switch {
 	case t.member == nil && other.member == nil:
 		return world.Unpatched
@@ -68,19 +68,19 @@ func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 
 // overstays reports whether a stock process's claim ended by stock's own rules: it expired,
 // another stock process took it, or it was released half a retry period ago.
-func (t tenure) overstays(last state, after lease) bool {
-	if t.cluster.Now-last.at >= last.Duration {
+func (t tenure) overstays(last state, after []state) bool {
+	if t.cluster.Now-last.At >= last.Duration {
 		return true
 	}
 	return slices.ContainsFunc(after, func(s state) bool {
-		return s.writer != nil && s.writer.member == nil && (s.Holder != "" || t.cluster.Now-s.at >= retryPeriod/2)
+		return s.Writer != nil && s.Writer.member == nil && (s.Holder != "" || t.cluster.Now-s.At >= retryPeriod/2)
 	})
 }
 
 // unawareOf reports whether it has yet to be told of a change, or has been and is cancelling its work.
 func (t tenure) unawareOf(change state) bool {
 	return t.member == nil || t.hold.Phase == world.Lapsed || t.hold.Phase == world.Idle ||
-		!slices.ContainsFunc(t.seen[change.Name], func(revision uint64) bool {
+		!slices.ContainsFunc(t.Seen[change.Name], func(revision uint64) bool {
 			i := slices.IndexFunc(t.states, func(s state) bool { return s.Revision == revision })
 			return revision >= change.Revision && t.states[i].Holder != "" && !t.named(t.states[i].Holder)
 		})
@@ -88,7 +88,7 @@ func (t tenure) unawareOf(change state) bool {
 
 // ignorantOf reports whether it had no means of knowing of a claim that a change took away.
 func (t tenure) ignorantOf(holder tenure, last, change state) bool {
-	return t.member == nil || !slices.ContainsFunc(t.seen[change.Name], func(revision uint64) bool {
+	return t.member == nil || !slices.ContainsFunc(t.Seen[change.Name], func(revision uint64) bool {
 		i := slices.IndexFunc(holder.states, func(s state) bool { return s.Revision == revision })
 		s := holder.states[i]
 		return revision < change.Revision && holder.named(s.Holder) && s.Transitions == last.Transitions
@@ -100,7 +100,7 @@ func (t tenure) ignorantOf(holder tenure, last, change state) bool {
 func (t tenure) beganUnaware(holder tenure) bool {
 	began := t.began[t.hold.Family]
 	for i, s := range holder.states {
-		if s.tampered && i > 0 && s.at <= began && began < s.at+longLease && t.ignorantOf(holder, holder.states[i-1], s) {
+		if s.Tampered && i > 0 && s.At <= began && began < s.At+longLease && t.ignorantOf(holder, holder.states[i-1], s) {
 			return true
 		}
 	}

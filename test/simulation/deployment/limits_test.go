@@ -42,7 +42,7 @@ var limits = []struct {
 		c.running(1, patched(1))
 		c.running(1, stock(1))
 		c.pod(0).Cut(leaseDuration)
-		c.deleteAll()
+		c.DeleteAll()
 	}},
 	{twoInOnePod, "the second takes the first for its predecessor", func(c *cluster) {
 		c.running(1, patched(1))
@@ -65,7 +65,7 @@ var limits = []struct {
 		c.running(2, patched(2))
 		c.lose(c.pods[0])
 		c.Run(leaseDuration - retryPeriod)
-		c.deleteAll()
+		c.DeleteAll()
 	}},
 	{countChanges, "the old count's last pod is stuck as it shuts down", func(c *cluster) {
 		c.running(1, patched(2))

@@ -61,29 +61,29 @@ func (c *cluster) checkLiveness() {
 // an obstacle must have ended for stock to have got over it by now.
 func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Limit {
 	patchedWaits := slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.able(reconciler, since) })
-	if slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.blindUntil > max(0, since) }) {
+	if slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.BlindUntil > max(0, since) }) {
 		return blinded
 	}
 	waits := func(buckets int) bool {
 		return slices.ContainsFunc(c.processes, func(p *process) bool { return p.able(reconciler, since) && p.pod.template.buckets == buckets })
 	}
-	for _, name := range c.names {
-		states := *c.leases[name]
+	for _, name := range c.Names {
+		states := c.History[name]
 		unit, isBucket := c.units[name]
-		if !isBucket && slices.ContainsFunc(states, func(s state) bool { return s.tampered && s.at > since }) {
+		if !isBucket && slices.ContainsFunc(states, func(s state) bool { return s.Tampered && s.At > since }) {
 			return tamperedUnheld
 		}
 		if !isBucket || unit.Family != reconciler {
 			continue
 		}
-		for _, s := range states[max(0, sort.Search(len(states), func(i int) bool { return states[i].at > since })-1):] {
-			holder := s.writer
+		for _, s := range states[max(0, sort.Search(len(states), func(i int) bool { return states[i].At > since })-1):] {
+			holder := s.Writer
 			failed := holder != nil && (holder.Dead || holder.pod.terminating || holder.UnableUntil() > since-leaseDuration)
 			switch {
-			case !waits(unit.Layout) && (s.tampered && s.at > since || s.Holder != "" && failed && (s.at > since || holder.wroteAt > since-c.longestLease)):
+			case !waits(unit.Layout) && (s.Tampered && s.At > since || s.Holder != "" && failed && (s.At > since || holder.wroteAt > since-c.longestLease)):
 				return countChanges
 			case unit.Index != key%unit.Layout:
-			case s.tampered && s.at > since:
+			case s.Tampered && s.At > since:
 				return tamperedUnheld
 			case s.Holder == "":
 			case failed && holder.member != nil && holder.stuckLeaving && (!holder.Dead || holder.DiedAt > since):
@@ -104,16 +104,16 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 func (p *process) able(reconciler int, since time.Duration) bool {
 	c := p.cluster
 	return reconciler < p.serves && !p.pod.terminating &&
-		max(p.StartedAt+p.pod.template.late, p.UnableUntil(), p.CutUntil+renewDeadline, c.fullUntil, c.Server.SlowUntil) <= since
+		max(p.StartedAt+p.pod.template.late, p.UnableUntil(), p.CutUntil+renewDeadline, c.FullUntil, c.Server.SlowUntil) <= since
 }
 
 // checkLapse requires a cause for the loss of a claim, one that would cost stock its Lease too.
 // A stalled watch, a quota and the loss of a slot are none.
 func (c *cluster) checkLapse(p *process, name string) {
 	since := c.Now - p.pod.template.timings().LeaseDuration
-	takenAway := func(s state) bool { return s.at > since && s.writer != p && (s.tampered || s.writer.pod == p.pod) }
+	takenAway := func(s state) bool { return s.At > since && s.Writer != p && (s.Tampered || s.Writer.pod == p.pod) }
 	switch {
-	case p.UnableUntil() > max(0, since) || p.ClockTooSlow || slices.ContainsFunc(*c.leases[name], takenAway):
+	case p.UnableUntil() > max(0, since) || p.ClockTooSlow || slices.ContainsFunc(c.History[name], takenAway):
 	case c.verySlowUntil > max(0, since):
 		c.Reach(verySlowWrites)
 	default:

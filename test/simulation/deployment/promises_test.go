@@ -22,9 +22,9 @@ func TestPromises(t *testing.T) {
 			}
 			c.require(2*retryPeriod, "balance", func() bool { return len(c.processes) == 4 && c.unrest() == "" })
 			c.comeToRest()
-			before := c.requests
+			before := c.Requests
 			c.requireNoMove(20 * leaseDuration)
-			if each := (c.requests - before) / 20; each > 55 {
+			if each := (c.Requests - before) / 20; each > 55 {
 				c.Fail(fmt.Sprintf("%d requests in a lease duration", each))
 			}
 		},
@@ -34,9 +34,9 @@ func TestPromises(t *testing.T) {
 				c.scale(1, t)
 				c.Run(leaseDuration)
 				c.comeToRest()
-				before := c.requests
+				before := c.Requests
 				c.Run(10 * leaseDuration)
-				return c.requests - before
+				return c.Requests - before
 			}
 			if theirs, ours := requests(stock(10)), requests(patched(10)); ours > theirs+int(10*leaseDuration/retryPeriod) {
 				c.Fail(fmt.Sprintf("%d requests, and stock makes %d", ours, theirs))
@@ -102,18 +102,18 @@ func TestPromises(t *testing.T) {
 				c.rollOut(patched(2))
 				c.comeToRest()
 			}
-			if slots := slices.DeleteFunc(slices.Clone(c.names), func(name string) bool { return !leases.IsSlot(name) }); len(slots) > 4 {
+			if slots := slices.DeleteFunc(slices.Clone(c.Names), func(name string) bool { return !leases.IsSlot(name) }); len(slots) > 4 {
 				c.Fail(fmt.Sprintf("there are %d slots", len(slots)))
 			}
 		},
 		"every Lease is deleted": func(c *cluster) {
 			c.running(3, patched(4))
-			c.deleteAll()
+			c.DeleteAll()
 			c.requireNoMove(2 * leaseDuration)
 		},
 		"a quota refuses the slots": func(c *cluster) {
 			c.running(1, stock(2))
-			c.fullUntil = c.Now + 5*leaseDuration
+			c.FullUntil = c.Now + 5*leaseDuration
 			c.rollOut(patched(2))
 			c.require(2*retryPeriod, "coverage", func() bool { return len(c.processes) == 1 && c.covered() })
 			c.requireNoMove(4 * leaseDuration)
@@ -126,7 +126,7 @@ func TestPromises(t *testing.T) {
 		"a holder that can neither list nor watch has its Lease deleted": func(c *cluster) {
 			c.running(2, patched(2))
 			c.pod(0).blind(2 * leaseDuration)
-			c.delete(c.group(0, 2).Units[c.pod(0).bucket().Index])
+			c.Delete(c.group(0, 2).Units[c.pod(0).bucket().Index])
 		},
 		"each write takes a retry period": func(c *cluster) {
 			c.running(4, patched(4))

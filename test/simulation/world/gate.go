@@ -37,6 +37,8 @@ type Gate struct {
 	// Patience is how long a drain waits. Drained and Stuck tell the state machine how it went.
 	Patience       time.Duration
 	Drained, Stuck func(Unit)
+	// Confined: a drain waits only for the tasks of its own unit.
+	Confined bool
 
 	holds      []*Hold
 	admitUntil time.Duration
@@ -122,7 +124,9 @@ func (h *Hold) Shift(phase Phase) {
 		if w.Mishap(0.1) {
 			h.Prolong(w.Between(0, 2*LeaseDuration), true)
 		}
-		h.awaits, h.patientUntil = p.task, w.Now+p.Patience
+		if h.awaits, h.patientUntil = p.task, w.Now+p.Patience; p.Confined && p.task != nil && p.task.queued != h {
+			h.awaits = nil
+		}
 		p.After(p.Patience, p.report)
 		p.After(w.Between(0, shortTask), func() {
 			h.busy = h.busy && h.Phase == Active

@@ -46,6 +46,8 @@ func (w *World) Start(name string) *Process {
 	return p
 }
 
+func (p *Process) String() string { return p.Name }
+
 // Exit ends the process and all its work.
 func (p *Process) Exit() {
 	w := p.world

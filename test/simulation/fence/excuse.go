@@ -1,0 +1,118 @@
+package fence
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// The limits that docs/argocd-fence.md lists, besides those of package world.
+const (
+	unpatchedReplica world.Limit = "Unpatched replica"
+	failoverBeside   world.Limit = "Failover beside an unpatched replica"
+	cannotWrite      world.Limit = "Replica cannot use its Leases"
+	leaseTampered    world.Limit = "Lease deleted or edited"
+	forceDeleted     world.Limit = "Pod deleted by force"
+
+	holderFails    world.Limit = "Owner fails as its cluster moves"
+	tamperedUnheld world.Limit = "Lease taken away from its owner"
+	cannotFollow   world.Limit = "New owner cannot watch the Leases"
+	failoverStops  world.Limit = "Failover, and no writes"
+)
+
+// news is ample for a change to reach a process that is in no trouble, and for short work to end.
+const news = retryPeriod / 4
+
+// troubledUntil is the last time at which a process could not count on its Leases. A request that hangs outlasts its outage.
+func (p *process) troubledUntil() time.Duration {
+	until := max(p.TroubledUntil(), p.fleet.FullUntil)
+	if until == 0 {
+		return -time.Hour
+	}
+	// One that has never been allowed to list asks seldom.
+	if p.fence != nil && p.fence.Status().Forbidden {
+		until += leaseDuration / 2
+	}
+	return until + renewDeadline
+}
+
+// excuse returns the limit that lets two holds overlap now, or "". a is the one that is at fault.
+func (f *fleet) excuse(a, b *world.Hold) world.Limit {
+	p, other, c := f.process(a.Process), f.process(b.Process), a.Index
+	switch {
+	case p.fence == nil && other.fence == nil:
+		return world.Unpatched
+	case p.fence == nil:
+		return ""
+	case other.fence == nil:
+		return f.excuseBesideStock(p, other, c)
+	case p.pod != other.pod && p.pod.ordinal == other.pod.ordinal && f.Now < max(other.StartedAt, p.troubledUntil())+retryPeriod:
+		return forceDeleted
+	case p.unclaimed[c] && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
+		return cannotWrite
+	case f.tamperedUnseen(p, other, c):
+		return leaseTampered
+	}
+	return ""
+}
+
+// excuseBesideStock allows what would happen without a fence: the two both take the cluster for
+// their own, or one is finishing its work. A fence may not keep one that it knows to be the other's.
+func (f *fleet) excuseBesideStock(p, stock *process, c int) world.Limit {
+	agree := p.view.homes[c] == stock.pod.ordinal && !p.view.uniform
+	switch {
+	case !p.Holds()[c].Serving() || !stock.owns(c) || !agree:
+		return unpatchedReplica
+	case p.pod.template.failover:
+		return failoverBeside
+	case f.Now < max(stock.StartedAt+leaseDuration, p.troubledUntil()+retryPeriod)+retryPeriod:
+		// The slot of the pod's last process may still speak for it.
+		return unpatchedReplica
+	}
+	return ""
+}
+
+// tamperedUnseen reports whether a claim was taken away, and the other process had never been told of it.
+func (f *fleet) tamperedUnseen(p, other *process, c int) bool {
+	states := f.History[leaseNames[c]]
+	for i, last := range slices.Backward(states) {
+		if last.Writer != p || last.Holder == "" {
+			continue
+		}
+		change := slices.IndexFunc(states[i:], func(s state) bool { return s.Tampered })
+		return change >= 0 && f.Now < max(states[len(states)-1].At, p.troubledUntil())+news && !slices.ContainsFunc(states[:i+change], func(s state) bool {
+			return p.named(s.Holder) && s.Transitions == last.Transitions && slices.Contains(other.Seen[s.Name], s.Revision)
+		})
+	}
+	return false
+}
+
+// checkCause requires trouble behind a claim that a process lacks: its own, or of the Lease's last holder, or tampering.
+func (f *fleet) checkCause(p *process, c int, what string) {
+	since := f.Now - leaseDuration - 2*retryPeriod
+	if p.troubledUntil() > since || p.ClockTooSlow || f.tamperedSince(c, since) || slices.ContainsFunc(f.History[leaseNames[c]], func(s state) bool {
+		return s.At > since && s.Writer != p && (s.Writer.pod.ordinal == p.pod.ordinal || s.Writer.troubledUntil() > since)
+	}) {
+		return
+	}
+	f.Fail(fmt.Sprintf("no cause: %s %s on cluster %d", p.Name, what, c))
+}
+
+// tamperedSince reports whether a person has changed the cluster's Lease, or any slot.
+func (f *fleet) tamperedSince(c int, since time.Duration) bool {
+	for _, name := range f.Names {
+		if name != leaseNames[c] && slices.Contains(leaseNames[:], name) {
+			continue
+		}
+		for _, s := range slices.Backward(f.History[name]) {
+			if s.At <= since {
+				break
+			} else if s.Tampered {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,130 @@
+// Package fence runs Argo CD's fence in an invented cluster: an API server, replicas whose
+// views of the clusters and of their own number differ, unpatched replicas, an operator, and faults.
+package fence
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/test/simulation/namespace"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+const (
+	retryPeriod   = world.RetryPeriod
+	renewDeadline = world.RenewDeadline
+	leaseDuration = world.LeaseDuration
+	// terminationGrace is how long a pod has between SIGTERM and SIGKILL.
+	terminationGrace = 6 * time.Second
+
+	maxClusters = 4
+)
+
+var timings = leases.Timings{LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod}
+
+type (
+	server = namespace.Server[*process]
+	state  = namespace.State[*process]
+)
+
+type fleet struct {
+	*world.World
+	*server
+	// secrets, replicas and template are what the operator has asked for.
+	secrets  [maxClusters]secret
+	replicas int
+	template template
+	// readable: pods may read their StatefulSet. barred: they may never use Leases.
+	readable, barred bool
+
+	// pods has the current one of each ordinal, or nil. processes has all that are running.
+	pods      []*pod
+	processes []*process
+	made      int
+	coverage
+}
+
+// secret registers a cluster. pin is one more than the shard, or 0.
+type secret struct {
+	exists bool
+	pin    int
+}
+
+// template is what a pod runs with.
+type template struct {
+	stock, failover bool
+	// variable is the declared replica count, and algorithm shifts every cluster's shard.
+	variable, algorithm int
+	// revision tells apart templates that are otherwise the same.
+	revision int
+}
+
+func newFleet(w *world.World) *fleet {
+	f := &fleet{World: w}
+	f.server = namespace.NewServer(w, func(writer *process, _, _ leases.Lease) bool {
+		writer.wroteAt = w.Now
+		return false
+	})
+	w.Excuse, w.Check = f.excuse, f.checkLiveness
+	return f
+}
+
+var leaseNames = func() (names [maxClusters]string) {
+	for c := range names {
+		names[c] = leases.FencePrefix + strconv.Itoa(c)
+	}
+	return names
+}()
+
+// view is the fleet as one process believes it to be.
+type view struct {
+	// homes has each cluster's shard, or -1 if it does not exist.
+	homes   [maxClusters]int
+	shards  int
+	uniform bool
+}
+
+// viewFor returns what a pod would see if it looked now.
+func (f *fleet) viewFor(t template) view {
+	v := view{shards: t.variable}
+	if f.readable && !t.stock {
+		v.uniform = t == f.template && !slices.ContainsFunc(f.pods, func(p *pod) bool { return p != nil && p.template != t })
+		if !slices.ContainsFunc(f.pods, func(p *pod) bool { return p != nil && p.template.stock }) {
+			v.shards = f.replicas
+		}
+	}
+	for c, s := range f.secrets {
+		switch {
+		case !s.exists:
+			v.homes[c] = -1
+		case s.pin > 0 && s.pin <= v.shards:
+			v.homes[c] = s.pin - 1
+		default:
+			v.homes[c] = (c + t.algorithm) % v.shards
+		}
+	}
+	return v
+}
+
+// changed has every process look again, each in its own time.
+func (f *fleet) changed() {
+	for _, p := range f.processes {
+		p.After(max(0, p.staleUntil-f.Now)+f.Between(0, retryPeriod/10), p.look)
+	}
+}
+
+// owners counts the processes that are serving a cluster.
+func (f *fleet) owners(cluster int) (owners int) {
+	for _, p := range f.processes {
+		if p.Holds()[cluster].Serving() {
+			owners++
+		}
+	}
+	return owners
+}
+
+func (f *fleet) process(of *world.Process) *process {
+	return f.processes[slices.IndexFunc(f.processes, func(p *process) bool { return p.Process == of })]
+}

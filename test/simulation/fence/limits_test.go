@@ -1,0 +1,101 @@
+package fence
+
+import (
+	"testing"
+	"time"
+
+	"github.com/everyshard/everyshard/test/simulation/seeds"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+func toStock(t *template) { t.stock = true }
+
+// limits has a scenario for each case that docs/argocd-fence.md does not promise.
+var limits = []struct {
+	limit world.Limit
+	name  string
+	tell  func(f *fleet)
+}{
+	{unpatchedReplica, "it does not wait for the old owner's step", func(f *fleet) {
+		f.running(2, template{})
+		f.rollOut(f.with(toStock), 1)
+		f.Run(time.Second)
+		f.pod(0).Holds()[0].Prolong(retryPeriod, false)
+		f.pin(0, 1)
+		f.require(time.Second, "the fenced replica stops", func() bool { return !f.serves(0, 0)() })
+		f.Run(retryPeriod)
+		f.rollOut(f.template, 0)
+	}},
+	{failoverBeside, "it is taken for dead", func(f *fleet) {
+		f.running(2, template{stock: true})
+		f.rollOut(template{failover: true, variable: 2}, 1)
+		f.Run(2 * leaseDuration)
+		f.pod(1).kill()
+		f.rollOut(f.template, 0)
+	}},
+	{cannotWrite, "its cluster moves while it is cut off and hears nothing", func(f *fleet) {
+		f.running(2, template{})
+		f.pod(0).Cut(2 * leaseDuration)
+		f.pod(0).staleUntil = f.Now + 2*leaseDuration
+		f.Run(leaseDuration)
+		f.pin(0, 1)
+	}},
+	{world.OutlivedClaim, "the step goes on after failover", func(f *fleet) {
+		f.running(2, failover)
+		f.pod(0).Holds()[0].Prolong(3*leaseDuration, false)
+		f.pod(0).Freeze(2 * leaseDuration)
+	}},
+	{world.SlowClock, "its machine is suspended", func(f *fleet) {
+		f.running(2, failover)
+		f.pod(0).Suspend(2 * leaseDuration)
+	}},
+	{leaseTampered, "a new pod never saw it held", func(f *fleet) {
+		f.running(1, template{})
+		f.pod(0).Cut(renewDeadline / 2)
+		f.Delete(leaseNames[1])
+		f.template.variable = 2
+		f.scale(2)
+		f.Run(leaseDuration)
+		f.rollOut(f.template, 0)
+	}},
+	{forceDeleted, "its successor takes over at once", func(f *fleet) {
+		f.running(1, template{})
+		old := f.pod(0)
+		old.DeafUntil = f.Now + retryPeriod
+		f.gone(old.pod)
+		f.Run(2 * retryPeriod)
+		old.pod.terminating = true
+		old.kill()
+	}},
+
+	{holderFails, "the new owner waits for a lease duration", func(f *fleet) {
+		f.running(2, template{})
+		f.pod(0).goDown(2 * leaseDuration)
+		f.pin(0, 1)
+	}},
+	{tamperedUnheld, "the Lease names a stranger", func(f *fleet) {
+		f.running(1, template{})
+		lease := f.Get(leaseNames[0])
+		lease.Holder = "somebody"
+		f.Put(lease)
+		f.Run(leaseDuration)
+	}},
+	{cannotFollow, "it does not see the release", func(f *fleet) {
+		f.running(2, template{})
+		f.pod(1).Blind(2 * leaseDuration)
+		f.pin(0, 1)
+	}},
+	{failoverStops, "every claim lapses", func(f *fleet) {
+		f.running(2, failover)
+		f.RefuseWrites(world.Invalid, 2*leaseDuration)
+	}},
+}
+
+func TestLimits(t *testing.T) {
+	var all []world.Limit
+	for _, scenario := range limits {
+		all = append(all, scenario.limit)
+		t.Run(string(scenario.limit)+"/"+scenario.name, func(t *testing.T) { seeds.Scenario(t, story(scenario.tell), scenario.limit) })
+	}
+	seeds.Listed(t, "../../../docs/argocd-fence.md", all)
+}

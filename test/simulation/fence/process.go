@@ -1,0 +1,134 @@
+package fence
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/test/simulation/namespace"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// process is one run of a pod's container. It has a hold on each cluster, in their order.
+type process struct {
+	*world.Process
+	fleet *fleet
+	pod   *pod
+	view  view
+	// viewAt is when the view last changed. Until staleUntil it hears of no change.
+	viewAt, staleUntil time.Duration
+	// ownSince has, for each cluster that its view assigns to it, since when.
+	ownSince [maxClusters]time.Duration
+
+	// The rest is a patched process's.
+	*namespace.Client[*process]
+	fence *leases.Fence
+	// nonce is part of every identity that it writes, and of no other's.
+	nonce string
+	// wroteAt is when the server last took a write of it.
+	wroteAt time.Duration
+	// unclaimed has the clusters that it last served without a claim.
+	unclaimed [maxClusters]bool
+}
+
+func (f *fleet) start(pod *pod) *process {
+	f.made++
+	p := &process{Process: f.Start(fmt.Sprintf("%s#%d", pod.name(), f.made)), fleet: f, pod: pod, nonce: fmt.Sprintf("(%d)", f.made)}
+	f.processes = append(f.processes, p)
+	if f.Tracing() {
+		f.Log(fmt.Sprintf("%s starts as %+v", p.Name, pod.template))
+	}
+	for c := range maxClusters {
+		p.Hold(world.Unit{Index: c})
+	}
+	if !pod.template.stock {
+		p.fence = leases.NewFence(leases.Config{Timings: timings, Host: pod.name(), Nonce: p.nonce, Seed: f.Uint64(), Container: pod.name()}, pod.template.failover)
+		p.Client = f.Connect(p, p.Process, renewDeadline, p.step)
+		p.Patience, p.Confined = timings.DrainPatience(), true
+		p.Drained = func(u world.Unit) { p.step(leases.Drained{Unit: leaseNames[u.Index]}) }
+		p.Stuck = func(u world.Unit) { p.step(leases.Stuck{Unit: leaseNames[u.Index]}) }
+	}
+	p.look()
+	return p
+}
+
+func (p *process) owns(cluster int) bool { return p.view.homes[cluster] == p.pod.ordinal }
+
+// named reports whether a Lease's holder is this process.
+func (p *process) named(holder string) bool { return strings.Contains(holder, p.nonce) }
+
+// look brings its view up to date.
+func (p *process) look() {
+	f, before := p.fleet, p.view
+	if f.Now < p.staleUntil {
+		p.After(p.staleUntil-f.Now, p.look)
+		return
+	}
+	if p.view = f.viewFor(p.pod.template); p.view == before {
+		return
+	}
+	if p.viewAt = f.Now; f.Tracing() {
+		f.Log(fmt.Sprintf("%s sees %+v", p.Name, p.view))
+	}
+	assign := leases.Assign{Shard: p.pod.ordinal, Shards: p.view.shards, AllFenced: p.view.uniform, Homes: map[string]int{}}
+	for c, home := range p.view.homes {
+		if home >= 0 {
+			assign.Homes[leaseNames[c]] = home
+		}
+		if before.shards == 0 || before.homes[c] != home {
+			p.ownSince[c] = f.Now
+		}
+	}
+	if p.fence != nil {
+		p.step(assign)
+		return
+	}
+	for c, hold := range p.Holds() {
+		if p.owns(c) {
+			hold.Shift(world.Active)
+		} else if hold.Phase == world.Active {
+			hold.Abandon()
+		}
+	}
+	p.Admit(world.Never)
+}
+
+func (p *process) terminate() {
+	if p.fence == nil {
+		p.kill()
+		return
+	}
+	p.After(retryPeriod, p.kill)
+	p.step(leases.Stop{})
+}
+
+// step is the fence's loop.
+func (p *process) step(event leases.Event) {
+	f := p.fleet
+	f.Steps++
+	out := p.fence.Step(p.Clock(), event)
+	unclaimed := p.fence.Status().Unclaimed
+	for c, hold := range p.Holds() {
+		phase := namespace.PhaseIn(out, leaseNames[c])
+		if now := slices.Contains(unclaimed, leaseNames[c]); phase == world.Active && now != p.unclaimed[c] {
+			if p.unclaimed[c] = now; now {
+				f.checkCause(p, c, "runs without a claim")
+			}
+		}
+		if phase == world.Lapsed && hold.Phase != phase {
+			f.checkCause(p, c, "lets its claim lapse")
+		}
+		hold.Shift(phase)
+	}
+	p.Admit(out.AdmitUntil)
+	if !out.Done {
+		p.Do(out)
+		return
+	}
+	if slices.ContainsFunc(p.Holds(), (*world.Hold).Working) {
+		f.Fail(p.Name + " stopped with work running")
+	}
+	p.kill()
+}

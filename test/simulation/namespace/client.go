@@ -1,0 +1,146 @@
+package namespace
+
+import (
+	"slices"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// Client carries out what one state machine asks for.
+type Client[P Process] struct {
+	// BlindUntil: it may not list or watch.
+	BlindUntil time.Duration
+	// Seen has, for each Lease, the revisions that it has been told of.
+	Seen map[string][]uint64
+
+	server  *Server[P]
+	self    P
+	process *world.Process
+	timeout time.Duration
+	step    func(leases.Event)
+	// watches counts the watches begun. The last has brought the events up to revision
+	// watched, and waits while it is busy with the next or has expired.
+	watches, watched int
+	watchWaits       bool
+}
+
+// Connect returns the client of a process, which gives step every answer and every event.
+func (s *Server[P]) Connect(self P, process *world.Process, timeout time.Duration, step func(leases.Event)) *Client[P] {
+	c := &Client[P]{Seen: map[string][]uint64{}, server: s, self: self, process: process, timeout: timeout, step: step, watchWaits: true}
+	s.clients = append(s.clients, c)
+	return c
+}
+
+// Do sends an output's requests, and sets its alarm.
+func (c *Client[P]) Do(out leases.Output) {
+	for _, request := range out.Requests {
+		c.send(request)
+	}
+	if out.List {
+		c.list()
+	}
+	c.process.WakeAt(out.WakeAt, func() { c.step(leases.Tick{}) })
+}
+
+// Blind takes away its right to list and watch.
+func (c *Client[P]) Blind(length time.Duration) {
+	c.BlindUntil = max(c.BlindUntil, c.server.world.Now+length)
+	c.process.DeafUntil = max(c.process.DeafUntil, c.BlindUntil)
+}
+
+func (c *Client[P]) send(request leases.Request) {
+	s, name := c.server, request.Lease.Name
+	s.Requests++
+	c.process.Call(request.Write || request.Delete, c.timeout, func() func() {
+		answer := leases.Answered{Name: name, Lease: s.Get(name)}
+		if request.Write {
+			answer.Lease, answer.Outcome = s.Swap(request.Lease, c.self)
+		} else if request.Delete {
+			answer.Lease, answer.Outcome = s.remove(request.Lease, c.self)
+		}
+		return func() {
+			c.see(answer.Lease)
+			c.step(answer)
+		}
+	}, func(why world.Refusal) {
+		answer := leases.Answered{Name: name, Outcome: leases.Failed}
+		if why == world.Conflict {
+			answer.Outcome = leases.Conflict
+		}
+		c.step(answer)
+	})
+
+	// A freeze at a random time would almost never fall between a claim and its answer.
+	if w := s.world; request.Write && w.Mishap(0.002) {
+		w.Note("freeze with a write in flight")
+		c.process.Freeze(w.Between(0, 2*world.LeaseDuration))
+	}
+}
+
+func (c *Client[P]) list() {
+	s := c.server
+	s.Requests++
+	c.process.Call(false, c.timeout, func() func() {
+		if s.world.Now < c.BlindUntil {
+			return func() { c.step(leases.Listed{Failed: true, Forbidden: true}) }
+		}
+		listed := s.List()
+		return func() {
+			c.watches, c.watched, c.watchWaits = c.watches+1, int(listed.Revision), false
+			for _, lease := range listed.Leases {
+				c.see(lease)
+			}
+			c.watch()
+			c.step(listed)
+		}
+	}, func(why world.Refusal) { c.step(leases.Listed{Failed: true, Forbidden: why == world.Forbidden}) })
+}
+
+// watch brings the events that the process has yet to get, in order. One that has been
+// broken for a time goes on where it stopped, or finds that it cannot.
+func (c *Client[P]) watch() {
+	s, p, watch, upTo := c.server, c.process, c.watches, len(c.server.events)
+	if c.watchWaits || c.watched == upTo {
+		return
+	}
+	delay, broken := s.world.Latency(), !p.Hears()
+	if broken {
+		delay = world.RetryPeriod / 2
+	}
+	c.watchWaits = true
+	p.After(delay, func() {
+		switch {
+		case watch != c.watches:
+			return
+		case !p.Hears():
+		case broken && s.world.Mishap(0.3):
+			c.step(leases.WatchExpired{})
+			return
+		default:
+			for ; c.watched < upTo && watch == c.watches && !p.Dead && !p.Frozen(); c.watched++ {
+				c.see(s.events[c.watched])
+				c.step(leases.Watched{Lease: s.events[c.watched]})
+			}
+		}
+		c.watchWaits = false
+		c.watch()
+	})
+}
+
+func (c *Client[P]) see(lease leases.Lease) {
+	if lease.Revision != 0 && !leases.IsSlot(lease.Name) {
+		c.Seen[lease.Name] = append(c.Seen[lease.Name], lease.Revision)
+	}
+}
+
+// PhaseIn returns what an output says of a unit.
+func PhaseIn(out leases.Output, name string) world.Phase {
+	for phase, names := range [...][]string{world.Active: out.Active, world.Draining: out.Draining, world.Lapsed: out.Lapsed} {
+		if slices.Contains(names, name) {
+			return world.Phase(phase)
+		}
+	}
+	return world.Idle
+}

@@ -1,0 +1,151 @@
+// Package namespace is the API server as far as one namespace's Leases go, and the
+// connection to it of a state machine of package leases. P is a simulation's type of process.
+package namespace
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/test/simulation/world"
+)
+
+// Process is a pointer to one.
+type Process interface {
+	comparable
+	fmt.Stringer
+}
+
+// Server has the Leases, and all that they have been.
+type Server[P Process] struct {
+	// History has the states of each name, oldest first, and Names has those in the order of their first creation.
+	History map[string][]State[P]
+	Names   []string
+	// FullUntil: a quota refuses new Leases.
+	FullUntil time.Duration
+	Requests  int
+	// Vet sees each write of a process before it is stored, and reports whether it breaks the electors' rules.
+	Vet func(writer P, before, next leases.Lease) (tampers bool)
+
+	world *world.World
+	// events has every change. That of revision n is at index n-1.
+	events  []leases.Lease
+	clients []*Client[P]
+}
+
+// State is a Lease from some moment on.
+type State[P Process] struct {
+	leases.Lease
+	At time.Duration
+	// Writer is nil if no process made the change.
+	Writer P
+	// Tampered: the change kept to no elector's rules.
+	Tampered bool
+}
+
+// NewServer returns one with no Leases.
+func NewServer[P Process](w *world.World, vet func(writer P, before, next leases.Lease) bool) *Server[P] {
+	return &Server[P]{History: map[string][]State[P]{}, Vet: vet, world: w}
+}
+
+// Get returns a Lease as it is, which may be missing.
+func (s *Server[P]) Get(name string) leases.Lease {
+	if states := s.History[name]; len(states) > 0 && states[len(states)-1].Exists() {
+		return states[len(states)-1].Lease
+	}
+	return leases.Lease{Name: name}
+}
+
+// List returns every Lease.
+func (s *Server[P]) List() leases.Listed {
+	listed := leases.Listed{Revision: uint64(len(s.events))}
+	for _, name := range s.Names {
+		if lease := s.Get(name); lease.Exists() {
+			listed.Leases = append(listed.Leases, lease)
+		}
+	}
+	return listed
+}
+
+// Swap writes a Lease in place of the revision that it names, or creates it.
+func (s *Server[P]) Swap(next leases.Lease, writer P) (leases.Lease, leases.Outcome) {
+	now := s.Get(next.Name)
+	switch {
+	case now.UID != next.UID || now.Exists() && now.Revision != next.Revision:
+		return leases.Lease{}, leases.Conflict
+	case !now.Exists() && s.world.Now < s.FullUntil:
+		return leases.Lease{}, leases.Failed
+	}
+	next.Renewed = int64(len(s.events) + 1)
+	return s.record(State[P]{Lease: s.stored(next), Writer: writer, Tampered: s.Vet(writer, now, next)}), leases.OK
+}
+
+// remove deletes the revision that a Lease names.
+func (s *Server[P]) remove(lease leases.Lease, writer P) (leases.Lease, leases.Outcome) {
+	now, missing := s.Get(lease.Name), leases.Lease{Name: lease.Name}
+	switch {
+	case !now.Exists():
+	case now.Revision != lease.Revision:
+		return leases.Lease{}, leases.Conflict
+	default:
+		s.record(State[P]{Lease: missing, Writer: writer, Tampered: s.Vet(writer, now, missing)})
+	}
+	return missing, leases.OK
+}
+
+// Put stores a Lease as a person would.
+func (s *Server[P]) Put(next leases.Lease) { s.record(State[P]{Lease: s.stored(next), Tampered: true}) }
+
+// Delete deletes one as a person would.
+func (s *Server[P]) Delete(name string) {
+	s.record(State[P]{Lease: leases.Lease{Name: name}, Tampered: true})
+}
+
+// stored returns a Lease as the codec would read it back.
+func (s *Server[P]) stored(next leases.Lease) leases.Lease {
+	if next.UID = s.Get(next.Name).UID; !next.Exists() {
+		next.UID = strconv.Itoa(len(s.events))
+	}
+	if !next.WrittenByUs() {
+		next.Group, next.Silence, next.Successor, next.Tied = leases.GroupByName(next.Name), 0, "", false
+	}
+	return next
+}
+
+func (s *Server[P]) record(next State[P]) leases.Lease {
+	w, before := s.world, s.Get(next.Name)
+	if s.History[next.Name] == nil {
+		s.Names = append(s.Names, next.Name)
+	}
+	next.Revision, next.At = uint64(len(s.events)+1), w.Now
+	s.History[next.Name], s.events = append(s.History[next.Name], next), append(s.events, next.Lease)
+
+	if w.Tracing() && describe(before) != describe(next.Lease) {
+		who := "someone"
+		if nobody := new(P); next.Writer != *nobody {
+			who = next.Writer.String()
+		}
+		w.Log(who + " writes " + describe(next.Lease))
+	}
+	s.clients = slices.DeleteFunc(s.clients, func(c *Client[P]) bool { return c.process.Dead })
+	for _, c := range s.clients {
+		c.watch()
+	}
+	return next.Lease
+}
+
+func describe(l leases.Lease) string {
+	switch {
+	case !l.Exists():
+		return l.Name + ": missing"
+	case l.Member != nil && l.Member.Shard != nil:
+		return fmt.Sprintf("%s: %s is %s, as %+v", l.Name, l.Member.Identity, l.Member.State, *l.Member.Shard)
+	case l.Member != nil:
+		return fmt.Sprintf("%s: %s is %s", l.Name, l.Member.Identity, l.Member.State)
+	case l.Holder == "":
+		return fmt.Sprintf("%s: free, %s, for %q", l.Name, l.Duration, l.Successor)
+	}
+	return fmt.Sprintf("%s: %s, %s", l.Name, l.Holder, l.Duration)
+}
