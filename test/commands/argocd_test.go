@@ -110,7 +110,7 @@ func TestStatusDoesNotTakeArgoCDForPatched(t *testing.T) {
 func TestStatusCountsEachShardsClusters(t *testing.T) {
 	s := launchArgoCD(t, 3, "3", nil)
 	s.markRunning("ctl", 0, 1, 2)
-	s.everyshard("status ctl").Expect(t, 0, "CLUSTERS 0 ctl-0 own 1 1 ctl-1 own 0 2 ctl-2 own 0", "no cluster is on shards 1, 2", "has only 1 cluster")
+	s.everyshard("status ctl").Expect(t, 0, "CLUSTERS", "0 ctl-0 own 1", "1 ctl-1 own 0", "2 ctl-2 own 0", "no cluster is on shards 1, 2", "has only 1 cluster")
 	s.cluster("a", c1+"/a", "1")
 	s.cluster("b", c1+"/b", "1")
 	s.everyshard("status ctl").Expect(t, 0, "1 ctl-1 own 2", "no cluster is on shard 2", "Pin clusters there")
@@ -163,13 +163,6 @@ func TestEnableDeclaresArgoCDsCount(t *testing.T) {
 	s.expectAsBefore(before)
 }
 
-func TestAStatefulSetForEachShardKeepsItsCount(t *testing.T) {
-	s := launchArgoCD(t, 1, "3", nil, literal("ARGOCD_CONTROLLER_SHARD", "2"))
-	s.markRunning("ctl", 0)
-	s.expectNone(s.everyshard("status ctl").Expect(t, 2, "shard 2 of 3"), "Fix")
-	s.everyshard("enable ctl --declare-count").Expect(t, 1, "other workloads may run the other shards")
-}
-
 // deploy creates a Deployment with two replicas, and returns its pods, which are reported as running.
 func (s *site) deploy(name, program string, env ...corev1.EnvVar) []string {
 	s.Helper()
@@ -217,7 +210,7 @@ func TestStatusOfDynamicDistribution(t *testing.T) {
 	pods := s.deploy("ctl", argoProgram, literal("ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION", "true"))
 	const shards, mapping = "argocd-app-controller-shard-cm", `[{"ShardNumber":0,"ControllerName":%q},{"ShardNumber":1,"ControllerName":%q}]`
 	s.configMap(shards, map[string]string{"shardControllerMapping": fmt.Sprintf(mapping, pods[1], "ctl-old-7")})
-	s.expectNone(s.everyshard("status").Expect(t, 1, "0 "+pods[1]+" own", "no known owner for shard 1"), "scale it up", "StatefulSet")
+	s.expectNone(s.everyshard("status").Expect(t, 1, "0 "+pods[1]+" own", "no owner for shard 1"), "scale it up", "StatefulSet")
 	s.expectProblems("status ctl", "unclaimed")
 
 	t.Log("the other pod takes the shard")

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,6 +21,7 @@ func TestFollowingTheFixForAStockFleet(t *testing.T) {
 		"no ConfigMap":  {rig.Workload{Buckets: 2, Replicas: 2, Env: map[string]string{"CONFIG_LEADERELECTION_NAME": "absent"}}, "surplus-pods", "buckets=2", nil},
 		// With twelve buckets a stock pod would exit at its start.
 		"twelve replicas": {rig.Workload{Buckets: 10, Replicas: 12}, "surplus-pods", "--replicas=10", []string{"buckets to"}},
+		"no replicas":     {rig.Workload{Buckets: 3}, "no-replicas", "--replicas=3", nil},
 		"stale count":     {rig.Workload{Buckets: 2, Replicas: 2, Env: map[string]string{countVariable: "3"}}, "stale-count", "--declare-count", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -30,6 +32,47 @@ func TestFollowingTheFixForAStockFleet(t *testing.T) {
 			o := s.everyshard("status ctl").Expect(t, 1)
 			s.expectNone(o, tt.absent...)
 			s.follow(o, tt.command)
+			s.awaitRollout()
+			s.awaitStatus(0)
+		})
+	}
+}
+
+// These fixes are edits of a manifest, for which status prints no command.
+func TestFollowingTheFixForASetting(t *testing.T) {
+	t.Parallel()
+	const container = `{"spec":{"template":{"spec":{"containers":[{"name":"controller",%s}]}}}}`
+	edit := func(fields string) func(*site) {
+		return func(s *site) { s.must(s.patch(fmt.Sprintf(container, fields))) }
+	}
+	for problems, tt := range map[string]struct {
+		fault rig.Workload
+		says  string
+		fix   func(*site)
+	}{
+		"lease-mode": {
+			rig.Workload{Buckets: 2, Env: map[string]string{"STATEFUL_SERVICE_PORT": "80"}, LeaseMode: true, Edit: withEnv(rig.FieldVar("STATEFUL_CONTROLLER_ORDINAL", "metadata.name"))},
+			"STATEFUL_SERVICE_NAME", edit(`"env":[{"name":"STATEFUL_SERVICE_NAME","value":"ctl"}]`),
+		},
+		"unclaimed contested": {
+			rig.Workload{Buckets: 2, Env: map[string]string{"STATEFUL_CONTROLLER_ORDINAL": "ctl-0"}},
+			"with a fieldRef to metadata.name", edit(`"env":[{"name":"STATEFUL_CONTROLLER_ORDINAL","value":null,"valueFrom":{"fieldRef":{"fieldPath":"metadata.name"}}}]`),
+		},
+		"ha-disabled": {
+			rig.Workload{Buckets: 2, Edit: func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Args = []string{"--disable-ha"} }},
+			"remove the flag", edit(`"args":null`),
+		},
+		"bad-buckets": {rig.Workload{}, "a whole number from 1 to 10", func(s *site) {
+			s.kubectl("", "patch configmap "+rig.LeaderElectionConfigMap+" -p", `{"data":{"buckets":"2"}}`).Expect(s.T, 0)
+		}},
+	} {
+		t.Run(problems, func(t *testing.T) {
+			tt.fault.Replicas = 2
+			s := launch(t, tt.fault)
+			s.pretendToRun()
+			s.awaitRollout()
+			s.expectProblem("ctl", problems, tt.says)
+			tt.fix(s)
 			s.awaitRollout()
 			s.awaitStatus(0)
 		})

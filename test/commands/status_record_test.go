@@ -8,6 +8,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
@@ -35,7 +36,7 @@ func (s *site) store(component, group string, record *ordinal.Record, renewed ti
 	_, err = s.client.CoordinationV1().Leases(s.Namespace).Create(s.Context(), &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   ordinal.FleetID{StatefulSet: "ctl", Component: component, Group: group}.LeaseName(),
-			Labels: map[string]string{ordinal.ManagedByLabel: ordinal.ManagedBy},
+			Labels: map[string]string{label.Key: label.Value},
 			Annotations: map[string]string{
 				ordinal.StatefulSetAnnotation: "ctl", ordinal.ComponentAnnotation: component, ordinal.GroupAnnotation: group, ordinal.RecordAnnotation: text,
 			},

@@ -44,7 +44,7 @@ func (o Outcome) Matches(status int, texts ...string) bool {
 }
 
 // Expect ends the test unless the outcome matches.
-func (o Outcome) Expect(t *testing.T, status int, texts ...string) Outcome {
+func (o Outcome) Expect(t testing.TB, status int, texts ...string) Outcome {
 	t.Helper()
 	if !o.Matches(status, texts...) {
 		t.Fatalf("want exit status %d and %q, got %s", status, texts, o)

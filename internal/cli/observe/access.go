@@ -34,7 +34,7 @@ func readAccess(ctx context.Context, client kubernetes.Interface, set *appsv1.St
 			return denied, err
 		}
 	}
-	leases, err := ask(workload.UseLeases())
+	leases, err := ask(workload.UseLeases(set))
 	if err != nil {
 		return access{}, err
 	}

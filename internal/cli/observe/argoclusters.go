@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
+	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -18,53 +19,85 @@ import (
 type argoClusters struct {
 	fleet     *Fleet
 	algorithm sharding.Algorithm
-	// patched is the operator's word: the API has no trace of it.
+	// patched: the operator or the fence says so.
 	patched bool
 
-	clusters []sharding.Cluster
+	// clusters are named after their Secrets, and named as Argo CD calls them. servers is by Secret.
+	clusters, named []sharding.Cluster
+	servers         map[string]string
 	// Both are by the server of a warning. Only where a Secret is unpinned does stock's choice of duplicate matter.
 	names    map[string][]string
 	unpinned map[string]bool
 }
 
-// checkClusters reports duplicate servers and bad pins, and counts each shard's clusters.
-func (o *Observer) checkClusters(ctx context.Context, f *Fleet, algorithm sharding.Algorithm) error {
+// checkClusters reports duplicate servers and bad pins, and finds each cluster's owner.
+func (o *Observer) checkClusters(ctx context.Context, a *argo) error {
+	a.Ownership = Computed
+	defer func() {
+		problems := make([]Problem, len(a.doubts))
+		for i, d := range a.doubts {
+			problems[i] = d.Problem
+		}
+		a.Problems = append(problems, a.Problems...)
+	}()
 	if o.Key != nil {
-		f.notef("--key does not apply to Argo CD, which shards by cluster: see everyshard plan clusters")
+		a.notef("--key does not apply to Argo CD, which shards by cluster: use --argocd-app or --argocd-cluster")
 	}
 	core := o.Connection.Client.CoreV1()
-	secrets, err := core.Secrets(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: clustersecret.Selector})
+	secrets, err := workload.ListAll[*corev1.Secret](ctx, core.Secrets(a.Namespace).List, metav1.ListOptions{LabelSelector: clustersecret.Selector})
 	if err != nil {
 		// What is known already is worth reporting.
-		f.Error = "duplicate servers and pins were not checked: " + o.Connection.Explain(err).Error()
+		a.Error = "duplicate servers and pins were not checked: " + o.Connection.Explain(err).Error()
 		return nil
 	}
-	c := &argoClusters{fleet: f, algorithm: algorithm, patched: o.ArgoCDPatched, names: map[string][]string{}, unpinned: map[string]bool{}}
-	for _, secret := range secrets.Items {
+	c := &argoClusters{
+		fleet: a.Fleet, algorithm: sharding.Algorithm(a.inUse().Algorithm), patched: o.ArgoCDPatched || a.allFenced(),
+		names: map[string][]string{}, unpinned: map[string]bool{}, servers: map[string]string{},
+	}
+	for _, secret := range secrets {
 		c.add(secret)
 	}
 	if err := c.checkDuplicates(); err != nil {
 		return err
 	}
-	if !algorithm.UsesIDs() && !c.patched {
-		f.notef("only a patched controller knows the algorithm %s, and an unpatched one uses %s in its place. Status cannot tell which this is: if it is patched, add --argocd-patched",
-			algorithm, sharding.Legacy)
+	if !c.algorithm.UsesIDs() && !c.patched {
+		a.notef("only a patched controller knows the algorithm %s, and an unpatched one uses %s in its place. Status cannot tell which this is: if it is patched, add --argocd-patched",
+			c.algorithm, sharding.Legacy)
 	}
 
-	switch settings, err := core.ConfigMaps(f.Namespace).Get(ctx, clustersecret.SettingsName, metav1.GetOptions{}); {
-	case apierrors.IsNotFound(err):
-		return c.count(true)
-	case apierrors.IsForbidden(err):
-		f.notef("each shard's clusters were not counted: %v", o.Connection.Explain(err))
+	settings, err := core.ConfigMaps(a.Namespace).Get(ctx, clustersecret.SettingsName, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) {
+		if a.notef("each shard's clusters were not counted: %v", o.Connection.Explain(err)); o.ArgoCDCluster+o.ArgoCDApp != "" {
+			a.Error = "without ConfigMap " + clustersecret.SettingsName + " the clusters are not all known, so none can be looked up"
+		}
 		return nil
-	case err != nil:
+	} else if err != nil && !apierrors.IsNotFound(err) {
 		return err
-	default:
-		return c.count(settings.Data["cluster.inClusterEnabled"] != "false")
 	}
+	return o.checkOwners(ctx, &argoOwners{argo: a, clusters: c.loaded(err != nil || settings.Data["cluster.inClusterEnabled"] != "false")}, c.servers)
 }
 
-func (c *argoClusters) add(secret corev1.Secret) {
+func (o *Observer) checkOwners(ctx context.Context, w *argoOwners, servers map[string]string) (err error) {
+	for _, cluster := range w.clusters {
+		w.destinations.Add(cluster)
+	}
+	switch w.apps, err = o.applications(ctx, w.argo); {
+	case apierrors.IsForbidden(err):
+		w.notef("each shard's apps were not counted: this account may not list Applications")
+	case err != nil && !apierrors.IsNotFound(err):
+		return err
+	}
+	w.hasApps = err == nil
+	if err := w.prepare(); err != nil {
+		return err
+	}
+	w.settleDoubts(w.count())
+	w.noteCounts()
+	w.lookUp(o.ArgoCDCluster, o.ArgoCDApp, servers)
+	return nil
+}
+
+func (c *argoClusters) add(secret *corev1.Secret) {
 	f := c.fleet
 	read := clustersecret.Secret{Name: secret.Name, UID: string(secret.UID), SkipReconcile: secret.Annotations[clustersecret.SkipAnnotation], Data: secret.Data}
 	if err := read.CheckConfig(); err != nil {
@@ -72,12 +105,13 @@ func (c *argoClusters) add(secret corev1.Secret) {
 		return
 	}
 	cluster, faults := read.Cluster()
+	c.named, c.servers[secret.Name] = append(c.named, cluster), cluster.Server
 	// The name to show is the one that kubectl takes.
 	cluster.Name = secret.Name
 	pin := string(secret.Data["shard"])
 	spaced := pin != strings.TrimSpace(pin)
 	if _, err := sharding.ParsePin(pin); err != nil {
-		c.badPin(secret.Name, fmt.Sprintf("Secret %s pins its cluster to shard %.24q, which is no number, so the pin is ignored", secret.Name, pin))
+		c.badPin(secret, fmt.Sprintf("Secret %s pins its cluster to shard %.24q, which is no number, so the pin is ignored", secret.Name, pin))
 	} else {
 		for _, fault := range faults {
 			f.notef("Secret %s: %s", secret.Name, fault)
@@ -94,7 +128,7 @@ func (c *argoClusters) add(secret corev1.Secret) {
 		default:
 			effect = "an unpatched controller gives that cluster to shard 0, and a patched one ignores the pin"
 		}
-		c.badPin(secret.Name, fmt.Sprintf("Secret %s pins its cluster to shard %d, which does not exist, so %s", secret.Name, *shard, effect))
+		c.badPin(secret, fmt.Sprintf("Secret %s pins its cluster to shard %d, which does not exist, so %s", secret.Name, *shard, effect))
 	case spaced && !c.patched:
 		f.notef("an unpatched controller ignores the pin %.24q of Secret %s because of its whitespace; a patched one follows it", pin, secret.Name)
 	}
@@ -104,10 +138,10 @@ func (c *argoClusters) add(secret corev1.Secret) {
 	c.clusters = append(c.clusters, cluster)
 }
 
-func (c *argoClusters) badPin(secret, message string) {
+func (c *argoClusters) badPin(secret *corev1.Secret, message string) {
 	f := c.fleet
-	f.problem(string(sharding.IgnoredPin), message, fmt.Sprintf(`set its key "shard" to a number from 0 to %d, or remove the pin (%s)`,
-		f.Count.Value-1, f.kubectl("patch", "secret/"+secret, `-p '{"data":{"shard":null}}'`)))
+	f.problem(string(sharding.IgnoredPin), message, f.orAtSource(secret, fmt.Sprintf(`set its key "shard" to a number from 0 to %d, or remove the pin`, f.Count.Value-1),
+		f.kubectl("patch", "secret/"+secret.Name, `-p '{"data":{"shard":null}}'`)))
 }
 
 func (c *argoClusters) checkDuplicates() error {
@@ -138,45 +172,13 @@ func (c *argoClusters) checkDuplicates() error {
 	return nil
 }
 
-// count gives each shard its number of clusters, and notes the shards that have none.
-func (c *argoClusters) count(inCluster bool) error {
-	f := c.fleet
+// loaded returns the clusters that Argo CD has, under their own names.
+func (c *argoClusters) loaded(inCluster bool) []sharding.Cluster {
 	isOwn := func(cluster sharding.Cluster) bool { return cluster.Server == clustersecret.InClusterServer }
 	if !inCluster {
-		c.clusters = slices.DeleteFunc(c.clusters, isOwn)
-	} else if !slices.ContainsFunc(c.clusters, isOwn) {
-		c.clusters = append(c.clusters, sharding.Cluster{Server: clustersecret.InClusterServer})
+		return slices.DeleteFunc(c.named, isOwn)
+	} else if !slices.ContainsFunc(c.named, isOwn) {
+		return append(c.named, sharding.Cluster{Name: "in-cluster", Server: clustersecret.InClusterServer})
 	}
-	assignment, err := sharding.Assign(c.algorithm, f.Count.Value, c.clusters, nil)
-	if err != nil {
-		return err
-	}
-	counts := make([]int, len(f.Buckets))
-	for _, cluster := range c.clusters {
-		shard, _ := assignment.Shard(cluster.Server)
-		counts[shard]++
-	}
-	var idle []int
-	for shard := range f.Buckets {
-		if f.Buckets[shard].Clusters = &counts[shard]; counts[shard] == 0 {
-			idle = append(idle, shard)
-		}
-	}
-	if len(f.Buckets) == 1 {
-		return nil
-	}
-	computed := "each shard's clusters are computed from the Secrets as a patched controller would, and not read from the pods"
-	if c.algorithm == sharding.ConsistentHashing {
-		computed += fmt.Sprintf(". %s also goes by the Applications, which status does not read: everyshard plan clusters does", c.algorithm)
-	}
-	f.notef("%s", computed)
-	switch {
-	case len(idle) == 0:
-	case len(c.clusters) < len(f.Buckets):
-		f.notef("no cluster is on %s. Argo CD never splits a cluster between shards and has only %s, so further replicas stand idle",
-			listed("shard", numbers(idle)), counted(len(c.clusters), "cluster"))
-	default:
-		f.notef("no cluster is on %s, which leaves a replica idle. Pin clusters there, or compare the algorithms with everyshard plan clusters", listed("shard", numbers(idle)))
-	}
-	return nil
+	return c.named
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +14,6 @@ import (
 
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/cli/workload"
-	"github.com/everyshard/everyshard/sharding"
 )
 
 // Under dynamic distribution, each pod writes the shard that it has taken here.
@@ -34,99 +31,105 @@ func newDeploymentFleet(d *appsv1.Deployment, mode Mode) *Fleet {
 	}
 }
 
-// observeDeployment judges Argo CD's controller where it runs as a Deployment. The StatefulSets are those found with it.
-func (o *Observer) observeDeployment(ctx context.Context, sources *workload.Sources, d *appsv1.Deployment, sets []*appsv1.StatefulSet) (*Fleet, error) {
-	f, spec := newDeploymentFleet(d, ArgoCD), d.Spec.Template.Spec
-	c := &spec.Containers[slices.IndexFunc(spec.Containers, workload.NamesArgoCD)]
-	f.Container = c.Name
-	pod := &corev1.Pod{ObjectMeta: d.Spec.Template.ObjectMeta, Spec: spec}
+func deploymentTemplate(ctx context.Context, sources *workload.Sources, d *appsv1.Deployment, c *corev1.Container) instance {
+	pod := &corev1.Pod{ObjectMeta: d.Spec.Template.ObjectMeta, Spec: d.Spec.Template.Spec}
 	pod.Namespace = d.Namespace
-	template := instance{pod: pod, env: sources.Env(ctx, pod, c)}
-	algorithm := f.checkArgoAlgorithm(template)
-	dynamic, shard := isDynamic(template), template.env.Get(compat.ArgoShardVariable)
-	settings, _ := compat.ReadArgoSettings(template.env.Get, "")
-	if err := template.env.Err(); err != nil {
-		return nil, err
-	}
+	return instance{status: missing, pod: pod, env: sources.Env(ctx, pod, c)}
+}
+
+func (o *Observer) deploymentInstances(ctx context.Context, sources *workload.Sources, d *appsv1.Deployment, container string) (instances []instance, _ error) {
 	pods, err := workload.DeploymentPods(ctx, o.Connection.Client, d)
+	for _, pod := range pods {
+		if c := workload.Container(&pod.Spec, container); c != nil {
+			s := instance{name: pod.Name, ordinal: pod.Ordinal, pod: pod.Pod, env: sources.Env(ctx, pod.Pod, c)}
+			s.status, s.running = pod.State(container)
+			instances = append(instances, s)
+		}
+	}
+	return instances, err
+}
+
+// observeDeployment judges Argo CD's controller where it runs as a Deployment. The StatefulSets
+// are those found with it. It returns nil for one that another fleet includes.
+func (o *Observer) observeDeployment(ctx context.Context, sources *workload.Sources, es *elections, d *appsv1.Deployment, sets []*appsv1.StatefulSet) (*Fleet, error) {
+	f, c := newDeploymentFleet(d, ArgoCD), argoContainer(&d.Spec.Template.Spec, workload.NamesArgoCD)
+	f.Container = c.Name
+	template := deploymentTemplate(ctx, sources, d, c)
+	dynamic := isDynamic(template)
+	if !dynamic && isOneShardOfSeveral(template, f.Replicas) {
+		return o.observeShards(ctx, es, sources, f, template)
+	}
+	a, err := newArgo(ctx, es, f, template)
 	if err != nil {
 		return nil, err
 	}
-	var running []int
-	for p, pod := range pods {
-		status, runs := pod.State(c.Name)
-		if f.Pods = append(f.Pods, Pod{Name: pod.Name, Ordinal: pod.Ordinal, Status: status, Buckets: []int{}}); runs {
-			running = append(running, p)
-		}
+	instances, err := o.deploymentInstances(ctx, sources, d, c.Name)
+	if err == nil {
+		err = a.addPods(instances, c.Name)
+	}
+	if err != nil {
+		return nil, err
 	}
 
+	finishRollout := "let the rollout finish (" + f.kubectl("rollout status", f.object()) + ")"
+	ifContested, ifUnclaimed := finishRollout, "get the pods running ("+f.kubectl("describe", f.object())+")"
 	switch {
 	case f.Replicas == 0:
-		f.problem("no-replicas", "no cluster has an owner: the Deployment has 0 replicas", "scale it up")
+		f.problem("no-replicas", "no cluster has an owner: the Deployment has 0 replicas", f.scaleUp(d, 1))
 		return f, nil
 	case dynamic:
 		f.addShards(f.Replicas, "deployment")
-		if err := o.readDynamicShards(ctx, f, running); err != nil {
+		if err := o.readDynamicShards(ctx, a); err != nil {
 			return nil, err
 		}
 		f.checkLeftStatefulSet(sets)
-	case f.isOneShardOfSeveral(shard, settings):
-		return f, nil
-	case f.Replicas > 1 || settings.Replicas > 1:
+		ifContested = "leave one entry for each shard in ConfigMap " + argoShardConfigMap
+		ifUnclaimed = "wait for a pod to take it in ConfigMap " + argoShardConfigMap + "; if this lasts, check that the pods have a readiness probe and may write that ConfigMap, and read their logs"
+	case f.Replicas > 1 || a.template.Replicas > 1:
 		f.problem("no-ordinal",
 			fmt.Sprintf("Deployment %s has %s and %s, but its pods have no ordinal to take a shard from. Unpatched, they all manage the same shard, and any other has no owner; patched, they do that or manage nothing",
-				d.Name, counted(f.Replicas, "replica"), counted(settings.Replicas, "shard")),
-			fmt.Sprintf("run the controller as a StatefulSet, or install Argo CD's dynamic cluster distribution. Until then, run one replica (%s && %s)",
-				f.scale(1), f.kubectl("set env", f.object(), "-c", c.Name, compat.ArgoReplicasVariable+"=1", compat.ArgoShardVariable+"-")))
+				d.Name, counted(f.Replicas, "replica"), counted(a.template.Replicas, "shard")),
+			f.orAtSource(d, "run the controller as a StatefulSet, or install Argo CD's dynamic cluster distribution. Until then, run one replica",
+				f.scale(1)+" && "+f.kubectl("set env", f.object(), "-c", c.Name, compat.ArgoReplicasVariable+"=1", compat.ArgoShardVariable+"-")))
 		return f, nil
 	default:
 		f.addShards(1, compat.ArgoReplicasVariable)
-		for _, p := range running {
-			f.own(0, p, Home)
-		}
-		if len(running) > 1 {
-			f.problem("contested", "shard 0 is managed by "+listed("pod", f.Buckets[0].Owners), "let the rollout finish ("+f.kubectl("rollout status", f.object())+")")
+		for i := range a.pods {
+			a.pods[i].Shard, a.pods[i].Replicas = 0, 1
 		}
 	}
-
-	switch unowned := f.bucketsIn(Unowned); {
-	case len(unowned) == 0:
-	case len(running) < f.Replicas:
-		f.problem("pod-not-running", fmt.Sprintf("no owner for %s: %d of %s run", listed("shard", numbers(unowned)), len(running), counted(f.Replicas, "pod")),
-			"get the pods running ("+f.kubectl("describe", f.object())+")")
-	default:
-		f.problem("unclaimed", fmt.Sprintf("no known owner for %s: ConfigMap %s names no running pod there", listed("shard", numbers(unowned)), argoShardConfigMap),
-			"wait for a pod to take it; if this lasts, check that the pods have a readiness probe and may write that ConfigMap, and read their logs")
-	}
-	return f, o.checkClusters(ctx, f, sharding.Algorithm(algorithm))
+	a.checkAgreement(finishRollout)
+	a.checkShards(ifContested, ifUnclaimed)
+	return f, o.checkClusters(ctx, a)
 }
 
-// readDynamicShards gives each shard to the running pod that has written its name there.
-func (o *Observer) readDynamicShards(ctx context.Context, f *Fleet, running []int) error {
-	configMap, err := o.Connection.Client.CoreV1().ConfigMaps(f.Namespace).Get(ctx, argoShardConfigMap, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
+// readDynamicShards gives each pod that is no member the shard under which it has written its name.
+func (o *Observer) readDynamicShards(ctx context.Context, a *argo) error {
 	var mapping []struct {
 		ShardNumber    int
 		ControllerName string
 	}
-	if err := json.Unmarshal([]byte(cmp.Or(configMap.Data[argoShardKey], "[]")), &mapping); err != nil {
+	configMap, err := o.Connection.Client.CoreV1().ConfigMaps(a.Namespace).Get(ctx, argoShardConfigMap, metav1.GetOptions{})
+	if err == nil {
+		err = json.Unmarshal([]byte(cmp.Or(configMap.Data[argoShardKey], "[]")), &mapping)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("reading %s of ConfigMap %s: %w", argoShardKey, argoShardConfigMap, err)
 	}
-	for _, entry := range mapping {
-		// The name is a host name, which may be fully qualified.
-		host, _, _ := strings.Cut(entry.ControllerName, ".")
-		i := slices.IndexFunc(running, func(p int) bool { return f.Pods[p].Name == host })
-		if i >= 0 && entry.ShardNumber >= 0 && entry.ShardNumber < len(f.Buckets) {
-			f.own(entry.ShardNumber, running[i], Home)
+	for i := range a.pods {
+		p := &a.pods[i]
+		if p.member != nil {
+			continue
 		}
-	}
-	for _, shard := range f.bucketsIn(Contested) {
-		f.problem("contested", fmt.Sprintf("shard %d is managed by %s", shard, listed("pod", f.Buckets[shard].Owners)),
-			"leave one entry for each shard in ConfigMap "+argoShardConfigMap)
+		// Argo CD leaves the ConfigMap alone for a sole replica.
+		if p.Shard, p.Replicas = compat.ArgoNoShard, a.Replicas; a.Replicas == 1 {
+			p.Shard = 0
+		}
+		for _, entry := range mapping {
+			if a.Replicas > 1 && workload.ShortHost(entry.ControllerName) == workload.Host(p.pod) {
+				p.Shard = entry.ShardNumber
+			}
+		}
 	}
 	return nil
 }

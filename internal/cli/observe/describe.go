@@ -2,6 +2,7 @@ package observe
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,6 +42,9 @@ func (f *Fleet) describe(page *output.Page) {
 		page.Linef("Key %s is in bucket %d, %s.", k.Key, k.Bucket, owner)
 		page.Gap()
 	}
+	if f.Cluster != nil {
+		f.Cluster.describe(page)
+	}
 	for _, problem := range f.Problems {
 		page.Linef("Problem: %s.", problem.Message)
 		page.Linef("    Fix: %s", problem.Fix)
@@ -48,7 +52,9 @@ func (f *Fleet) describe(page *output.Page) {
 	if f.Error != "" {
 		page.Linef("Cannot tell: %s", f.Error)
 	}
-	if f.Verdict == Covered {
+	if f.Verdict == Covered && f.Ownership == FromLeases {
+		page.Linef("Every cluster has exactly one owner.")
+	} else if f.Verdict == Covered {
 		page.Linef("Every %s has exactly one owner.", unit)
 	}
 	for _, note := range f.Notes {
@@ -62,15 +68,32 @@ func (f *Fleet) describeBuckets(page *output.Page, unit string) {
 	if len(f.Buckets) > 0 && f.Buckets[0].Clusters != nil {
 		header = append(header, "CLUSTERS")
 	}
+	if len(f.Buckets) > 0 && f.Buckets[0].Apps != nil {
+		header = append(header, "APPS")
+	}
 	for _, b := range f.Buckets {
 		row := []string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), b.State.word()}
 		if b.Clusters != nil {
 			row = append(row, strconv.Itoa(*b.Clusters))
 		}
+		if b.Apps != nil {
+			row = append(row, strconv.Itoa(*b.Apps))
+		}
 		buckets = append(buckets, row)
 	}
+	podHeader := []string{"POD", "STATUS", "ROLE", strings.ToUpper(unit) + "S"}
+	hasLoads := slices.ContainsFunc(f.Pods, func(p Pod) bool { return p.Load != nil })
+	if hasLoads {
+		podHeader = append(podHeader, "CLUSTERS HELD")
+	}
 	for _, p := range f.Pods {
-		pods = append(pods, []string{p.Name, p.Status, p.Role, joinNumbers(p.Buckets, ",")})
+		row := []string{p.Name, p.Status, p.Role, joinNumbers(p.Buckets, ",")}
+		if p.Load != nil {
+			row = append(row, strconv.Itoa(*p.Load))
+		} else if hasLoads {
+			row = append(row, "")
+		}
+		pods = append(pods, row)
 	}
 	if len(buckets) > 0 {
 		page.Gap()
@@ -78,8 +101,28 @@ func (f *Fleet) describeBuckets(page *output.Page, unit string) {
 	}
 	if len(pods) > 0 {
 		page.Gap()
-		page.Table([]string{"POD", "STATUS", "ROLE", strings.ToUpper(unit) + "S"}, pods)
+		page.Table(podHeader, pods)
 	}
+}
+
+func (c *Cluster) describe(page *output.Page) {
+	subject, owner, source := "Cluster "+c.Server, "which no pod manages", "read from its Lease"
+	switch {
+	case c.Server == "":
+		subject = "App " + c.App + " is aimed at no known cluster, and so"
+	case c.App != "":
+		subject = "App " + c.App + " is aimed at " + c.Server + ", which"
+	}
+	if c.Skipped {
+		owner = "and has the annotation skip-reconcile"
+	} else if len(c.Owners) > 0 {
+		owner = "managed by " + strings.Join(c.Owners, " and ")
+	}
+	if c.Source == Computed {
+		source = "computed from the Secrets and the pods' settings, not seen"
+	}
+	page.Linef("%s is on shard %d, %s (%s).", subject, c.Shard, owner, source)
+	page.Gap()
 }
 
 // word is the state for a reader who does not know the protocol's terms.
@@ -97,6 +140,9 @@ func (f *Fleet) heading(unit string) string {
 	heading := "StatefulSet " + f.Namespace + "/" + f.StatefulSet
 	if f.Deployment != "" {
 		heading = "Deployment " + f.Namespace + "/" + f.Deployment
+	}
+	if len(f.Workloads) > 1 {
+		heading += fmt.Sprintf(" and %d more, one for each shard", len(f.Workloads)-1)
 	}
 	if f.Container != "" {
 		heading += ", container " + f.Container

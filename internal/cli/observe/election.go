@@ -42,6 +42,8 @@ type elections struct {
 	everywhere map[string][]*coordinationv1.Lease
 	readAt     time.Time
 	read       map[electionID]electionResult
+	// withShards has the namespaces whose Argo CD, with a workload for each shard, has been judged.
+	withShards []string
 }
 
 type electionResult struct {
@@ -71,14 +73,20 @@ func (es *elections) get(ctx context.Context, id electionID) (*election, error) 
 	return result.election, result.err
 }
 
+// leasesOf returns a namespace's, and a time no later than that at which they were read.
+func (es *elections) leasesOf(ctx context.Context, namespace string) ([]*coordinationv1.Lease, time.Time, error) {
+	if es.everywhere != nil {
+		return es.everywhere[namespace], es.readAt, nil
+	}
+	now := es.conn.ServerTime()
+	all, err := workload.ListAll[*coordinationv1.Lease](ctx, es.conn.Client.CoordinationV1().Leases(namespace).List, metav1.ListOptions{})
+	return all, now, err
+}
+
 func (es *elections) fetch(ctx context.Context, id electionID) (*election, error) {
-	all, now := es.everywhere[id.leaseNamespace], es.readAt
-	if es.everywhere == nil {
-		var err error
-		now = es.conn.ServerTime()
-		if all, err = workload.ListAll[*coordinationv1.Lease](ctx, es.conn.Client.CoordinationV1().Leases(id.leaseNamespace).List, metav1.ListOptions{}); err != nil {
-			return nil, err
-		}
+	all, now, err := es.leasesOf(ctx, id.leaseNamespace)
+	if err != nil {
+		return nil, err
 	}
 	e := &election{electionID: id, now: now, families: readFamilies(all), slots: readSlots(all), components: map[string][]string{}, deployments: map[string]*appsv1.Deployment{}}
 	if len(e.families) == 0 {

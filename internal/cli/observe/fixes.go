@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/everyshard/everyshard/internal/cli/workload"
@@ -34,6 +35,18 @@ func (f *Fleet) restart() string { return f.kubectl("rollout restart", f.object(
 
 func (f *Fleet) scale(replicas int) string {
 	return f.kubectl("scale", f.object(), fmt.Sprint("--replicas=", replicas))
+}
+
+// orAtSource says what to do and gives the command for it, unless another controller would undo that.
+func (*Fleet) orAtSource(object metav1.Object, what, command string) string {
+	if source := workload.Source(object); source != "" {
+		return fmt.Sprintf("%s in %s, which would undo an edit of %s", what, source, object.GetName())
+	}
+	return what + " (" + command + ")"
+}
+
+func (f *Fleet) scaleUp(object metav1.Object, replicas int) string {
+	return f.orAtSource(object, "scale it up", f.scale(replicas))
 }
 
 // finishRollout says how to get every pod of set onto its present template.

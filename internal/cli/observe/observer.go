@@ -32,7 +32,11 @@ type Observer struct {
 	ClusterDomain string
 	// ArgoCDPatched is the operator's word that Argo CD's controller is patched.
 	ArgoCDPatched bool
+	// ArgoCDCluster or else ArgoCDApp, if set, is looked up in each Argo CD.
+	ArgoCDCluster, ArgoCDApp string
 
+	// apps has the last list of each Argo CD's, by its namespace.
+	apps map[string]appList
 	// stalled has the version of each Lease that was watched and did not change.
 	stalled map[types.UID]string
 }
@@ -80,10 +84,12 @@ func (o *Observer) Observe(ctx context.Context) (*Report, error) {
 		}
 	}
 	for _, d := range found.deployments {
-		if read, err := o.observeDeployment(ctx, sources, d, found.sets); err == nil {
+		if read, err := o.observeDeployment(ctx, sources, es, d, found.sets); err != nil {
+			if err := unread(newDeploymentFleet(d, ArgoCD), err); err != nil {
+				return nil, err
+			}
+		} else if read != nil {
 			fleets = append(fleets, read)
-		} else if err := unread(newDeploymentFleet(d, ArgoCD), err); err != nil {
-			return nil, err
 		}
 	}
 	for _, d := range found.others {
@@ -120,14 +126,15 @@ func (o *Observer) observe(ctx context.Context, sources *workload.Sources, es *e
 	}
 	for _, c := range set.Spec.Template.Spec.Containers {
 		if workload.IsArgoCD(c) {
-			fleet, err := o.observeArgoCD(ctx, t, c.Name)
+			fleet, err := o.observeArgoCD(ctx, es, t, c.Name)
 			if err != nil {
 				return nil, err
+			} else if fleet != nil {
+				fleets = append(fleets, fleet)
 			}
-			fleets = append(fleets, fleet)
 		}
 	}
-	if len(fleets) == 0 {
+	if len(fleets) == 0 && !runsArgoCD(set) {
 		return nil, fmt.Errorf("no container of StatefulSet %s/%s sets %s or runs Argo CD's controller, so it is not sharded by ordinal",
 			set.Namespace, set.Name, compat.EnvControllerOrdinal)
 	}

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -70,7 +71,7 @@ func (a *assessment) checkUnowned() {
 		f.problem("stalled-record", fmt.Sprintf("no bucket has a known owner: pods run, but none is writing Lease %s, so they are frozen, their writes fail, or they are unpatched again. Without failover, any that is not frozen still runs its own bucket", a.lease.Name),
 			fmt.Sprintf("read the pods' logs, which name what refuses their writes; after a rollback to an unpatched image, delete the Lease (kubectl delete lease/%s -n %s)", a.lease.Name, a.namespace))
 	case replicas == 0:
-		unowned("no-replicas", take(all), "the StatefulSet has 0 replicas", "scale it up")
+		unowned("no-replicas", take(all), "the StatefulSet has 0 replicas", f.scaleUp(a.set, cmp.Or(a.template.options.Replicas, len(f.Buckets))))
 	case a.seen == nil:
 		a.reportPodless(take(func(b int) bool { return b < start || b >= start+replicas }))
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
@@ -21,7 +22,7 @@ type storedRecord struct {
 
 func listRecords(ctx context.Context, client kubernetes.Interface, namespace, statefulSet string) ([]storedRecord, error) {
 	leases, err := workload.ListAll[*coordinationv1.Lease](ctx, client.CoordinationV1().Leases(namespace).List,
-		metav1.ListOptions{LabelSelector: ordinal.ManagedByLabel + "=" + ordinal.ManagedBy})
+		metav1.ListOptions{LabelSelector: label.Key + "=" + label.Value})
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,9 @@ type Fleet struct {
 	StatefulSet string `json:"statefulSet"`
 	// Deployment is set, and StatefulSet empty, where the controller runs as one.
 	Deployment string `json:"deployment,omitempty"`
-	Container  string `json:"container,omitempty"`
+	// Workloads has every one, as KIND/NAME, where Argo CD has one for each shard.
+	Workloads []string `json:"workloads,omitempty"`
+	Container string   `json:"container,omitempty"`
 	// Component is known only for a patched fleet, or from the names of Leases.
 	Component string  `json:"component,omitempty"`
 	Mode      Mode    `json:"mode,omitempty"`
@@ -45,8 +47,11 @@ type Fleet struct {
 	Reconcilers []Reconciler `json:"reconcilers,omitempty"`
 	Pods        []Pod        `json:"pods"`
 	Key         *Key         `json:"key,omitempty"`
-	Problems    []Problem    `json:"problems"`
-	Notes       []string     `json:"notes,omitempty"`
+	// Ownership says how the owners of Argo CD's clusters are known, and Cluster is the one asked about.
+	Ownership Source    `json:"ownership,omitempty"`
+	Cluster   *Cluster  `json:"cluster,omitempty"`
+	Problems  []Problem `json:"problems"`
+	Notes     []string  `json:"notes,omitempty"`
 }
 
 // Mode is how a fleet divides its work.
@@ -85,8 +90,9 @@ type Bucket struct {
 	Owners []string `json:"owners"`
 	// Holder is the identity in the bucket's own Lease, whether or not it still counts.
 	Holder string `json:"holder,omitempty"`
-	// Clusters is how many a shard has, if they could be counted.
+	// Clusters and Apps are how many a shard has, if they could be counted.
 	Clusters *int `json:"clusters,omitempty"`
+	Apps     *int `json:"apps,omitempty"`
 }
 
 // State is how a bucket is held.
@@ -113,7 +119,7 @@ type Pod struct {
 	// Role is member, leaving, left or silent by the record; else stock or lease-mode. It is empty if unknown.
 	Role    string `json:"role,omitempty"`
 	Buckets []int  `json:"buckets"`
-	// Load is how many Leases it holds in Lease mode, if that can be told.
+	// Load is how many Leases it holds in Lease mode, or clusters behind Argo CD's fence, if that can be told.
 	Load *int `json:"load,omitempty"`
 }
 
@@ -124,6 +130,28 @@ type Key struct {
 	State  State    `json:"state"`
 	Owners []string `json:"owners"`
 }
+
+// Cluster is one of Argo CD's, and who has it.
+type Cluster struct {
+	// App is the one that was asked about, if any. Server is empty if its destination is no known cluster.
+	App    string   `json:"app,omitempty"`
+	Server string   `json:"server"`
+	Shard  int      `json:"shard"`
+	Owners []string `json:"owners"`
+	Source Source   `json:"source"`
+	// Skipped: it has the annotation skip-reconcile.
+	Skipped bool `json:"skipped,omitempty"`
+}
+
+// Source is how an owner is known.
+type Source string
+
+// The sources.
+const (
+	FromLeases Source = "leases"
+	// Computed is from the Secrets and each pod's settings, as a patched controller would.
+	Computed Source = "computed"
+)
 
 // Problem is something wrong, and what to do about it.
 type Problem struct {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/sharding"
@@ -148,20 +147,15 @@ func (l Layout) needsID(c sharding.Cluster) bool {
 
 // countApps resolves destinations as Argo CD does. A stray app's does not resolve.
 func (in *Inventory) countApps(clusters []registration) (byServer map[string]int, stray int) {
-	registered, serversByName := make(map[string]bool), make(map[string][]string)
+	var destinations clustersecret.Destinations
 	for _, c := range clusters {
-		registered[c.Server] = true
-		serversByName[c.Name] = append(serversByName[c.Name], c.Server)
+		destinations.Add(c.Cluster)
 	}
 	byServer = make(map[string]int)
 	for _, app := range in.applications {
-		server := strings.TrimRight(app.server, "/")
-		switch named := serversByName[app.clusterName]; {
-		case app.server != "" && app.clusterName == "" && registered[server]:
+		if server, ok := destinations.Resolve(app.server, app.clusterName); ok {
 			byServer[server]++
-		case app.server == "" && len(named) == 1:
-			byServer[named[0]]++
-		default:
+		} else {
 			stray++
 		}
 	}

@@ -84,7 +84,9 @@ func Disable(ctx context.Context, client kubernetes.Interface, name types.Namesp
 		steps = append(steps, deleteStep(client.RbacV1().Roles(name.Namespace), "Role", have.role))
 	}
 	result.Changes = append(result.Changes, changes(steps)...)
-	if have.givesLeases() && restored != nil {
+	if have.givesLeases() && restored != nil && argoContainer(&restored.Spec.Template.Spec, "") != nil {
+		result.Notes = append(result.Notes, "without RBAC permission for Leases a cluster that moves can have two owners for a moment, and the pods log errors until they are restarted")
+	} else if have.givesLeases() && restored != nil {
 		result.Notes = append(result.Notes, "without RBAC permission for Leases each pod reconciles only its own bucket, as an unpatched pod does: check with everyshard status that every bucket still has an owner")
 	}
 	if options.DryRun {

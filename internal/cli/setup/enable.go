@@ -129,7 +129,7 @@ func newGoal(ctx context.Context, client kubernetes.Interface, name types.Namesp
 	// Once our Role gives Leases, the authorizer cannot say whether they were lacking.
 	leases := g.have.givesLeases()
 	if !leases {
-		allowed, err := workload.Allowed(ctx, client, set, workload.UseLeases())
+		allowed, err := workload.Allowed(ctx, client, set, workload.UseLeases(set))
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +140,7 @@ func newGoal(ctx context.Context, client kubernetes.Interface, name types.Namesp
 	if workload.ServiceAccount(set) == "default" {
 		g.result.Notes = append(g.result.Notes, "the pods run as ServiceAccount default, so every other pod that does gets these permissions too")
 	}
-	if !hasEntry(&set.Spec.Template.Spec, compat.EnvControllerOrdinal) {
+	if spec := &set.Spec.Template.Spec; !hasEntry(spec, compat.EnvControllerOrdinal) && argoContainer(spec, "") == nil {
 		g.result.Notes = append(g.result.Notes, fmt.Sprintf("no container sets %s, so the pods are not in Knative's StatefulSet mode, and do not use these permissions", compat.EnvControllerOrdinal))
 	}
 	return g, nil
@@ -148,18 +148,19 @@ func newGoal(ctx context.Context, client kubernetes.Interface, name types.Namesp
 
 func (g *goal) chooseVariables(ctx context.Context, client kubernetes.Interface, options Options) error {
 	settings := podtemplate.Settings{Failover: options.Failover, Container: options.Container}
+	argo := argoContainer(&g.set.Spec.Template.Spec, options.Container)
+	if argo != nil {
+		settings.ArgoCD, settings.Container = true, argo.Name
+	}
 	if options.DeclareCount {
 		_, replicas := workload.Ordinals(g.set)
 		if replicas == 0 {
 			return fmt.Errorf("StatefulSet %s has 0 replicas, which is no count to declare: scale it up first", g.set.Name)
 		}
 		settings.ReplicaCount = int32(replicas)
-		if c := argoContainer(&g.set.Spec.Template.Spec, options.Container); c != nil {
-			if workload.EntryIndex(c, compat.ArgoShardVariable) >= 0 {
-				return fmt.Errorf("container %s sets %s, so other workloads may run the other shards: set %s yourself, to the number of shards in all of them",
-					c.Name, compat.ArgoShardVariable, compat.ArgoReplicasVariable)
-			}
-			settings.ArgoCD, settings.Container = true, c.Name
+		if argo != nil && workload.EntryIndex(argo, compat.ArgoShardVariable) >= 0 {
+			return fmt.Errorf("container %s sets %s, so other workloads may run the other shards: set %s yourself, to the number of shards in all of them",
+				argo.Name, compat.ArgoShardVariable, compat.ArgoReplicasVariable)
 		}
 	}
 	var err error

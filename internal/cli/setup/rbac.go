@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/everyshard/everyshard/internal/cli/workload"
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/label"
 )
 
 // manager is our name in managed fields.
@@ -27,10 +27,10 @@ type grant struct {
 func grantName(statefulSet string) string { return "everyshard-" + statefulSet }
 
 func newGrant(set *appsv1.StatefulSet, leases bool) grant {
-	meta := metav1.ObjectMeta{Name: grantName(set.Name), Namespace: set.Namespace, Labels: map[string]string{ordinal.ManagedByLabel: ordinal.ManagedBy}}
+	meta := metav1.ObjectMeta{Name: grantName(set.Name), Namespace: set.Namespace, Labels: map[string]string{label.Key: label.Value}}
 	rules := []rbacv1.PolicyRule{workload.Watch(set).Rule()}
 	if leases {
-		rules = append(rules, workload.UseLeases().Rule())
+		rules = append(rules, workload.UseLeases(set).Rule())
 	}
 	version := rbacv1.SchemeGroupVersion.String()
 	return grant{
@@ -55,7 +55,7 @@ func readGrant(ctx context.Context, client kubernetes.Interface, namespace, stat
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return grant{}, err
-	case role.Labels[ordinal.ManagedByLabel] != ordinal.ManagedBy:
+	case role.Labels[label.Key] != label.Value:
 		return grant{}, notOurs("Role")
 	default:
 		found.role = role
@@ -64,7 +64,7 @@ func readGrant(ctx context.Context, client kubernetes.Interface, namespace, stat
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return grant{}, err
-	case binding.Labels[ordinal.ManagedByLabel] != ordinal.ManagedBy || binding.RoleRef.Kind != "Role" || binding.RoleRef.Name != name:
+	case binding.Labels[label.Key] != label.Value || binding.RoleRef.Kind != "Role" || binding.RoleRef.Name != name:
 		return grant{}, notOurs("RoleBinding")
 	default:
 		found.binding = binding

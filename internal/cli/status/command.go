@@ -17,10 +17,11 @@ import (
 
 type options struct {
 	*kube.Flags
-	allNamespaces, watch bool
-	interval             time.Duration
-	key, clusterDomain   string
-	argoCDPatched        bool
+	allNamespaces, watch     bool
+	interval                 time.Duration
+	key, clusterDomain       string
+	argoCDPatched            bool
+	argoCDCluster, argoCDApp string
 }
 
 // Command returns everyshard status.
@@ -41,7 +42,10 @@ The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tel
   everyshard status tekton-pipelines-controller -n tekton-pipelines --watch
 
   # Which pod reconciles this PipelineRun?
-  everyshard status tekton-pipelines-controller -n tekton-pipelines --key ci/build-x7k2p`,
+  everyshard status tekton-pipelines-controller -n tekton-pipelines --key ci/build-x7k2p
+
+  # Which of Argo CD's pods has this app?
+  everyshard status -n argocd --argocd-app guestbook`,
 		Args: func(cmd *cobra.Command, args []string) error { return cannotTell(cobra.MaximumNArgs(1)(cmd, args)) },
 	}
 	// A script must not take a mistyped flag for a problem in the fleet.
@@ -53,7 +57,9 @@ The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tel
 	cmd.Flags().DurationVar(&o.interval, "interval", 2*time.Second, "how often --watch looks")
 	cmd.Flags().StringVar(&o.key, "key", "", "also say which bucket and pod own this NAMESPACE/NAME")
 	cmd.Flags().StringVar(&o.clusterDomain, "cluster-domain", "", "DNS domain in unpatched pods' bucket names (default cluster.local)")
-	cmd.Flags().BoolVar(&o.argoCDPatched, "argocd-patched", false, "take Argo CD's controller to be patched, which status cannot see")
+	cmd.Flags().BoolVar(&o.argoCDPatched, "argocd-patched", false, "take Argo CD's controller to be patched, which status cannot see unless it writes Leases")
+	cmd.Flags().StringVar(&o.argoCDCluster, "argocd-cluster", "", "also say which of Argo CD's pods has the cluster with this name or URL")
+	cmd.Flags().StringVar(&o.argoCDApp, "argocd-app", "", "also say which of Argo CD's pods has this [NAMESPACE/]NAME of an Application")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		verdict, err := o.run(cmd, args)
@@ -104,7 +110,10 @@ func (o *options) watchPrinter(cmd *cobra.Command) func(*observe.Report) error {
 }
 
 func (o *options) observer(cmd *cobra.Command, args []string) (*observe.Observer, error) {
-	observer := &observe.Observer{ClusterDomain: o.clusterDomain, ArgoCDPatched: o.argoCDPatched}
+	observer := &observe.Observer{ClusterDomain: o.clusterDomain, ArgoCDPatched: o.argoCDPatched, ArgoCDCluster: o.argoCDCluster, ArgoCDApp: o.argoCDApp}
+	if o.argoCDCluster != "" && o.argoCDApp != "" {
+		return nil, errors.New("--argocd-cluster and --argocd-app are both given: ask about one at a time")
+	}
 	if len(args) > 0 {
 		if o.allNamespaces {
 			return nil, errors.New("a workload is named within one namespace: use -n instead of -A, or leave out the name")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -22,9 +23,14 @@ type Permission struct {
 }
 
 // UseLeases names no Lease: RBAC cannot limit create by name, and the name
-// depends on the component, which only the controller knows.
-func UseLeases() Permission {
-	return Permission{group: coordinationv1.GroupName, resource: "leases", verbs: []string{"get", "list", "watch", "create", "update"}}
+// depends on the component, which only the controller knows. Argo CD also deletes
+// the Leases of clusters that are removed.
+func UseLeases(set *appsv1.StatefulSet) Permission {
+	p := Permission{group: coordinationv1.GroupName, resource: "leases", verbs: []string{"get", "list", "watch", "create", "update"}}
+	if slices.ContainsFunc(set.Spec.Template.Spec.Containers, IsArgoCD) {
+		p.verbs = append(p.verbs, "delete")
+	}
+	return p
 }
 
 // Watch lets the pods of set follow its scaling.
