@@ -1,15 +1,13 @@
 package fleet_test
 
 import (
-	"math"
-	"regexp"
 	"testing"
 
 	"github.com/everyshard/everyshard/test/internal/fleet"
 	"github.com/everyshard/everyshard/test/internal/proxy"
 )
 
-// The names are those that docs/alerts.yaml relies on.
+// The names are those that the alerts and the dashboard rely on.
 func TestPrometheusMetrics(t *testing.T) {
 	fleet.EachRoute(t, func(t *testing.T, image string) {
 		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 6, Replicas: 2, Source: fleet.StatefulSet, Pending: []int{2}, Metrics: true})
@@ -28,9 +26,7 @@ func TestPrometheusMetrics(t *testing.T) {
 			f.AwaitMetric(ordinal, "everyshard_handoff_duration_seconds_count", 1, 20)
 		}
 
-		for _, name := range regexp.MustCompile(`(everyshard_\w+)(?:\[|\) >| >)`).FindAllStringSubmatch(f.Doc("alerts.yaml"), -1) {
-			f.AwaitMetric(0, name[1], 0, math.Inf(1))
-		}
+		f.AwaitDocumentedMetrics(0)
 
 		f.Proxy.Set(proxy.Unavailable, f.Pods(1)...)
 		f.AwaitMetric(1, "everyshard_renewal_failures_total", 1, 1000)

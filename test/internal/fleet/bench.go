@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
@@ -24,8 +25,9 @@ type Measurement struct {
 // RunTogether makes the measurements at once, as they mostly wait, and reports each as a sub-benchmark.
 func RunTogether(b *testing.B, stagger time.Duration, measurements ...Measurement) {
 	plane.Get(b).RequireControllerManager(b)
-	builder.Probe(b, images.Stock)
-	builder.Probe(b, images.Patched)
+	for _, m := range measurements {
+		builder.Probe(b, cmp.Or(m.Spec.Image, images.Patched))
+	}
 	results := make([]Figures, len(measurements))
 	var running sync.WaitGroup
 	for i, m := range measurements {

@@ -33,6 +33,9 @@ func (f *Fleet) finish() {
 			}
 		}
 	}
+	for _, e := range f.Journal.Events(journal.Ever, probe.SyncFailed) {
+		f.Errorf("%s stopped managing %s in the middle of a step", e.Process.Pod, e.Key)
+	}
 	f.checkPromotions()
 	if f.Failed() {
 		f.Log("what the pods reported:\n" + f.story())

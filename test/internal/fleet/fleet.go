@@ -49,8 +49,8 @@ type Spec struct {
 	Pending           []int // ordinals that are held from the start
 
 	// These are rig.Workload's.
-	LeaseMode, Deployment, NoLeases bool
-	LeaseVerbs                      []string
+	LeaseMode, Deployment, NoLeases, CreatesEvents bool
+	LeaseVerbs                                     []string
 	// Timings are entries of the leader-election ConfigMap: rig.ShortTimings if nil, and Knative's own if empty.
 	Timings map[string]string
 	// Metrics has the pods serve them, for AwaitMetric.
@@ -123,7 +123,11 @@ func Prepare(tb testing.TB, s Spec) *Fleet {
 	f.Must(err)
 	tb.Cleanup(f.finish)
 	f.Kubelet.Hold(f.Pods(s.Pending...)...)
-	f.UseNames(s.Buckets, 80)
+	if s.Image == images.Argo {
+		f.registerClusters()
+	} else {
+		f.UseNames(s.Buckets, 80)
+	}
 	if s.Metrics {
 		f.serveMetrics()
 	}
@@ -140,7 +144,7 @@ func (f *Fleet) describe() rig.Workload {
 	w := rig.Workload{
 		Namespace: fmt.Sprint("fleet-", namespaces.Add(1)), Name: "probe", Image: f.Image,
 		Buckets: f.Buckets, Replicas: int32(f.Replicas), Timings: f.Timings, Edit: f.Edit,
-		LeaseMode: f.LeaseMode, Deployment: f.Deployment, LeaseVerbs: f.LeaseVerbs, NoLeases: f.NoLeases, ReadsStatefulSet: f.Source == StatefulSet,
+		LeaseMode: f.LeaseMode, Deployment: f.Deployment, LeaseVerbs: f.LeaseVerbs, NoLeases: f.NoLeases, CreatesEvents: f.CreatesEvents, ReadsStatefulSet: f.Source == StatefulSet,
 		Env: map[string]string{probe.SettingsVariable: f.Probe.Variable(), "CLUSTER_DOMAIN": network.GetClusterDomainName()},
 	}
 	switch f.Source {
@@ -148,6 +152,9 @@ func (f *Fleet) describe() rig.Workload {
 		w.Env[compat.EnvReplicaCount] = fmt.Sprint(f.Replicas)
 	case Failover:
 		w.Env[compat.EnvFailover] = "true"
+	}
+	if f.Image == images.Argo {
+		f.describeArgo(&w)
 	}
 	maps.Copy(w.Env, f.Env)
 	return w

@@ -3,17 +3,21 @@ package fleet
 import (
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/everyshard/everyshard/test/internal/images"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
@@ -58,6 +62,17 @@ func (f *Fleet) AwaitMetric(ordinal int, name string, low, high float64) {
 		got, found := f.Metric(ordinal, name)
 		return found && low <= got && got <= high
 	})
+}
+
+// AwaitDocumentedMetrics waits until a pod exports every metric of its kind that the alert rules or the dashboard query.
+func (f *Fleet) AwaitDocumentedMetrics(ordinal int) {
+	f.Helper()
+	labels := []string{"everyshard_statefulset", "everyshard_component", "everyshard_group"}
+	for _, name := range regexp.MustCompile(`everyshard_\w+`).FindAllString(f.Doc("alerts.yaml")+f.Doc("dashboard.json"), -1) {
+		if strings.HasPrefix(name, "everyshard_cluster") == (f.Image == images.Argo) && !slices.Contains(labels, name) {
+			f.AwaitMetric(ordinal, name, 0, math.Inf(1))
+		}
+	}
 }
 
 // SumSeries adds up the series, in Prometheus's text format, that a regular expression matches.

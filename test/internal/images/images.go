@@ -25,6 +25,8 @@ const (
 	Race = "race"
 	// Released has been through the `everyshard patch` of releasedCommit.
 	Released = "released"
+	// Argo is a stand-in for Argo CD's application controller, round the code that is injected there.
+	Argo = "argo"
 )
 
 // releasedCommit is the last release, whose pods must be able to share a fleet with this checkout's.
@@ -48,10 +50,13 @@ func NewBuilder(ctx context.Context) (_ *Builder, err error) {
 		return nil, err
 	}
 	b.patched = sync.OnceValues(func() (string, error) { return b.patch(ctx, b.checkout) })
-	for _, image := range []string{Stock, Patched, Library, Race, Released} {
+	for _, image := range []string{Stock, Patched, Library, Race, Released, Argo} {
 		main := "test/internal/probe/sharedmain"
-		if image == Library {
+		switch image {
+		case Library:
 			main = "test/internal/probe/library"
+		case Argo:
+			main = "test/internal/argoprobe"
 		}
 		b.builds[image] = sync.OnceValue(func() error { return b.Build(ctx, image, main, b.path(image)) })
 	}

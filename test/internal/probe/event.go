@@ -20,9 +20,21 @@ const (
 	Serving       journal.Kind = "serving"        // URL of the admission webhook
 )
 
+// Those that the stand-in for Argo CD reports, each with a server for its Key.
+const (
+	CacheBuilt   journal.Kind = "cache-built"
+	CacheDropped journal.Kind = "cache-dropped"
+	// SyncFailed is a step whose cluster was no longer managed when it ended.
+	SyncFailed journal.Kind = "sync-failed"
+)
+
+// DynamicVariable makes that stand-in take its shard from a ConfigMap entry that is named after its pod.
+const DynamicVariable = "ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION"
+
 const eventPrefix = "probe-event "
 
-func emit(event journal.Event) {
+// Emit reports an event, as of now.
+func Emit(event journal.Event) {
 	event.Time = time.Now()
 	line, err := json.Marshal(event)
 	if err != nil {

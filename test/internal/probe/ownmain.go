@@ -61,7 +61,7 @@ func (p *Probe) callDirectly(ctx context.Context, component leaderelection.Compo
 		logging.FromContext(ctx).Fatal(err)
 	}
 	for _, key := range listKeys(ctx) {
-		emit(journal.Event{Kind: Forwarded, Work: journal.Work{Key: key.String()}, Bucket: second.Owner(key.String())})
+		Emit(journal.Event{Kind: Forwarded, Work: journal.Work{Key: key.String()}, Bucket: second.Owner(key.String())})
 	}
 	return leaderelection.WithStatefulSetElectorBuilder(ctx, component, bucket)
 }

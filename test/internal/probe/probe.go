@@ -78,6 +78,14 @@ func (s Settings) Variable() string {
 	return string(text)
 }
 
+// ReadSettings returns this process's.
+func ReadSettings() (s Settings) {
+	if err := json.Unmarshal([]byte(os.Getenv(SettingsVariable)), &s); err != nil {
+		log.Fatalf("%s: %v", SettingsVariable, err)
+	}
+	return s
+}
+
 // ControllerName is the name of the i-th of Settings.Controllers.
 func ControllerName(i int) string { return fmt.Sprint("controller", i) }
 
@@ -91,10 +99,7 @@ type Probe struct {
 // Main runs a probe until SIGTERM. The route is the sharding API that it calls where it does not
 // go through sharedmain, which is everywhere if ownMain is set.
 func Main(route Route, ownMain bool) {
-	p := &Probe{route: route}
-	if err := json.Unmarshal([]byte(os.Getenv(SettingsVariable)), &p.Settings); err != nil {
-		log.Fatalf("%s: %v", SettingsVariable, err)
-	}
+	p := &Probe{Settings: ReadSettings(), route: route}
 	p.Workers = cmp.Or(p.Workers, 300)
 	leaderelection.MaxBuckets = 1024
 	// The profiling server would bind every interface; with an invalid port it gives up.

@@ -77,12 +77,12 @@ func (w *worker) Reconcile(ctx context.Context, queued string) error {
 		return controller.NewSkipKey(queued)
 	}
 	event := journal.Event{Kind: journal.Started, Work: journal.Work{Controller: w.name, Key: key.String()}}
-	emit(event)
+	Emit(event)
 	for fault := w.fault(key); fault != NoFault; fault = w.fault(key) {
 		if fault == Panic {
 			panic(PanicMessage)
 		}
-		emit(journal.Event{Kind: Hanging, Work: event.Work})
+		Emit(journal.Event{Kind: Hanging, Work: event.Work})
 		time.Sleep(w.settings.Duration)
 	}
 	select {
@@ -91,7 +91,7 @@ func (w *worker) Reconcile(ctx context.Context, queued string) error {
 	case <-ctx.Done():
 		event.Kind = journal.Cancelled
 	}
-	emit(event)
+	Emit(event)
 	return controller.NewRequeueImmediately()
 }
 
@@ -139,5 +139,5 @@ func (w *worker) report(kind journal.Kind, bucket reconciler.Bucket) {
 			keys = append(keys, key.String())
 		}
 	}
-	emit(journal.Event{Kind: kind, Work: journal.Work{Controller: w.name}, Bucket: bucket.Name(), Keys: keys})
+	Emit(journal.Event{Kind: kind, Work: journal.Work{Controller: w.name}, Bucket: bucket.Name(), Keys: keys})
 }

@@ -48,6 +48,6 @@ func (p *Probe) newWebhook(ctx context.Context, _ configmap.Watcher) *controller
 		handler.InformersHaveSynced()
 		handler.ServeHTTP(w, request)
 	}))
-	emit(journal.Event{Kind: Serving, URL: server.URL + r.Path()})
+	Emit(journal.Event{Kind: Serving, URL: server.URL + r.Path()})
 	return impl
 }

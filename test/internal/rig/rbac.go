@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,16 @@ func (w Workload) grantAll(ctx context.Context, client kubernetes.Interface) err
 			return err
 		}
 	}
+	if w.CreatesEvents {
+		if err := w.grant(ctx, client, "", "events", "", "get", "create"); err != nil {
+			return err
+		}
+	}
+	if w.ArgoCD {
+		if err := errors.Join(w.grant(ctx, client, "", "secrets", "", "get", "list", "watch"), w.grant(ctx, client, "apps", "deployments", "", "get", "list", "watch")); err != nil {
+			return err
+		}
+	}
 	if w.ReadsStatefulSet {
 		if err := w.grant(ctx, client, "apps", "statefulsets", w.Name, "get", "list", "watch"); err != nil {
 			return err
@@ -31,6 +42,9 @@ func (w Workload) GrantLeases(ctx context.Context, client kubernetes.Interface) 
 	verbs := w.LeaseVerbs
 	if verbs == nil {
 		verbs = []string{"get", "list", "watch", "create", "update", "patch"}
+	}
+	if w.ArgoCD {
+		verbs = append(verbs, "delete")
 	}
 	return w.grant(ctx, client, "coordination.k8s.io", "leases", "", verbs...)
 }

@@ -57,6 +57,10 @@ type Workload struct {
 	LeaseMode bool
 	// Deployment makes it one, in Lease mode.
 	Deployment bool
+	// ArgoCD lets the ServiceAccount read Secrets and Deployments, as that controller's may, and adds delete to its verbs on Leases.
+	ArgoCD bool
+	// CreatesEvents lets it do that.
+	CreatesEvents bool
 	// LeaseVerbs, if any, replace those that GrantLeases gives.
 	LeaseVerbs []string
 	// ReadsStatefulSet lets the ServiceAccount get, list and watch its own StatefulSet.
