@@ -58,3 +58,44 @@ groups:
         annotations:
           summary: "A pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} has been giving up buckets for an hour"
           description: Each handoff lists the bucket's objects again. Look for a restarting pod or a flapping autoscaler.
+
+  # For Argo CD's application controller, which serves these beside its own metrics.
+  - name: everyshard-argocd
+    rules:
+      # The maximum, because a pod that cannot write its Leases counts only its own clusters.
+      - alert: EveryshardClustersUnowned
+        expr: max by (namespace) (everyshard_clusters_unowned) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} of Argo CD's clusters have no known owner"
+          description: Their apps are not synced, unless an unpatched pod has them. Run "everyshard status" for the cause and the fix.
+
+      # It also fires where the pods may not use Leases. Remove it if you mean that.
+      - alert: EveryshardClustersUnfenced
+        expr: sum by (namespace) (everyshard_clusters_unfenced) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} of Argo CD's clusters are managed without a Lease"
+          description: If one moves during a sync, a hook can run twice. The pods' logs name the cause.
+
+      - alert: EveryshardClusterDrainStuck
+        expr: everyshard_cluster_drains_stuck > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} refreshes or sync steps have held up a cluster's move and not returned"
+          description: The cluster stays with its old pod until they return. That pod's log names each app.
+
+      - alert: EveryshardClustersMoveOften
+        expr: sum by (namespace) (increase(everyshard_cluster_handoffs_total[10m])) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Argo CD's clusters have been changing pods for an hour"
+          description: Each move rebuilds a cluster's cache. Look for a restarting pod, or for consistent-hashing with apps that come and go.

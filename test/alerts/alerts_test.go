@@ -1,11 +1,15 @@
-// Package alerts runs the rules of docs/alerts.yaml under promtool. That pods
-// export the metrics which the rules name is tested in test/fleet.
+// Package alerts runs the rules of docs/alerts.yaml and the dashboard's queries under
+// promtool. That pods export the metrics which they name is tested in test/fleet.
 package alerts
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,6 +26,32 @@ func TestRules(t *testing.T) {
 		if err := run(t.Context(), ".", tool, args...); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestDashboardQueriesParse(t *testing.T) {
+	text, err := os.ReadFile("../../docs/dashboard.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	if err := json.Unmarshal(text, &dashboard); err != nil {
+		t.Fatal(err)
+	}
+	var queries []string
+	for i, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			queries = append(queries, fmt.Sprintf("{record: panel%d, expr: %q}", i, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")))
+		}
+	}
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "rules"), []byte("groups: [{name: panels, rules: ["+strings.Join(queries, ", ")+"]}]"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := run(t.Context(), dir, promtool(t), "check", "rules", "rules"); err != nil || len(queries) == 0 {
+		t.Errorf("%d queries: %v", len(queries), err)
 	}
 }
 

@@ -97,3 +97,47 @@ tests:
             exp_annotations:
               summary: A pod of ctl has been giving up buckets for an hour
               description: Each handoff lists the bucket's objects again. Look for a restarting pod or a flapping autoscaler.
+
+  - name: Argo CD is in lasting trouble in one namespace, and was for a moment in the other
+    interval: 1m
+    input_series:
+      - {series: 'everyshard_clusters_unowned{namespace="ill", pod="ctl-0"}', values: 4x90}
+      - {series: 'everyshard_clusters_unowned{namespace="ill", pod="ctl-1"}', values: 0x90}
+      - {series: 'everyshard_clusters_unowned{namespace="well", pod="ctl-0"}', values: 4 4 0x88}
+      - {series: 'everyshard_clusters_unfenced{namespace="ill", pod="ctl-0"}', values: 2x90}
+      - {series: 'everyshard_clusters_unfenced{namespace="ill", pod="ctl-1"}', values: 3x90}
+      - {series: 'everyshard_clusters_unfenced{namespace="well", pod="ctl-0"}', values: 3 3 0x88}
+      - {series: 'everyshard_cluster_drains_stuck{namespace="ill"}', values: 1x90}
+      - {series: 'everyshard_cluster_drains_stuck{namespace="well"}', values: 1 1 0x88}
+      - {series: 'everyshard_cluster_handoffs_total{namespace="ill"}', values: 0+1x90}
+      - {series: 'everyshard_cluster_handoffs_total{namespace="well"}', values: 0 300x89}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: EveryshardClustersUnowned}
+      - eval_time: 6m
+        alertname: EveryshardClustersUnowned
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ill}
+            exp_annotations:
+              summary: 4 of Argo CD's clusters have no known owner
+              description: Their apps are not synced, unless an unpatched pod has them. Run "everyshard status" for the cause and the fix.
+      - eval_time: 16m
+        alertname: EveryshardClustersUnfenced
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ill}
+            exp_annotations:
+              summary: 5 of Argo CD's clusters are managed without a Lease
+              description: If one moves during a sync, a hook can run twice. The pods' logs name the cause.
+      - eval_time: 6m
+        alertname: EveryshardClusterDrainStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ill}
+            exp_annotations:
+              summary: 1 refreshes or sync steps have held up a cluster's move and not returned
+              description: The cluster stays with its old pod until they return. That pod's log names each app.
+      - eval_time: 65m
+        alertname: EveryshardClustersMoveOften
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ill}
+            exp_annotations:
+              summary: Argo CD's clusters have been changing pods for an hour
+              description: Each move rebuilds a cluster's cache. Look for a restarting pod, or for consistent-hashing with apps that come and go.
