@@ -152,7 +152,7 @@ func TestLeaseModeOnTheHostsNetwork(t *testing.T) {
 
 func TestPodIsNotCalledStockWhileAStrangerMayBeIt(t *testing.T) {
 	s, _ := launchDeployment(t, rig.Workload{Replicas: 1})
-	s.hold(runs, stockClaim("elsewhere"), stockClaim("elsewhere"))
+	s.hold("ctl.runs", stockClaim("elsewhere"), stockClaim("elsewhere"))
 	s.expectNone(s.everyshard("status deployment/ctl").Expect(t, 2, "Cannot tell: no pod in namespace"), "stock")
 }
 

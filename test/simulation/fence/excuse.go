@@ -50,7 +50,7 @@ func (f *fleet) excuse(a, b *world.Hold) world.Limit {
 		return f.excuseBesideStock(p, other, c)
 	case p.pod != other.pod && p.pod.ordinal == other.pod.ordinal && f.Now < max(other.StartedAt, p.troubledUntil())+retryPeriod:
 		return forceDeleted
-	case p.unclaimed[c] && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
+	case p.unclaimed[c] && (!p.pod.template.failover || p.wasBarred) && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
 		return cannotWrite
 	case f.tamperedUnseen(p, other, c):
 		return leaseTampered

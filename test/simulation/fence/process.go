@@ -31,6 +31,8 @@ type process struct {
 	wroteAt time.Duration
 	// unclaimed has the clusters that it last served without a claim.
 	unclaimed [maxClusters]bool
+	// wasBarred: it was refused the Leases from its start.
+	wasBarred bool
 }
 
 func (f *fleet) start(pod *pod) *process {
@@ -109,10 +111,11 @@ func (p *process) step(event leases.Event) {
 	f := p.fleet
 	f.Steps++
 	out := p.fence.Step(p.Clock(), event)
-	unclaimed := p.fence.Status().Unclaimed
+	status := p.fence.Status()
+	p.wasBarred = p.wasBarred || status.Forbidden
 	for c, hold := range p.Holds() {
 		phase := namespace.PhaseIn(out, leaseNames[c])
-		if now := slices.Contains(unclaimed, leaseNames[c]); phase == world.Active && now != p.unclaimed[c] {
+		if now := slices.Contains(status.Unclaimed, leaseNames[c]); phase == world.Active && now != p.unclaimed[c] {
 			if p.unclaimed[c] = now; now {
 				f.checkCause(p, c, "runs without a claim")
 			}

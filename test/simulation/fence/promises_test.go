@@ -44,6 +44,13 @@ func TestPromises(t *testing.T) {
 			f.pin(0, 1)
 			f.throughout(3*leaseDuration, "the old owner goes on", f.serves(0, 0))
 		},
+		"a shard with no member may be unpatched, and is given its cluster unasked": func(f *fleet) {
+			f.running(2, template{})
+			f.pod(1).goDown(4 * leaseDuration)
+			f.Run(2 * leaseDuration)
+			f.pin(0, 1)
+			f.require(time.Second, "the old owner lets go", func() bool { return !f.serves(0, 0)() })
+		},
 		"a cluster that nobody wants is taken": func(f *fleet) {
 			f.running(2, template{})
 			f.rollOut(f.with(func(t *template) { t.algorithm++ }), 1)
