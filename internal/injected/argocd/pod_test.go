@@ -117,7 +117,7 @@ func (p *pod) manages(server string) bool {
 
 // run starts the pod without the fence, which the simulation and test/fleet cover. Its
 // client is otherwise one that finds the objects.
-func (p *pod) run(t *testing.T, objects ...runtime.Object) *fake.Clientset {
+func (p *pod) run(t *testing.T, objects ...runtime.Object) {
 	client := fake.NewSimpleClientset(objects...)
 	client.PrependReactor("*", "leases", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		return true, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("cannot"))
@@ -126,7 +126,6 @@ func (p *pod) run(t *testing.T, objects ...runtime.Object) *fake.Clientset {
 	var running sync.WaitGroup
 	running.Go(func() { p.owner.Run(t.Context()) })
 	t.Cleanup(running.Wait)
-	return client
 }
 
 func start(t *testing.T, algorithm string, shard, replicas int, clusters ...sharding.Cluster) *pod {

@@ -146,9 +146,9 @@ func (m *core) nextClaim(e *entry) Claim {
 	return claim
 }
 
-func (m *core) release(e *entry, heir string) (sent bool) {
+func (m *core) release(e *entry, heir string) {
 	// The count of transitions rises so that this is taken for an elector's doing, whoever held the Lease.
-	return m.write(e, Claim{Duration: releasedByUs, Transitions: e.Transitions + 1, Group: e.Group, Successor: heir}, nil)
+	m.write(e, Claim{Duration: releasedByUs, Transitions: e.Transitions + 1, Group: e.Group, Successor: heir}, nil)
 }
 
 // reached reports whether a time has come, and otherwise asks to be woken then.

@@ -3,6 +3,7 @@ package argocd
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -186,8 +187,8 @@ func TestPatchedFixturePassesItsTests(t *testing.T) {
 	dir := checkout(t)
 	edit(t, filepath.Join(dir, "go.sum"), func([]byte) []byte { return must(os.ReadFile("../../../go.sum")) })
 	edit(t, filepath.Join(dir, "go.mod"), func(data []byte) []byte {
-		ours := must(os.ReadFile("../../../go.mod"))
-		return append(data, ours[bytes.Index(ours, []byte("require (")):]...)
+		_, ours, _ := bytes.Cut(must(os.ReadFile("../../../go.mod")), []byte("require ("))
+		return fmt.Appendf(data, "require (%s", ours)
 	})
 	if err := patch(t, dir); err != nil {
 		t.Fatal(err)

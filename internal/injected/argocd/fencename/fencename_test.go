@@ -9,10 +9,8 @@ import (
 
 // Pods of different releases must agree on these.
 func TestOf(t *testing.T) {
-	for server, want := range map[string]string{
-		"https://east.example.com":        "everyshard-cluster.east-example-com.68575e198e05",
-		" HTTPS://East.example.com.:443/": "everyshard-cluster.east-example-com.68575e198e05",
-	} {
+	const want = "everyshard-cluster.east-example-com.68575e198e05"
+	for _, server := range []string{"https://east.example.com", " HTTPS://East.example.com.:443/"} {
 		if got := Of(server); got != want {
 			t.Errorf("%q: got %s, want %s", server, got, want)
 		}
