@@ -100,8 +100,8 @@ func TestFollowingTheFixOnARunningFleet(t *testing.T) {
 			steps: []step{{"draining", "a reconcile that has not returned", func(f *fleet.Fleet) { f.SetFault(f.KeyIn(1), probe.NoFault) }}},
 		},
 		"the next owner cannot write": {
-			Spec:  fleet.Spec{Buckets: 2, Replicas: 2, Source: fleet.Failover, Timings: longLease},
-			fault: func(f *fleet.Fleet) { f.Proxy.Set(proxy.Unavailable, f.Pod(0)); f.Scale(1) },
+			Spec:  fleet.Spec{Buckets: 3, Replicas: 3, Source: fleet.Failover, Timings: longLease},
+			fault: func(f *fleet.Fleet) { f.Proxy.Set(proxy.Unavailable, f.Pod(0)); f.Scale(2) },
 			steps: []step{{"in-transit", "can write the Lease", func(f *fleet.Fleet) { f.Proxy.Set(nil, f.Pod(0)) }}},
 		},
 		"a pod is frozen": {
@@ -136,6 +136,8 @@ func TestFollowingTheFixOnARunningFleet(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			// A fix may restart a pod that has only just started.
+			test.MayAbortStartup = true
 			f := fleet.Deploy(t, test.Spec)
 			if f.Process(0); test.fault != nil && test.Pending == nil {
 				f.Reach(fleet.Balanced(test.Replicas))
