@@ -31,7 +31,7 @@ func (g *Gate[U]) drained(unit U) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	awaited := func(a admission[U]) bool { return g.awaits(unit, a) }
-	if slices.Contains(g.promoted, unit) && g.unwanted(unit) || slices.ContainsFunc(g.running, awaited) {
+	if g.isPromoted[unit] && g.unwanted(unit) || slices.ContainsFunc(g.running, awaited) {
 		return false
 	}
 	delete(g.cutoff, unit)

@@ -69,6 +69,8 @@ type Gate[U comparable] struct {
 	grant  Grant[U]
 	// promoted has every unit from just before its Promote until its Demote has returned.
 	promoted []U
+	// isActive and isPromoted index grant.Active and promoted, which can have a thousand units.
+	isActive, isPromoted map[U]bool
 	// demoteDue: promoted has a unit that the grant does not.
 	demoteDue bool
 	// started: the first grant has been acted on, so no early task is skipped for nothing.
@@ -97,7 +99,7 @@ type admission[U comparable] struct {
 }
 
 func newGate[U comparable](c Controller[U], group *Group[U]) *Gate[U] {
-	g := &Gate[U]{controller: c, group: group, kick: newSignal(), finished: make(chan struct{}), cutoff: map[U]Ticket{}}
+	g := &Gate[U]{controller: c, group: group, kick: newSignal(), finished: make(chan struct{}), isPromoted: map[U]bool{}, cutoff: map[U]Ticket{}}
 	g.opened.L = &g.mu
 	return g
 }
@@ -145,7 +147,10 @@ func (g *Gate[U]) set(next Grant[U]) {
 	if units := g.controller.Units(); units != nil {
 		next.Active, next.Draining, next.Lapsed = among(next.Active, units), among(next.Draining, units), among(next.Lapsed, units)
 	}
-	g.grant = next
+	g.grant, g.isActive = next, make(map[U]bool, len(next.Active))
+	for _, unit := range next.Active {
+		g.isActive[unit] = true
+	}
 	g.refresh()
 	g.cancelLapsed()
 }
@@ -175,7 +180,7 @@ func (g *Gate[U]) refresh() {
 }
 
 // unwanted reports whether a unit should not be promoted. mu is held.
-func (g *Gate[U]) unwanted(unit U) bool { return g.stopped || !slices.Contains(g.grant.Active, unit) }
+func (g *Gate[U]) unwanted(unit U) bool { return g.stopped || !g.isActive[unit] }
 
 // signal wakes one goroutine. Notifications never block, and merge.
 type signal chan struct{}

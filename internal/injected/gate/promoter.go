@@ -25,7 +25,7 @@ func (g *Gate[U]) promote() {
 	retries := map[U]retry{}
 	for {
 		g.mu.Lock()
-		maps.DeleteFunc(retries, func(unit U, _ retry) bool { return !slices.Contains(g.promoted, unit) })
+		maps.DeleteFunc(retries, func(unit U, _ retry) bool { return !g.isPromoted[unit] })
 		unit, lose := g.nextDemotion()
 		stopped, gain := g.stopped, false
 		var wait <-chan time.Time
@@ -65,8 +65,8 @@ func (g *Gate[U]) nextDemotion() (unit U, found bool) {
 // have started to lead it before the step that failed. mu is held.
 func (g *Gate[U]) nextPromotion(retries map[U]retry) (unit U, found bool, wait <-chan time.Time) {
 	for _, unit := range g.grant.Active {
-		if !slices.Contains(g.promoted, unit) {
-			g.promoted = append(g.promoted, unit)
+		if !g.isPromoted[unit] {
+			g.promoted, g.isPromoted[unit] = append(g.promoted, unit), true
 			return unit, true, nil
 		}
 	}
@@ -122,6 +122,7 @@ func (g *Gate[U]) deliverDemote(unit U) {
 
 	g.mu.Lock()
 	g.promoted = slices.DeleteFunc(g.promoted, func(other U) bool { return other == unit })
+	delete(g.isPromoted, unit)
 	g.cutoff[unit] = g.admitted
 	g.refresh()
 	g.mu.Unlock()
