@@ -82,6 +82,9 @@ func evenOut(candidates []Candidate, splits []split, totals []int) bool {
 	for g := range splits {
 		s := &splits[g]
 		for _, a := range s.sharers {
+			if s.quota[a] == s.base {
+				continue
+			}
 			for _, b := range s.sharers {
 				if s.quota[a] <= s.quota[b] || totals[a] < totals[b]+2 {
 					continue

@@ -49,9 +49,14 @@ func (m *Machine) shouldTake(u *unit) bool {
 	case m.inherits(u.entry):
 		return true
 	}
-	// Coverage comes first, so placement has only one turn.
-	m.plan()
-	return u.target == m.identity() || m.reached(u.freeAt(m.config.Timings)+m.config.turn())
+	// A release names its taker, so that views which differ do not race for it, and nobody need plan.
+	taker := u.Successor
+	if u.Holder != "" || !m.view.member(taker).runs(u.group) {
+		m.plan()
+		taker = u.target
+	}
+	// Coverage comes first, so the taker has only one turn.
+	return taker == m.identity() || m.reached(u.freeAt(m.config.Timings)+m.config.turn())
 }
 
 // heirOf returns the member that an idle unit, whose Lease this process holds, should go to.
@@ -119,10 +124,6 @@ func (m *Machine) plan() {
 			u := m.groups[i].units[j]
 			if u.target = ""; target >= 0 {
 				u.target = members[target].Identity
-			}
-			// A release names its taker, so that views which differ do not race for it.
-			if u.Holder == "" && m.view.member(u.Successor).runs(u.group) {
-				u.target = u.Successor
 			}
 		}
 	}
