@@ -10,6 +10,9 @@ import (
 // FencePrefix begins the name of every Lease of a [Fence].
 const FencePrefix = "everyshard-cluster."
 
+// WantKey is what stands for one of those Leases in [Shard.Wants].
+func WantKey(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+
 // Fence is one process's side of a fleet in which each process works out for itself which
 // units are its own. Their views differ while something changes, and the fence keeps
 // them from working on one unit at once. It is not safe for concurrent use.
@@ -122,8 +125,7 @@ func (f *Fence) assign(a Assign) {
 func (f *Fence) unit(name string) *fenced {
 	i, found := slices.BinarySearchFunc(f.units, name, func(u *fenced, name string) int { return strings.Compare(u.Name, name) })
 	if !found {
-		key := name[strings.LastIndexByte(name, '.')+1:]
-		f.units = slices.Insert(f.units, i, &fenced{entry: f.view.entry(name), key: key, dueSince: Never, spareSince: Never})
+		f.units = slices.Insert(f.units, i, &fenced{entry: f.view.entry(name), key: WantKey(name), dueSince: Never, spareSince: Never})
 	}
 	return f.units[i]
 }
