@@ -20,6 +20,7 @@ import (
 var (
 	schedules = flag.Uint64("schedules", 10_000, "how many schedules to play; a fiftieth of that with -short")
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first schedule")
+	failures  = flag.Int("failures", 1, "how many failed schedules end the run")
 )
 
 // traceTail is how many lines of a failed schedule are printed, unless it is the only one.
@@ -71,8 +72,10 @@ func Schedules(t *testing.T, play Play, ceilings Ceilings) {
 					reached[limit]++
 				}
 				if result.Err != nil {
-					failed = append(failed, seed)
-					next.Store(count)
+					t.Errorf("seed %d %v", seed, result.Err)
+					if failed = append(failed, seed); len(failed) >= *failures {
+						next.Store(count)
+					}
 				}
 				mu.Unlock()
 			}
@@ -86,7 +89,7 @@ func Schedules(t *testing.T, play Play, ceilings Ceilings) {
 		if count > 1 {
 			trace = trace[max(0, len(trace)-traceTail):]
 		}
-		t.Fatalf("seed %d %v\n%s\nFor the whole trace, add: -schedules 1 -seed %d", seed, play.result(seed).Err, strings.Join(trace, "\n"), seed)
+		t.Fatalf("seed %d:\n%s\nFor the whole trace, add: -schedules 1 -seed %[1]d", seed, strings.Join(trace, "\n"))
 	}
 	t.Logf("%d schedules, %d steps, %d handoffs\noperations and faults:\n%sschedules that reached a limit:\n%s",
 		count, steps, handoffs, tabulate(happened), tabulate(reached))
