@@ -236,7 +236,7 @@ func (m *Machine) observe(now Time, lease Snapshot) {
 
 	entry := record.Member(self)
 	mine := entry != nil && entry.Nonce == m.config.Nonce
-	m.superseded = entry != nil && !mine && entry.Live() && (m.joined || m.superseded)
+	m.superseded = entry != nil && !mine && m.view.writing(now, entry) && (m.joined || m.superseded)
 	m.joined = m.joined || mine && entry.Beat > m.beatAtLoss
 
 	for b, phase := range m.phases {

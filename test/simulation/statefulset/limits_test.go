@@ -25,6 +25,11 @@ var limits = []struct {
 		c.pod(1).loan().Prolong(time.Second, true)
 		c.pod(1).Freeze(2 * leaseDuration)
 	}},
+	{world.OutlivedClaim, "its process thaws after the others have taken its home", func(c *cluster) {
+		c.running(2, patched(2))
+		c.pod(1).buckets[1].Prolong(absenceGrace+3*leaseDuration, true)
+		c.pod(1).Freeze(absenceGrace + 2*leaseDuration)
+	}},
 	{world.MappedKey, "it outlasts the drain of the other key's bucket", func(c *cluster) {
 		c.running(1, patched(2))
 		c.pod(0).loan().ProlongFor(c.pod(0).buckets[0], 2*leaseDuration, true)
@@ -150,6 +155,17 @@ var limits = []struct {
 		c.scale(2)
 		c.Run(leaseDuration / 2)
 		c.lose(&c.leases[0], ordinal.Missing)
+	}},
+	{lostLoan, "a copy that looks newer names the pod's last process, and writes are refused", func(c *cluster) {
+		c.running(1, patched(1))
+		copied := *c.leases[0].Record
+		c.pod(0).kill()
+		c.Run(leaseDuration)
+		copied.Serial = c.leases[0].Record.Serial + 1
+		c.restore(&c.leases[0], &copied)
+		c.RefuseWrites(world.Conflict, 4*leaseDuration)
+		c.Run(2 * leaseDuration)
+		c.requireServed(1)
 	}},
 	{stuckShutdown, "the bucket waits for SIGKILL", func(c *cluster) {
 		c.running(1, patched(2))

@@ -86,10 +86,9 @@ func (p *Process) Hold(unit Unit) *Hold {
 func (p *Process) Holds() []*Hold { return p.holds }
 
 // Serving reports whether a task on the unit could start now.
-func (h *Hold) Serving() bool {
-	p := h.Process
-	return h.Phase == Active && !p.Frozen() && p.Clock() < p.admitUntil
-}
+func (h *Hold) Serving() bool { return h.Phase == Active && h.Process.admits() }
+
+func (p *Process) admits() bool { return !p.Frozen() && p.Clock() < p.admitUntil }
 
 // Working reports whether a task on the unit is running.
 func (h *Hold) Working() bool {

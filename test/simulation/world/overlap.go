@@ -46,11 +46,12 @@ func (w *World) checkOverlaps() {
 func (w *World) Overlapping() bool { return len(w.overlaps) > 0 }
 
 func (h *Hold) excuse() Limit {
-	switch t := h.Process.task; {
-	case h.busy && h.Process.ClockTooSlow:
+	switch p, t := h.Process, h.Process.task; {
+	case h.busy && p.ClockTooSlow:
 		return SlowClock
 	case h.busy:
-	case t.cancelled && !t.obeys, t.frozen && (t.cancelled || h.Process.Frozen()):
+	case t.cancelled && !t.obeys, t.frozen && (t.cancelled || !p.admits()):
+		// A process that has thawed admits nothing until it has asked what became of its claim.
 		return OutlivedClaim
 	case t.queued != h && t.overdue:
 		return MappedKey
