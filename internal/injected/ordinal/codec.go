@@ -55,7 +55,7 @@ func Decode(text string) (*Record, error) {
 		}
 	}
 	slices.SortStableFunc(record.Members, func(a, b Member) int { return a.Ordinal - b.Ordinal })
-	if err := record.validate(); err != nil {
+	if err := record.Validate(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}
 	return record, nil
@@ -93,7 +93,7 @@ func decodeForeign(data []byte) (*Record, error) {
 // Encode returns the text of the record, with the unknown fields that it was read
 // with. It refuses a record that [Decode] would, so that none is ever written.
 func (r *Record) Encode() (string, error) {
-	if err := r.validate(); err != nil {
+	if err := r.Validate(); err != nil {
 		return "", fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}
 	members := make([]json.RawMessage, len(r.Members))
@@ -124,7 +124,8 @@ func (r *Record) Encode() (string, error) {
 	return string(whole), err
 }
 
-func (r *Record) validate() error {
+// Validate reports what no release would have written.
+func (r *Record) Validate() error {
 	if err := r.Names.validate(); err != nil {
 		return err
 	}

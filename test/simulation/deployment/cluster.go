@@ -36,15 +36,16 @@ type cluster struct {
 	processes []*process
 	// made counts the pods and processes that there have been.
 	made int
-	// units has the world's name for each bucket's Lease.
-	units map[string]world.Unit
+	// units has the world's name for each bucket's Lease, and leaseNames is its inverse.
+	units      map[string]world.Unit
+	leaseNames map[world.Unit]string
 	// longestLease is the longest lease duration that a pod has had.
 	longestLease time.Duration
 	coverage
 }
 
 func newCluster(w *world.World) *cluster {
-	c := &cluster{World: w, units: map[string]world.Unit{}}
+	c := &cluster{World: w, units: map[string]world.Unit{}, leaseNames: map[world.Unit]string{}}
 	c.server = namespace.NewServer(w, c.vet)
 	w.Excuse, w.Check = c.excuse, c.checkLiveness
 	return c
@@ -73,7 +74,8 @@ func (c *cluster) group(reconciler, buckets int) leases.Group {
 	names := make([]string, buckets)
 	for b := range names {
 		names[b] = fmt.Sprintf("r%d.%02d-of-%02d", reconciler, b, buckets)
-		c.units[names[b]] = world.Unit{Family: reconciler, Layout: buckets, Index: b}
+		unit := world.Unit{Family: reconciler, Layout: buckets, Index: b}
+		c.units[names[b]], c.leaseNames[unit] = unit, names[b]
 	}
 	return leases.NewGroup(names)
 }

@@ -1,7 +1,6 @@
 package deployment
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/everyshard/everyshard/test/simulation/world"
@@ -30,7 +29,7 @@ type tenure struct {
 }
 
 func (c *cluster) tenure(hold *world.Hold) tenure {
-	return tenure{c.process(hold.Process), hold, c.History[fmt.Sprintf("r%d.%02d-of-%02d", hold.Family, hold.Index, hold.Layout)]}
+	return tenure{c.process(hold.Process), hold, c.History[c.leaseNames[hold.Unit]]}
 }
 
 // end returns the last state that the process wrote its claim in, and those that followed.

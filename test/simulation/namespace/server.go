@@ -33,6 +33,8 @@ type Server[P Process] struct {
 	// events has every change. That of revision n is at index n-1.
 	events  []leases.Lease
 	clients []*Client[P]
+	// groups spares the parsing of a name at every write.
+	groups map[string]leases.GroupID
 }
 
 // State is a Lease from some moment on.
@@ -47,7 +49,7 @@ type State[P Process] struct {
 
 // NewServer returns one with no Leases.
 func NewServer[P Process](w *world.World, vet func(writer P, before, next leases.Lease) bool) *Server[P] {
-	return &Server[P]{History: map[string][]State[P]{}, Vet: vet, world: w}
+	return &Server[P]{History: map[string][]State[P]{}, Vet: vet, world: w, groups: map[string]leases.GroupID{}}
 }
 
 // Get returns a Lease as it is, which may be missing.
@@ -109,7 +111,12 @@ func (s *Server[P]) stored(next leases.Lease) leases.Lease {
 		next.UID = strconv.Itoa(len(s.events))
 	}
 	if !next.WrittenByUs() {
-		next.Group, next.Silence, next.Successor, next.Tied = leases.GroupByName(next.Name), 0, "", false
+		group, known := s.groups[next.Name]
+		if !known {
+			group = leases.GroupByName(next.Name)
+			s.groups[next.Name] = group
+		}
+		next.Group, next.Silence, next.Successor, next.Tied = group, 0, "", false
 	}
 	return next
 }

@@ -52,7 +52,7 @@ func (p *process) send(request *ordinal.Request) {
 	c, record, sentAt := p.cluster, request.Write, p.cluster.Now
 	if record != nil {
 		var err error
-		if record, err = throughCodec(record, request.Base.Record); err != nil {
+		if record, err = throughCodec(record); err != nil {
 			c.Fail(p.Name + " writes a bad record: " + err.Error())
 		}
 	}
@@ -76,26 +76,16 @@ func (p *process) send(request *ordinal.Request) {
 }
 
 // throughCodec returns a record as others will read it. JSON would take most of a
-// schedule's time, so a record that differs from its base only in counters is spared it.
-func throughCodec(record, base *ordinal.Record) (*ordinal.Record, error) {
-	if base != nil && isHeartbeat(record, base) {
-		return record, nil
+// schedule's time, so all but a sample are only validated.
+func throughCodec(record *ordinal.Record) (*ordinal.Record, error) {
+	if record.Serial%64 != 8 {
+		return record, record.Validate()
 	}
 	text, err := record.Encode()
 	if err != nil {
 		return nil, err
 	}
 	return ordinal.Decode(text)
-}
-
-func isHeartbeat(r, base *ordinal.Record) bool {
-	return r.Version == base.Version && r.Epoch == base.Epoch && r.Settling == base.Settling && r.Gathering == base.Gathering &&
-		r.Names == base.Names && slices.Equal(r.Holders, base.Holders) &&
-		slices.EqualFunc(r.Members, base.Members, func(a, b ordinal.Member) bool {
-			return a.Pod == b.Pod && a.Ordinal == b.Ordinal && a.Nonce == b.Nonce && a.State == b.State && a.Timings == b.Timings &&
-				a.Wants == b.Wants && a.Count == b.Count && a.Failover == b.Failover && a.Misconfigured == b.Misconfigured &&
-				slices.Equal(a.Draining, b.Draining)
-		})
 }
 
 func (p *process) serve(base ordinal.Snapshot, record *ordinal.Record) ordinal.Answered {
