@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -60,6 +61,13 @@ var limits = []struct {
 		c.running(2, patched(2))
 		c.pod(0).bucket().Prolong(time.Hour, false)
 		c.remove(c.pods[0])
+	}},
+	{stuckShutdown, "an edit that leaves the claim as it is changes nothing", func(c *cluster) {
+		c.running(2, patched(1))
+		holder := c.processes[slices.IndexFunc(c.processes, func(p *process) bool { return p.total() > 0 })]
+		holder.bucket().Prolong(time.Hour, false)
+		c.Put(c.Get(holder.names[0]))
+		c.remove(holder.pod)
 	}},
 	{tamperedUnheld, "the wait for it begins again", func(c *cluster) {
 		c.running(2, patched(2))

@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sort"
@@ -12,7 +13,7 @@ import (
 // keys is how many of each reconciler's are followed. Key k is in bucket k modulo the count.
 const keys = 12
 
-// coverage is since when each key has had no owner, though some process could have been one.
+// coverage is since when each key has had no owner, though some process could have been one, or 0.
 type coverage struct {
 	checkedAt time.Duration
 	// verySlowUntil: a write and its answer may take half the renew deadline.
@@ -27,7 +28,7 @@ func stockTakeover(lease time.Duration) time.Duration { return lease + 2*retryPe
 // checkLiveness requires that no key is stopped for longer than it could be under stock,
 // while some process that runs its reconciler can write.
 func (c *cluster) checkLiveness() {
-	if c.Now < c.checkedAt+250*time.Millisecond {
+	if c.Now < c.checkedAt+250*time.Millisecond && c.LastChange <= c.checkedAt {
 		return
 	}
 	c.checkedAt = c.Now
@@ -35,17 +36,22 @@ func (c *cluster) checkLiveness() {
 		c.verySlowUntil = c.Server.SlowUntil
 	}
 	for r := range maxReconcilers {
-		able := func(since time.Duration) func(*process) bool {
-			return func(p *process) bool { return p.able(r, since) }
+		ableSince := func(since time.Duration) bool {
+			return slices.ContainsFunc(c.processes, func(p *process) bool { return p.able(r, since) })
+		}
+		if !ableSince(c.Now) {
+			c.stoppedAt[r] = [keys]time.Duration{}
+			continue
 		}
 		for key := range keys {
 			stoppedAt := &c.stoppedAt[r][key]
-			if !slices.ContainsFunc(c.processes, able(c.Now)) || c.owners(r, key) > 0 {
-				*stoppedAt = c.Now
+			if c.owners(r, key) > 0 {
+				*stoppedAt = 0
 				continue
 			}
+			*stoppedAt = cmp.Or(*stoppedAt, c.Now)
 			since := c.Now - stockTakeover(c.longestLease)
-			if *stoppedAt >= since || !slices.ContainsFunc(c.processes, able(since)) {
+			if *stoppedAt >= since || !ableSince(since) {
 				continue
 			}
 			if limit := c.excuseStop(r, key, since); limit != "" {
@@ -77,7 +83,7 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 			continue
 		}
 		for _, s := range states[max(0, sort.Search(len(states), func(i int) bool { return states[i].At > since })-1):] {
-			holder := s.Writer
+			holder := claimant(states, s)
 			failed := holder != nil && (holder.Dead || holder.pod.terminating || holder.UnableUntil() > since-leaseDuration)
 			switch {
 			case !waits(unit.Layout) && (s.Tampered && s.At > since || s.Holder != "" && failed && (s.At > since || holder.wroteAt > since-c.longestLease)):
@@ -99,10 +105,25 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 	return ""
 }
 
+// claimant returns the process that a state names as the holder, or nil. An edit or a
+// restore may name one that did not write it.
+func claimant(states []state, of state) *process {
+	for _, s := range slices.Backward(states) {
+		if s.Writer != nil && s.Writer.named(of.Holder) {
+			return s.Writer
+		}
+	}
+	return nil
+}
+
 // able reports whether the process has been in a position to take a reconciler's Leases
 // since some time. A request that hangs outlasts its outage.
 func (p *process) able(reconciler int, since time.Duration) bool {
 	c := p.cluster
+	if p.member == nil && p.FlakyUntil > 0 && p.FlakyUntil+p.timeout() > since {
+		// Stock polls no further while it waits for an answer that was lost.
+		return false
+	}
 	return reconciler < p.serves && !p.pod.terminating &&
 		max(p.StartedAt+p.pod.template.late, p.UnableUntil(), p.CutUntil+renewDeadline, c.FullUntil, c.Server.SlowUntil) <= since
 }
