@@ -51,7 +51,7 @@ func (Assign) event() {}
 
 // NewFence returns the fence of a process that has just started. Its first event should be an [Assign].
 func NewFence(config Config, failover bool) *Fence {
-	f := &Fence{failover: failover, listedAt: Never, room: window, assignment: assignment{heardAt: map[int]time.Duration{}}}
+	f := &Fence{failover: failover, listedAt: Never, room: window, assignment: assignment{heardAt: map[int]time.Duration{}, renewed: map[string]bool{}}}
 	f.core = newCore(config, f.noteChange)
 	return f
 }

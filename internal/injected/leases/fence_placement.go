@@ -13,6 +13,8 @@ type assignment struct {
 	allFenced bool
 	// heardAt has, for each shard, when a member last spoke for it.
 	heardAt map[int]time.Duration
+	// renewed has the slots whose last change was a renewal by the member that they named already.
+	renewed map[string]bool
 
 	// The rest is worked out again when surveyed is false. placed has the live members
 	// that have a shard, this one among them, and wanted the keys that the others want.
@@ -29,7 +31,11 @@ func (f *Fence) noteChange(before, after Lease) {
 		f.unit(after.Name)
 	case IsSlot(after.Name):
 		f.surveyed = false
-		if member != nil && member.Shard != nil && member.State != Gone && after.Claim != before.Claim {
+		if after.Claim == before.Claim {
+			return
+		}
+		f.renewed[after.Name] = member != nil && before.Member != nil && member.Identity == before.Member.Identity && after.Renewed > before.Renewed
+		if member != nil && member.Shard != nil && member.State != Gone {
 			f.heardAt[member.Shard.Index] = f.now
 		}
 	}
@@ -45,7 +51,10 @@ func (f *Fence) survey() {
 	}
 	for _, e := range f.view.slots {
 		if member := e.Member; f.isPeer(e) && member.Shard != nil && member.Shard.Index >= 0 && member.State != Leaving && member.State != Gone {
-			f.placed = append(f.placed, *member)
+			// A slot that has not been seen renewed may be that of a dead process, with an unpatched one in its place.
+			if f.allFenced || f.failover || f.renewed[e.Name] {
+				f.placed = append(f.placed, *member)
+			}
 			for _, key := range strings.Fields(member.Shard.Wants) {
 				f.wanted[key] = true
 			}

@@ -48,7 +48,7 @@ func (f *fleet) excuse(a, b *world.Hold) world.Limit {
 		return ""
 	case other.fence == nil:
 		return f.excuseBesideStock(p, other, c)
-	case p.pod != other.pod && p.pod.ordinal == other.pod.ordinal && f.Now < max(other.StartedAt, p.troubledUntil())+retryPeriod:
+	case p.pod != other.pod && p.pod.ordinal == other.pod.ordinal && f.Now < max(other.StartedAt, p.HearsFrom())+retryPeriod:
 		return forceDeleted
 	case p.unclaimed[c] && (!p.pod.template.failover || p.wasBarred) && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
 		return cannotWrite

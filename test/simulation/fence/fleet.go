@@ -64,7 +64,9 @@ type template struct {
 func newFleet(w *world.World) *fleet {
 	f := &fleet{World: w}
 	f.server = namespace.NewServer(w, func(writer *process, _, _ leases.Lease) bool {
-		writer.wroteAt = w.Now
+		if writer.wroteAt = w.Now; writer.Dead {
+			f.lastDeath = w.Now
+		}
 		return false
 	})
 	w.Excuse, w.Check = f.excuse, f.checkLiveness

@@ -26,6 +26,21 @@ var limits = []struct {
 		f.Run(retryPeriod)
 		f.rollOut(f.template, 0)
 	}},
+	{unpatchedReplica, "a slot that is put back does not make it last longer", func(f *fleet) {
+		f.running(2, template{})
+		slots := f.List().Leases
+		f.rollOut(f.with(toStock), 1)
+		f.Run(2 * leaseDuration)
+		for _, lease := range slots {
+			if lease.Member != nil && lease.Member.Shard.Index == 1 {
+				f.Put(lease)
+			}
+		}
+		f.pod(0).Holds()[0].Prolong(time.Second, false)
+		f.pin(0, 1)
+		f.Run(2 * leaseDuration)
+		f.rollOut(f.template, 0)
+	}},
 	{failoverBeside, "it is taken for dead", func(f *fleet) {
 		f.running(2, template{stock: true})
 		f.rollOut(template{failover: true, variable: 2}, 1)
@@ -63,7 +78,7 @@ var limits = []struct {
 		old := f.pod(0)
 		old.DeafUntil = f.Now + retryPeriod
 		f.gone(old.pod)
-		f.Run(2 * retryPeriod)
+		f.Run(renewDeadline)
 		old.pod.terminating = true
 		old.kill()
 	}},
@@ -80,10 +95,25 @@ var limits = []struct {
 		f.Put(lease)
 		f.Run(leaseDuration)
 	}},
+	{tamperedUnheld, "a new pod counts from its own start", func(f *fleet) {
+		f.running(1, template{})
+		lease := f.Get(leaseNames[0])
+		lease.Holder = "somebody"
+		f.pod(0).goDown(leaseDuration)
+		f.Put(lease)
+		f.Run(3 * leaseDuration)
+	}},
 	{cannotFollow, "it does not see the release", func(f *fleet) {
 		f.running(2, template{})
 		f.pod(1).Blind(2 * leaseDuration)
 		f.pin(0, 1)
+	}},
+	{cannotFollow, "it is cut off once it has asked", func(f *fleet) {
+		f.running(2, template{})
+		f.pod(0).Holds()[0].Prolong(retryPeriod, false)
+		f.pin(0, 1)
+		f.Run(time.Second)
+		f.pod(1).Cut(renewDeadline)
 	}},
 	{failoverStops, "every claim lapses", func(f *fleet) {
 		f.running(2, failover)

@@ -18,18 +18,14 @@ const (
 
 // coverage is when each cluster last had an owner, or did not exist.
 type coverage struct {
-	checkedAt time.Duration
-	servedAt  [maxClusters]time.Duration
+	servedAt [maxClusters]time.Duration
+	// lastDeath is when a process last died, or a write of a dead one arrived.
 	lastDeath time.Duration
 }
 
 // checkLiveness requires that no cluster waits for long while a running replica takes it
 // for its own; or, with failover, while every replica knows of it.
 func (f *fleet) checkLiveness() {
-	if f.Now < f.checkedAt+250*time.Millisecond {
-		return
-	}
-	f.checkedAt = f.Now
 	for c := range maxClusters {
 		if f.owners(c) > 0 || !f.secrets[c].exists {
 			f.servedAt[c] = f.Now
@@ -50,15 +46,17 @@ func (f *fleet) checkLiveness() {
 }
 
 func (f *fleet) excuseStop(p *process, c int, since time.Duration) {
-	holder := f.lastHolder(c, p)
+	waitsFor := func(holder *process) bool { return holder != nil && f.Now < p.learnsOfDeathBy(holder) }
 	switch {
 	case p.pod.template.failover && !f.barred && f.Now < p.troubledUntil()+handoffTime:
 		f.Reach(failoverStops)
-	case f.tamperedSince(c, f.Now-takeoverTime), f.Now < p.troubledUntil()+takeoverTime && f.tamperedSince(c, since-2*world.LongestFault):
+	case f.tamperedSince(c, f.Now-takeoverTime), f.Now < p.troubledUntil()+takeoverTime && f.tamperedSince(c, since-2*world.LongestFault),
+		f.Now < p.listedAt+takeoverTime && f.editedAsOf(c, p.listedAt):
 		f.Reach(tamperedUnheld)
-	case holder != nil && f.Now < p.learnsOfDeathBy(holder):
+	case waitsFor(f.lastHolder(c, p, f.Now)), waitsFor(f.lastHolder(c, p, f.Now-news)):
+		// Whoever has just claimed it has yet to get the answer.
 		f.Reach(holderFails)
-	case f.Now < p.DeafUntil+handoffTime:
+	case f.Now < p.HearsFrom()+handoffTime:
 		f.Reach(cannotFollow)
 	default:
 		f.Fail(fmt.Sprintf("stopped: cluster %d has waited for %s since %s", c, p.Name, since.Round(time.Millisecond)))
@@ -70,13 +68,23 @@ func (p *process) learnsOfDeathBy(holder *process) time.Duration {
 	if !holder.Dead && !holder.pod.terminating {
 		return holder.troubledUntil() + handoffTime
 	}
-	return max(holder.wroteAt, p.StartedAt, p.troubledUntil()) + takeoverTime
+	return max(holder.wroteAt, p.listedAt, p.troubledUntil()) + takeoverTime
 }
 
-// lastHolder returns the other process that last wrote a claim on a cluster, or nil.
-func (f *fleet) lastHolder(c int, p *process) *process {
+// editedAsOf reports whether, at some time, a cluster's Lease named a holder that a person had put there.
+func (f *fleet) editedAsOf(c int, at time.Duration) bool {
 	for _, s := range slices.Backward(f.History[leaseNames[c]]) {
-		if s.Writer != nil && s.Writer != p && s.Holder != "" {
+		if s.At <= at {
+			return s.Tampered && s.Holder != ""
+		}
+	}
+	return false
+}
+
+// lastHolder returns the other process that had last written a claim on a cluster at some time, or nil.
+func (f *fleet) lastHolder(c int, p *process, at time.Duration) *process {
+	for _, s := range slices.Backward(f.History[leaseNames[c]]) {
+		if s.At <= at && s.Writer != nil && s.Writer != p && s.Holder != "" {
 			return s.Writer
 		}
 	}

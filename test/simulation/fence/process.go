@@ -27,8 +27,8 @@ type process struct {
 	fence *leases.Fence
 	// nonce is part of every identity that it writes, and of no other's.
 	nonce string
-	// wroteAt is when the server last took a write of it.
-	wroteAt time.Duration
+	// wroteAt is when the server last took a write of it, and listedAt when it first saw the Leases.
+	wroteAt, listedAt time.Duration
 	// unclaimed has the clusters that it last served without a claim.
 	unclaimed [maxClusters]bool
 	// wasBarred: it was refused the Leases from its start.
@@ -110,6 +110,9 @@ func (p *process) terminate() {
 func (p *process) step(event leases.Event) {
 	f := p.fleet
 	f.Steps++
+	if listed, ok := event.(leases.Listed); ok && !listed.Failed && p.listedAt == 0 {
+		p.listedAt = f.Now
+	}
 	out := p.fence.Step(p.Clock(), event)
 	status := p.fence.Status()
 	p.wasBarred = p.wasBarred || status.Forbidden

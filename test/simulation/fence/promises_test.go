@@ -51,6 +51,19 @@ func TestPromises(t *testing.T) {
 			f.pin(0, 1)
 			f.require(time.Second, "the old owner lets go", func() bool { return !f.serves(0, 0)() })
 		},
+		"a slot left by a killed pod does not speak for the unpatched one in its place": func(f *fleet) {
+			f.secrets[3].exists = false
+			f.running(2, template{})
+			f.RefuseWrites(world.Invalid, leaseDuration)
+			f.rollOut(f.with(toStock), 0)
+			f.secrets[3].exists = true
+			f.changed()
+			f.Run(2 * leaseDuration)
+			f.pods[0].template.stock = false
+			f.pod(0).kill()
+			f.Run(2 * leaseDuration)
+			f.rollOut(f.template, 0)
+		},
 		"a cluster that nobody wants is taken": func(f *fleet) {
 			f.running(2, template{})
 			f.rollOut(f.with(func(t *template) { t.algorithm++ }), 1)

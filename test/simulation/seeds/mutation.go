@@ -21,7 +21,7 @@ func Rule(rule, file, old, mutant, symptom string) Mutation {
 var failureLine = regexp.MustCompile(`FAILED: .*|too many excuses.*`)
 
 // Mutants compiles the package in a folder with each mutation, and requires the
-// calling package's TestPromises or, after that, its TestSchedules to fail.
+// calling package's TestPromises, TestSchedules or TestLimits to fail, tried in that order.
 func Mutants(t *testing.T, folder string, mutations []Mutation) {
 	if testing.Short() {
 		t.Skip("compiles the state machine once per rule")
@@ -36,7 +36,11 @@ func Mutants(t *testing.T, folder string, mutations []Mutation) {
 			if n := strings.Count(string(text), m.old); n != 1 {
 				t.Fatalf("%s has %q %d times, want once: update the mutation", m.file, m.old, n)
 			}
-			output, _ := Overlaid(t, map[string]string{path: strings.Replace(string(text), m.old, m.mutant, 1)}, "-failfast", "-run", "^(TestPromises|TestSchedules)$")
+			mutant := map[string]string{path: strings.Replace(string(text), m.old, m.mutant, 1)}
+			output, err := Overlaid(t, mutant, "-failfast", "-run", "^(TestPromises|TestSchedules)$")
+			if err == nil {
+				output, _ = Overlaid(t, mutant, "-failfast", "-run", "^TestLimits$")
+			}
 			failure := failureLine.FindString(output)
 			if !strings.Contains(failure, m.symptom) {
 				t.Fatalf("want a failure with %q, got %q in:\n%.2000s", m.symptom, failure, output)

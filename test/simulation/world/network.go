@@ -75,8 +75,11 @@ func (p *Process) Reaches() bool {
 }
 
 // Hears reports whether its watch is working.
-func (p *Process) Hears() bool {
-	return p.world.Now >= max(p.CutUntil, p.DeafUntil, p.world.Server.ForbidsUntil)
+func (p *Process) Hears() bool { return p.world.Now >= p.HearsFrom() }
+
+// HearsFrom is when its watch last began to work again, or will.
+func (p *Process) HearsFrom() time.Duration {
+	return max(p.CutUntil, p.DeafUntil, p.world.Server.ForbidsUntil)
 }
 
 // Call carries a request to the API server, where serve runs, and back to the process,
