@@ -33,7 +33,7 @@ type Claim struct {
 	Duration time.Duration
 	// Transitions rises whenever an elector takes the Lease from another.
 	Transitions int32
-	// Renewed differs after every write by an elector. The sender of a write sets it.
+	// Renewed rises with every write by an elector. The sender of a write sets it.
 	Renewed int64
 
 	// Group is the one whose unit this is, if the name or our annotation shows that.

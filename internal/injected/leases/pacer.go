@@ -90,14 +90,24 @@ func (m *core) answered(a Answered) attempt {
 
 // learn takes in a state of a Lease, unless what is known is newer. An answer is newer
 // than all that was known when its request was sent, whatever the revisions say.
+// What the watch brings was asked for in step 0.
 func (m *core) learn(lease Lease, askedInStep uint64) {
 	e := m.view.entry(lease.Name)
 	if lease.Revision < e.Revision && e.learnt > askedInStep {
 		return
 	}
-	before := e.Lease
+	before, since := e.Lease, e.since
 	e.learnt = m.steps
 	e.update(m.now, lease)
+
+	// Only the watch skips no change.
+	switch watched := askedInStep == 0; {
+	case !watched && e.Exists() && e.Revision != before.Revision:
+		// It may have been renewed, and then put back as it was.
+		e.since = m.now
+	case watched && before.Member != nil && m.view.member(before.Member.Identity) == nil:
+		m.view.noteVanished(before.Member.Identity, since)
+	}
 	m.changed(before, e.Lease)
 }
 

@@ -101,6 +101,9 @@ func (e *entry) update(now time.Duration, next Lease) {
 // Stock does not always: when it fails to renew, it releases the Lease whoever has it.
 func byElector(before, after Claim) bool {
 	switch {
+	case after.Renewed < before.Renewed:
+		// The count of transitions begins again after a deletion, so an old copy's may be the higher.
+		return false
 	case after.Transitions != before.Transitions:
 		return after.Transitions > before.Transitions
 	case after.Holder != "":
@@ -122,6 +125,15 @@ func (v *view) noteOrphan(now time.Duration, e *entry) {
 		e.orphanAt = min(e.orphanAt, now)
 	default:
 		e.orphanAt = Never
+	}
+}
+
+// noteVanished follows the loss of a slot whose last heartbeat is known to have been seen at heardAt.
+func (v *view) noteVanished(identity string, heardAt time.Duration) {
+	for _, e := range v.leases {
+		if e.Holder == identity && e.Silence != 0 {
+			e.orphanAt = min(e.orphanAt, max(heardAt, e.since)+e.Silence)
+		}
 	}
 }
 

@@ -81,6 +81,10 @@ func encodeLease(lease leases.Lease, now time.Time) (*coordinationv1.Lease, erro
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, key, string(text))
 
 	spec := &object.Spec
+	if last := spec.RenewTime; lease.Member == nil && last != nil && !now.Truncate(time.Microsecond).After(last.Time) {
+		// The last writer's clock is ahead. A time that went back would pass for an old copy of the Lease.
+		now = last.Add(time.Microsecond)
+	}
 	if ptr.Deref(spec.HolderIdentity, "") != lease.Holder {
 		spec.AcquireTime = &metav1.MicroTime{Time: now}
 	}

@@ -80,6 +80,22 @@ func TestStoredLeasesOpenWholeAndAreWrittenAlike(t *testing.T) {
 	}
 }
 
+func TestClaimIsNewerThanOneFromAClockThatIsAhead(t *testing.T) {
+	now := time.Now()
+	for _, ahead := range []time.Duration{-time.Hour, 0, time.Hour} {
+		stored := storedLease(bucketLease, "ctl-0_6b1d", 60, nil)
+		stored.Spec.RenewTime = &metav1.MicroTime{Time: now.Add(ahead).Truncate(time.Microsecond)}
+		before := decodeLease(stored)
+		written, err := encodeLease(before, now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := decodeLease(written).Renewed, max(now.UnixMicro(), before.Renewed+1); got != want {
+			t.Errorf("%s ahead: renewed at %d, want %d", ahead, got, want)
+		}
+	}
+}
+
 func TestAnnotationThatStockLeftInPlaceMeansNothing(t *testing.T) {
 	lease := decodeLease(storedLease(bucketLease, "ctl-0_6b1d", 60, map[string]string{leases.ClaimAnnotation: storedClaim}))
 	if lease.Silence != 0 || lease.Group != queueGroup {

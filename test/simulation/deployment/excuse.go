@@ -53,7 +53,7 @@ func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 		return world.Unpatched
 	case t.member == nil && t.overstays(last, after):
 		return stockOverstays
-	case tampered >= 0 && t.unawareOf(after[tampered]) && (other.ignorantOf(t, last, after[tampered]) || tampered > 0 && after[tampered-1].Holder == ""):
+	case tampered >= 0 && t.unawareOf(after[tampered]) && (other.takenInIgnorance(t, last, after[tampered:]) || tampered > 0 && after[tampered-1].Holder == ""):
 		return leaseTampered
 	case a.Layout != b.Layout && other.member != nil && other.beganUnaware(t):
 		return leaseTampered
@@ -85,13 +85,30 @@ func (t tenure) unawareOf(change state) bool {
 		})
 }
 
-// ignorantOf reports whether it had no means of knowing of a claim that a change took away.
-func (t tenure) ignorantOf(holder tenure, last, change state) bool {
-	return t.member == nil || !slices.ContainsFunc(t.Seen[change.Name], func(revision uint64) bool {
-		i := slices.IndexFunc(holder.states, func(s state) bool { return s.Revision == revision })
-		s := holder.states[i]
-		return revision < change.Revision && holder.named(s.Holder) && s.Transitions == last.Transitions
+// takenInIgnorance reports whether, after the first of some states took a claim away, the
+// process or one that handed the Lease on took it without knowing of that claim.
+func (p *process) takenInIgnorance(holder tenure, last state, states []state) bool {
+	return p.ignorantOf(holder, last, states[0]) || slices.ContainsFunc(states, func(s state) bool {
+		return s.Writer != nil && s.Writer != holder.process && s.Holder == "" && !s.Tampered && s.Writer.ignorantOf(holder, last, states[0])
 	})
+}
+
+// ignorantOf reports whether it had no means of knowing of a claim that a change took away.
+// What a late watch brings after something newer is no news.
+func (p *process) ignorantOf(holder tenure, last, change state) bool {
+	if p.member == nil {
+		return true
+	}
+	for _, revision := range p.Seen[change.Name] {
+		if revision >= change.Revision {
+			break
+		}
+		s := holder.states[slices.IndexFunc(holder.states, func(s state) bool { return s.Revision == revision })]
+		if holder.named(s.Holder) && s.Transitions == last.Transitions {
+			return false
+		}
+	}
+	return true
 }
 
 // beganUnaware reports whether it began on its reconciler just after a claim under another

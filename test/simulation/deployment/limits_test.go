@@ -45,6 +45,15 @@ var limits = []struct {
 		c.pod(0).Cut(leaseDuration)
 		c.DeleteAll()
 	}},
+	{leaseTampered, "a pod that starts just then takes it, and hands it to one that saw it held", func(c *cluster) {
+		c.running(1, patched(1))
+		c.running(1, patched(1))
+		c.pod(0).Cut(leaseDuration)
+		c.DeleteAll()
+		newcomer := c.add(patched(1))
+		c.require(retryPeriod*3/2, "a new holder", func() bool { return newcomer.process != nil && newcomer.process.total() > 0 })
+		c.remove(newcomer)
+	}},
 	{twoInOnePod, "the second takes the first for its predecessor", func(c *cluster) {
 		c.running(1, patched(1))
 		c.pod(0).DeafUntil = c.Now + time.Second

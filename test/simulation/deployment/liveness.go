@@ -120,8 +120,8 @@ func claimant(states []state, of state) *process {
 // since some time. A request that hangs outlasts its outage.
 func (p *process) able(reconciler int, since time.Duration) bool {
 	c := p.cluster
-	if p.member == nil && p.FlakyUntil > 0 && p.FlakyUntil+p.timeout() > since {
-		// Stock polls no further while it waits for an answer that was lost.
+	if until := max(p.FlakyUntil, p.CutUntil, c.Server.SlowUntil); p.member == nil && until > 0 && until+p.timeout() > since {
+		// Stock polls no further while it waits for an answer that is late or lost.
 		return false
 	}
 	return reconciler < p.serves && !p.pod.terminating &&

@@ -25,6 +25,8 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a holder whose slot has vanished keeps its claims for a lease duration", "view.go", "min(e.orphanAt, now+e.Silence)", "min(e.orphanAt, now)", "lapse"),
 		rule("a claim stands for a lease duration after its write, slot or no slot", "view.go", "max(e.since+e.Silence, e.orphanAt)", "min(e.since+e.Duration, max(e.orphanAt, e.since+time.Duration(max(0, 1-e.Silence))*e.Duration))", twoOwners),
 		rule("a deleted Lease's holder keeps it for a lease duration", "view.go", "return max(at, e.displacedUntil())", "return at", twoOwners),
+		rule("a Lease whose time goes back has been put back", "view.go", "case after.Renewed < before.Renewed:", "case false:", twoOwners),
+		rule("a change that the watch did not bring may hide a renewal", "pacer.go", "e.since = m.now", "", twoOwners),
 		rule("a displaced holder takes no Lease that another has had since", "core.go", " && !e.contested", "", twoOwners),
 		rule("what stock has released waits half a retry period", "view.go", "at += t.turn()", "", twoOwners),
 		rule("no group starts while a rival may be running", "group.go", "g.rival = e.Group.Size", "", twoOwners),
@@ -32,6 +34,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("only the same container is a predecessor", "slot.go", `m.config.Container != "" && `, "", twoOwners),
 
 		rule("a stuck unit is served again", "unit.go", "case u.phase == draining && m.wanted(u.group):", "case false:", stopped),
+		rule("the wait for a vanished slot counts from its last heartbeat", "pacer.go", "noteVanished(before.Member.Identity, since)", "noteVanished(before.Member.Identity, max(since, m.now))", "coverage"),
 		rule("a free Lease is taken by anyone", "sharing.go", " || m.reached(u.freeAt(m.config.Timings)+m.config.turn())", "", stopped),
 		rule("a process without an echo renews as stock does", "unit.go", "min(u.vouchedAt+m.config.renewal(), u.expiresAt-m.config.LeaseDuration)", "u.expiresAt-m.config.LeaseDuration", stopped),
 		rule("a stalled watch gives way to lists", "pacer.go", "if a.Lease.Revision > m.view.complete && m.listAt == Never {", "if false {", stopped),

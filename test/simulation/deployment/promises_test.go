@@ -111,6 +111,37 @@ func TestPromises(t *testing.T) {
 			c.DeleteAll()
 			c.requireNoMove(2 * leaseDuration)
 		},
+		"a copy from before a deletion is put back, with more transitions than the Lease has": func(c *cluster) {
+			c.running(1, patched(1))
+			name, first := c.pod(0).names[0], c.pod(0)
+			old := c.Get(name)
+			first.Cut(3 * leaseDuration)
+			c.Run(leaseDuration)
+			c.DeleteAll()
+			c.running(1, stock(1))
+			c.Put(old)
+			c.Run(leaseDuration)
+		},
+		"renewed Leases are put back as a cut-off pod last saw them": func(c *cluster) {
+			c.running(1, patched(1))
+			c.running(1, patched(1))
+			old := c.List().Leases
+			c.pod(1).DeafUntil = c.Now + 2*leaseDuration
+			c.pod(1).Cut(leaseDuration)
+			c.Run(leaseDuration - retryPeriod)
+			c.pod(0).Cut(leaseDuration)
+			for _, lease := range old {
+				c.Put(lease)
+			}
+			c.Run(leaseDuration)
+		},
+		"a container comes back late, takes its slot, and starts a reconciler later still": func(c *cluster) {
+			c.running(2, template{reconcilers: 2, buckets: 2, late: leaseDuration})
+			c.Run(leaseDuration)
+			c.pods[0].downUntil = c.Now + leaseDuration - 2*retryPeriod
+			c.pod(0).kill()
+			c.require(leaseDuration+retryPeriod, "coverage", c.covered)
+		},
 		"a quota refuses the slots": func(c *cluster) {
 			c.running(1, stock(2))
 			c.FullUntil = c.Now + 5*leaseDuration
