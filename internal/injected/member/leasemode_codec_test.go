@@ -1,7 +1,7 @@
 package member
 
 import (
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
@@ -9,7 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/utils/ptr"
+	"knative.dev/pkg/test/ha"
 
 	"github.com/everyshard/everyshard/internal/injected/leases"
 )
@@ -103,14 +105,24 @@ func TestAnnotationThatStockLeftInPlaceMeansNothing(t *testing.T) {
 	}
 }
 
-// Knative's HA tests take what comes before a holder's first underscore for a leader's pod.
-func TestSlotNamesNoLeader(t *testing.T) {
-	slot, err := encodeLease(leases.Lease{Name: slotLease, Member: &leases.Member{Identity: ourIdentity, State: leases.Running}}, time.Now())
-	if err != nil {
-		t.Fatal(err)
+func TestKnativesHATestsFindOneLeaderForEachHeldBucket(t *testing.T) {
+	client := fake.NewClientset()
+	for _, lease := range []leases.Lease{
+		{Name: slotLease, Member: &leases.Member{Identity: ourIdentity, State: leases.Running}},
+		{Name: bucketLease, Claim: leases.Claim{Holder: ourIdentity}},
+		{Name: "ctl.queue.01-of-02", Claim: leases.Claim{Successor: ourIdentity}},
+	} {
+		object, err := encodeLease(lease, time.Now())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := client.CoordinationV1().Leases("ns").Create(t.Context(), object, metav1.CreateOptions{}); err != nil {
+			t.Fatal(err)
+		}
 	}
-	if pod, _, _ := strings.Cut(*slot.Spec.HolderIdentity, "_"); strings.Contains(pod, "-") {
-		t.Errorf("%q looks like a Deployment's pod", pod)
+	leaders, err := ha.GetLeaders(t.Context(), t, client, "ctl", "ns")
+	if want := []string{"ctl-5d8f-x2k"}; err != nil || !slices.Equal(leaders, want) {
+		t.Errorf("got %q, %v; want %q", leaders, err, want)
 	}
 }
 
