@@ -108,10 +108,10 @@ func (m *Machine) act(u *unit) {
 		}
 	case u.phase == lapsed:
 	case m.holds(u.entry):
-		if heir := m.heirOf(u); heir != "" || !m.mayStart(u.group) {
-			m.release(u.entry, heir)
-		} else {
+		if heir := m.heirOf(u); heir == "" && m.mayStart(u.group) {
 			m.claim(u)
+		} else if !u.stuck {
+			m.release(u.entry, heir)
 		}
 	case m.slot.tried && m.mayStart(u.group) && m.shouldTake(u):
 		m.claim(u)

@@ -171,6 +171,20 @@ func TestPromises(t *testing.T) {
 			c.Run(leaseDuration)
 			c.requireNoMove(2 * leaseDuration)
 		},
+		"a claim lapses in the drain at shutdown, and its reconcile is slow to end": func(c *cluster) {
+			c.running(1, patched(1))
+			c.running(1, patched(1))
+			holder := c.pod(0)
+			wrote := holder.wroteAt
+			c.require(renewDeadline, "a heartbeat", func() bool { return holder.wroteAt > wrote })
+			holder.bucket().Prolong(leaseDuration-retryPeriod/2, false)
+			c.Forbid(renewDeadline)
+			c.Run(renewDeadline/2 + retryPeriod/4)
+			c.remove(holder.pod)
+			if c.Await(leaseDuration, c.Overlapping) {
+				c.Fail("two owners: the Lease was released while the reconcile ran")
+			}
+		},
 	}
 	for _, why := range []world.Refusal{world.Failed, world.Conflict, world.Forbidden, world.Invalid, world.Throttled} {
 		promises["writes get "+why.String()+" for a retry period"] = func(c *cluster) {
