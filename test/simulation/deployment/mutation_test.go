@@ -19,7 +19,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a thawed process admits nothing", "core.go", "min(m.out.AdmitUntil, until)", "Never", twoOwners),
 		rule("a process gives up a Lease that names another", "unit.go", "case !m.holds(u.entry):", "case false:", twoOwners),
 		rule("a Lease is released only after its drain", "sharing.go", "u.phase, u.heir = draining, u.target", "u.phase, u.heir = draining, u.target; m.release(u.entry, u.heir)", "lapse"),
-		rule("a stuck unit is not handed over", "unit.go", "case u.phase == draining && m.wanted(u.group):\n\t\tu.phase = active", "case u.phase == draining:\n\t\tu.phase = idle", twoOwners),
+		rule("a stuck unit is not handed over", "unit.go", `u.stuck, u.heir = true, ""`, "u.drained()", twoOwners),
 		rule("a stuck unit is not released once its claim has lapsed", "unit.go", "else if !u.stuck", "else", twoOwners),
 		rule("a member is marked gone only after its lease duration", "slot.go", "time.Duration(e.Member.LeaseDurationSeconds)*time.Second)", "m.config.renewal())", twoOwners),
 		rule("a holder is judged by its own timings", "slot.go", "time.Duration(e.Member.LeaseDurationSeconds)*time.Second)", "12*time.Second)", twoOwners),
