@@ -27,7 +27,7 @@ func (f *Fence) noteAnswer(sent attempt, a Answered) {
 	f.room++
 	switch u := f.unit(a.Name); {
 	case a.Outcome == Failed && sent.Delete:
-		u.notBefore = f.now + longLeases*f.config.LeaseDuration
+		u.deleteAt = f.now + longLeases*f.config.LeaseDuration
 	case a.Outcome == Failed:
 		f.retryAt = max(f.retryAt, f.now) + f.config.moment()
 		u.notBefore = max(u.notBefore, f.retryAt)

@@ -23,6 +23,8 @@ type fenced struct {
 	vouchedAt time.Duration
 	// dueSince is since when it could have run without a claim, and spareSince since when nobody has wanted it.
 	dueSince, spareSince time.Duration
+	// deleteAt puts off the next deletion after one has failed, as all do where the Role lacks that verb.
+	deleteAt time.Duration
 }
 
 func (u *fenced) working() bool { return u.phase != idle }
@@ -110,7 +112,7 @@ func (f *Fence) act(u *fenced) {
 	case f.inherits(u.entry) && f.now < u.orphanAt, !u.assigned && u.Holder != "":
 		// Nobody else knows that the first is free, and the second is to be deleted.
 		f.giveUp(u)
-	case !u.assigned && u.Exists() && !f.wanted[u.key] && f.reached(u.since+f.config.turn()):
+	case !u.assigned && u.Exists() && !f.wanted[u.key] && f.reached(max(u.deleteAt, u.since+f.config.turn())):
 		f.request(func() { f.send(u.entry, Request{Lease: u.Lease, Delete: true}) })
 	}
 }

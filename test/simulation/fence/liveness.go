@@ -58,9 +58,19 @@ func (f *fleet) excuseStop(p *process, c int, since time.Duration) {
 		f.Reach(holderFails)
 	case f.Now < p.HearsFrom()+handoffTime:
 		f.Reach(cannotFollow)
+	case f.Now < p.troubledUntil() && f.drainsUnasked(c, p):
+		f.Reach(cannotAsk)
 	default:
 		f.Fail(fmt.Sprintf("stopped: cluster %d has waited for %s since %s", c, p.Name, since.Round(time.Millisecond)))
 	}
+}
+
+// drainsUnasked reports whether a cluster's last holder may take p for unpatched, and is waiting
+// for a step to return; or was, so lately that p has yet to start without a claim.
+func (f *fleet) drainsUnasked(c int, p *process) bool {
+	holder := f.lastHolder(c, p, f.Now)
+	return holder != nil && !holder.Dead && !holder.view.uniform && !holder.pod.template.failover &&
+		(holder.Holds()[c].Phase == world.Draining || f.Now < holder.drainingAt[c]+retryPeriod+news)
 }
 
 // learnsOfDeathBy is when it must have taken over from a holder that has failed. It is 0 for one that has not.

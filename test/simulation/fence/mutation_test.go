@@ -27,6 +27,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a spare unit is taken", "fence_placement.go", "missing || f.full || ", "missing || ", stopped),
 		rule("a stuck unit is served again", "fence_placement.go", "return u.stuck", "return false", stopped),
 		rule("a process that cannot write runs its own units", "fence_unit.go", "u.phase == active || f.barred || f.reached(u.dueSince+f.config.RetryPeriod)", "f.barred", stopped),
+		rule("a failed deletion holds up no claim", "fence_pacer.go", "u.deleteAt =", "u.notBefore =", stopped),
 		rule("a process without an echo renews its claims", "fence_unit.go", " || f.slot.beatAt > u.vouchedAt && f.reached(u.vouchedAt+f.config.RenewDeadline/2)", "", stopped),
 	})
 }

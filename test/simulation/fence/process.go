@@ -31,6 +31,8 @@ type process struct {
 	wroteAt, listedAt time.Duration
 	// unclaimed has the clusters that it last served without a claim.
 	unclaimed [maxClusters]bool
+	// drainingAt is when it was last draining each cluster.
+	drainingAt [maxClusters]time.Duration
 	// wasBarred: it was refused the Leases from its start.
 	wasBarred bool
 }
@@ -125,6 +127,9 @@ func (p *process) step(event leases.Event) {
 		}
 		if phase == world.Lapsed && hold.Phase != phase {
 			f.checkCause(p, c, "lets its claim lapse")
+		}
+		if hold.Phase == world.Draining {
+			p.drainingAt[c] = f.Now
 		}
 		hold.Shift(phase)
 	}

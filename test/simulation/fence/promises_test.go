@@ -148,6 +148,17 @@ func TestPromises(t *testing.T) {
 			f.changed()
 			f.require(takeoverTime, "both Leases are deleted", func() bool { return !f.Get(leaseNames[0]).Exists() && !f.Get(leaseNames[1]).Exists() })
 		},
+		"a cluster comes back at once after its Lease could not be deleted": func(f *fleet) {
+			f.running(1, failover)
+			f.secrets[0].exists = false
+			f.changed()
+			f.require(time.Second, "its Lease is released", func() bool { return f.Get(leaseNames[0]).Holder == "" })
+			f.RefuseWrites(world.Invalid, 3*retryPeriod/4)
+			f.Run(2 * retryPeriod)
+			f.secrets[0].exists = true
+			f.changed()
+			f.require(time.Second, "it has its owner", f.covered)
+		},
 		"at rest there are only heartbeats": func(f *fleet) {
 			f.running(3, template{})
 			before := f.Requests
