@@ -43,8 +43,10 @@ func Place(buckets int, reserved, borrowers []int) []int {
 
 	homeless, _ := slices.BinarySearch(reserved, buckets)
 	shares := make([]share, 0, buckets+len(reserved)-homeless)
-	for ordinal := range buckets {
-		shares = append(shares, share{ordinal, []int{ordinal}})
+	homes := make([]int, buckets)
+	for ordinal := range homes {
+		homes[ordinal] = ordinal
+		shares = append(shares, share{ordinal, slices.Clip(homes[ordinal : ordinal+1])})
 	}
 	for _, ordinal := range reserved[homeless:] {
 		shares = append(shares, share{ordinal: ordinal})
@@ -58,7 +60,7 @@ func Place(buckets int, reserved, borrowers []int) []int {
 	}
 
 	targets := make([]int, buckets)
-	var able []share
+	able := make([]share, 0, len(borrowers))
 	var stranded []int
 	for _, s := range shares {
 		if _, borrows := slices.BinarySearch(borrowers, s.ordinal); borrows {

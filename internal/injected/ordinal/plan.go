@@ -32,7 +32,7 @@ func (r *Record) Plan() *Plan {
 	p := &Plan{Agreed: r.agreed()}
 	p.Source, p.Range = r.count()
 
-	var reserved, borrowers []int
+	reserved, borrowers := make([]int, 0, len(r.Members)+r.Names.Buckets), make([]int, 0, len(r.Members))
 	for i := range r.Members {
 		m := &r.Members[i]
 		// Without failover, a silent member may be running its own bucket still, and one
