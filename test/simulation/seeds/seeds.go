@@ -83,6 +83,15 @@ func Schedules(t *testing.T, play Play, ceilings Ceilings) {
 	}
 	players.Wait()
 
+	if playedAll := len(failed) < *failures; playedAll {
+		t.Logf("%d schedules, %d steps, %d handoffs\noperations and faults:\n%sschedules that reached a limit:\n%s",
+			count, steps, handoffs, tabulate(happened), tabulate(reached))
+		for limit, times := range reached {
+			if ceiling := ceilings[limit] * int(max(count, 10_000)) / 10_000; times > ceiling {
+				t.Errorf("too many excuses: %d schedules reached %q, and %d may", times, limit, ceiling)
+			}
+		}
+	}
 	if len(failed) > 0 {
 		seed := slices.Min(failed)
 		trace := strings.Split(play.trace(seed), "\n")
@@ -90,13 +99,6 @@ func Schedules(t *testing.T, play Play, ceilings Ceilings) {
 			trace = trace[max(0, len(trace)-traceTail):]
 		}
 		t.Fatalf("seed %d:\n%s\nFor the whole trace, add: -schedules 1 -seed %[1]d", seed, strings.Join(trace, "\n"))
-	}
-	t.Logf("%d schedules, %d steps, %d handoffs\noperations and faults:\n%sschedules that reached a limit:\n%s",
-		count, steps, handoffs, tabulate(happened), tabulate(reached))
-	for limit, times := range reached {
-		if ceiling := ceilings[limit] * int(max(count, 10_000)) / 10_000; times > ceiling {
-			t.Errorf("too many excuses: %d schedules reached %q, and %d may", times, limit, ceiling)
-		}
 	}
 }
 
