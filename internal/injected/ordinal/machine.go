@@ -305,6 +305,11 @@ func (m *Machine) done(now Time) bool {
 	return m.exitBy != Never && (now >= m.exitBy || m.beat == 0 || m.superseded)
 }
 
+// successorSilentAt is when the process that superseded this one will have been silent for its lease duration.
+func (m *Machine) successorSilentAt() Time {
+	return m.view.silentAt(m.view.remembered.Member(m.config.Ordinal))
+}
+
 // nextRequest returns the request to send now, if any, and else when to look again.
 func (m *Machine) nextRequest(now Time) (*Request, Time) {
 	if at := m.pacer.readyAt(); at > now {
@@ -316,8 +321,7 @@ func (m *Machine) nextRequest(now Time) (*Request, Time) {
 
 	dueAt := m.pacer.dueAt
 	if m.superseded {
-		successorDies := m.view.silentAt(m.view.remembered.Member(m.config.Ordinal))
-		if now < successorDies {
+		if successorDies := m.successorSilentAt(); now < successorDies {
 			if now >= dueAt {
 				return m.pacer.send(attempt{at: now, known: m.view.lease}), Never
 			}

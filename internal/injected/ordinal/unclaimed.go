@@ -7,7 +7,7 @@ package ordinal
 // It runs the pod's own bucket unless there is evidence that another pod has it.
 func (m *Machine) runHomeUnclaimed(at Time) {
 	home := m.config.Ordinal
-	if m.config.Failover || m.superseded || m.stopping || m.view.lease.Content == UnknownVersion {
+	if m.config.Failover || m.superseded && at < m.successorSilentAt() || m.stopping || m.view.lease.Content == UnknownVersion {
 		return
 	}
 	// Names that nobody is writing under bind nobody, so the pod falls back on its own.

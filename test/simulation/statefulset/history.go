@@ -18,6 +18,8 @@ type history struct {
 	beats map[uint64]time.Duration
 	// stuckLeaving: it has written while it was shutting down, and waiting for a stuck reconcile.
 	stuckLeaving bool
+	// stuckUntil is when it last had a stuck bucket, or Never while it has one.
+	stuckUntil time.Duration
 	// read is the last record that a request brought it, at readAt, and known has all that it has gone by.
 	read   *ordinal.Record
 	readAt time.Duration
@@ -25,7 +27,7 @@ type history struct {
 	// losses has the times that it has found the record lost.
 	losses []loss
 	// sawUnknownAt is when it last went by a record of an unknown version, and supersededAt
-	// when it first took another process to have its place.
+	// when a record first made it take another process to have its place.
 	sawUnknownAt, supersededAt time.Duration
 	superseded                 bool
 	// counted: it has read its StatefulSet.
@@ -60,12 +62,17 @@ func (p *process) noteStatus(status ordinal.Status) {
 		last = p.known[len(p.known)-1]
 	}
 	if status.Losses > len(p.losses) {
-		p.losses = append(p.losses, loss{p.cluster.Now, last, status.Lease.Record})
+		p.losses, p.superseded = append(p.losses, loss{p.cluster.Now, last, status.Lease.Record}), false
 	}
 	if status.Superseded && !p.superseded {
 		p.supersededAt = p.cluster.Now
 	}
 	p.superseded = status.Superseded
+	if slices.ContainsFunc(p.buckets, (*world.Hold).IsStuck) {
+		p.stuckUntil = world.Never
+	} else {
+		p.stuckUntil = min(p.stuckUntil, p.cluster.Now)
+	}
 	if status.Lease.Content == ordinal.UnknownVersion {
 		p.sawUnknownAt = p.cluster.Now
 	}
@@ -132,6 +139,13 @@ func (t tenure) lastWrite() time.Duration {
 		return t.gain().wroteAt
 	}
 	return t.wroteAt
+}
+
+// missedOtherNames reports whether the record has had other names than its own since it last wrote.
+func (t tenure) missedOtherNames() bool {
+	return slices.ContainsFunc(t.lease.states, func(s state) bool {
+		return s.at > t.lastWrite() && s.Record != nil && s.Record.Names != t.gain().names
+	})
 }
 
 // lostWith returns the state with which the Lease last ceased to have its claim, if that was a loss of the record.

@@ -135,6 +135,15 @@ var limits = []struct {
 		c.Run(2 * absenceGrace)
 		c.rollOut(stock(2))
 	}},
+	{stockHidden, "the declared count leaves it out", func(c *cluster) {
+		stale := stock(2)
+		stale.declared = 1
+		c.running(2, stale)
+		stale.stock = false
+		c.updateBelow(1, stale)
+		c.Run(leaseDuration)
+		c.rollOut(stale)
+	}},
 	{stockFailover, "it looks dead", func(c *cluster) {
 		c.running(2, stock(2))
 		failover := patched(2)
@@ -167,12 +176,35 @@ var limits = []struct {
 		c.Run(2 * leaseDuration)
 		c.requireServed(1)
 	}},
+	{lostLoan, "so too if reads are forbidden", func(c *cluster) {
+		c.running(1, patched(1))
+		copied := *c.leases[0].Record
+		c.pod(0).kill()
+		c.Run(leaseDuration)
+		copied.Serial = c.leases[0].Record.Serial + 1
+		c.restore(&c.leases[0], &copied)
+		c.Run(time.Second)
+		c.Forbid(4 * leaseDuration)
+		c.Run(2 * leaseDuration)
+		c.requireServed(1)
+	}},
 	{stuckShutdown, "the bucket waits for SIGKILL", func(c *cluster) {
 		c.running(1, patched(2))
 		c.pod(0).loan().Prolong(time.Hour, false)
 		c.scale(2)
 		c.Run(leaseDuration)
 		c.remove(c.set.pod(0))
+	}},
+	{stuckInRename, "a pod that the new names do not need is frozen", func(c *cluster) {
+		c.set.readable = true
+		c.running(3, patched(3))
+		c.updateFrom(1, patched(2))
+		c.awaitSteady()
+		c.Run(retryPeriod)
+		c.pod(1).buckets[1].Prolong(4*leaseDuration, false)
+		c.rollOut(patched(2))
+		c.Run(leaseDuration)
+		c.pod(2).Freeze(4 * leaseDuration)
 	}},
 	{unknownVersion, "a starting pod runs nothing", func(c *cluster) {
 		c.running(2, patched(2))
@@ -198,4 +230,15 @@ func TestLimits(t *testing.T) {
 		t.Run(string(scenario.limit)+"/"+scenario.name, func(t *testing.T) { seeds.Scenario(t, story(scenario.tell), scenario.limit) })
 	}
 	seeds.Listed(t, "../../../docs/protocol.md", all)
+}
+
+func TestCopyWithOldNamesBeginsAChangeOfBuckets(t *testing.T) {
+	seeds.Scenario(t, story(func(c *cluster) {
+		c.running(2, patched(3))
+		old := c.leases[0].Record
+		c.rollOut(patched(2))
+		c.comeToRest()
+		c.pod(1).Cut(2 * leaseDuration)
+		c.restore(&c.leases[0], old)
+	}), cutOffInRename, lostLoan)
 }

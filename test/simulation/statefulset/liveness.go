@@ -68,6 +68,11 @@ func (c *cluster) homeServed(p *process) bool {
 	})
 }
 
+// servesHome reports whether it serves the bucket at its ordinal, under whatever names.
+func (p *process) servesHome() bool {
+	return p.pod.ordinal < len(p.buckets) && p.buckets[p.pod.ordinal].Serving()
+}
+
 // servedUnder counts the buckets of some names that pods are serving.
 func (c *cluster) servedUnder(names ordinal.Names) (buckets int) {
 	for _, p := range c.processes {
@@ -102,7 +107,7 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 	renaming := slices.ContainsFunc(recent, func(s state) bool { return s.Record != nil && s.Record.Names != p.pod.template.names() })
 	blocks := func(r *ordinal.Record, holder int) bool {
 		home := p.pod.ordinal
-		if renaming || r.Names != p.names {
+		if renaming || r.Names != p.names || r.Names != p.pod.template.names() {
 			return r.Member(holder).Nonce != p.nonce && slices.Contains(r.Holders, holder)
 		}
 		return holder != home && home < len(r.Holders) && r.Holders[home] == holder
@@ -123,7 +128,11 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 	}
 
 	// Old names stay in force while anyone has written under them of late.
-	if last := recent[len(recent)-1]; renaming && last.at > since && last.writer != nil && last.writer.TroubledUntil() > c.Now {
+	if last := recent[len(recent)-1]; renaming && last.at > since && last.writer != nil && last.writer.TroubledUntil()+renewDeadline > c.Now {
+		return failedHolder
+	}
+	// A pod that was frozen learns of that write late.
+	if p.names != p.pod.template.names() && p.ThawedAt() > since && p.UnableUntil()+renewDeadline > c.Now {
 		return failedHolder
 	}
 
@@ -143,6 +152,13 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 		case holder.Dead || holder.TroubledUntil() > s.at:
 			return failedHolder
 		}
+	}
+
+	// A stuck reconcile keeps the old names in force, under which a failed pod's home has no owner.
+	if renaming && slices.ContainsFunc(c.processes, func(other *process) bool {
+		return other.stuckUntil == world.Never && p.servesHome() || other.stuckUntil != world.Never && other.stuckUntil > max(0, c.Now-lease)
+	}) {
+		return stuckInRename
 	}
 	return ""
 }

@@ -17,7 +17,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("another member's claim is respected", "propose.go",
 			"case holder != self && holder != Nobody:", "case holder != self && holder != Nobody && b != self:", twoOwners),
 		rule("only the home pod claims a reserved bucket", "plan.go", "if p.Source != Failover {", "if false {", twoOwners),
-		rule("nothing is lendable before the StatefulSet answers", "plan.go", "(m.Count.Source != Pending || p.Source == Failover)", "true", "2 owners"),
+		rule("nothing is lendable before the StatefulSet answers", "plan.go", "(m.Count.Source != Pending || p.Source == Failover)", "true", twoOwners),
 		rule("the range shrinks only when the StatefulSet has settled", "counter.go", "case e.Settled:", "case true:", twoOwners),
 		rule("a 403 discards no range", "counter.go", "case c.stale:", "case false:", "changed hands"),
 		rule("a declared count reserves its ordinals", "plan.go", "reserved = reserved.cover(Range{End: m.Count.Declared})", "", twoOwners),
@@ -51,6 +51,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 
 		rule("a pod that cannot write runs its home", "machine.go", "case m.pacer.cannotWrite(sent.at) && ", "case false && ", "buckets are served"),
 		rule("a pod that cannot read runs its home", "machine.go", "if m.readForbidden && (", "if false && (", stopped),
+		rule("a pod that cannot read outwaits the process in its place", "unclaimed.go", " && at < m.successorSilentAt()", "", stopped),
 		rule("a stuck bucket is served again", "machine.go", "if m.phases[e.Bucket] == Draining && !m.stopping {", "if false {", stopped),
 		rule("a stuck bucket calls off a change of names", "propose.go", "self.Wants = record.Names", "", stopped),
 		rule("a dead fleet's entries are deleted", "propose.go", "m.dismissFormerFleet(draft)", "", stopped),
