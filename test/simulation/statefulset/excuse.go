@@ -12,6 +12,7 @@ const (
 	forceDeleted    world.Limit = "Force-deleted pod"
 	pastGrace       world.Limit = "Cut off past the absence grace"
 	cutOffInRename  world.Limit = "Cut off while the buckets change"
+	cutOffUncounted world.Limit = "Cut off and scaled away"
 	unclaimedHome   world.Limit = "Pod that cannot write"
 	lostWhileCutOff world.Limit = "Record lost while a holder is cut off"
 	lostAtStart     world.Limit = "Record lost as a pod starts"
@@ -52,6 +53,8 @@ func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 		return pastGrace
 	case t.failsOpen() && t.cannotWriteFor(leaseDuration) && (t.gain().names != other.gain().names || t.gain().names != other.pod.template.names() || t.missedOtherNames()):
 		return cutOffInRename
+	case t.failsOpen() && t.cannotWriteFor(leaseDuration) && t.pod.uncounted && t.dismissedEarly():
+		return cutOffUncounted
 	}
 	return excuseLoss(t, other)
 }

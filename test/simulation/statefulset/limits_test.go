@@ -1,6 +1,7 @@
 package statefulset
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -64,6 +65,20 @@ var limits = []struct {
 		c.updateFrom(1, patched(4))
 		c.Run(3 * leaseDuration)
 		c.rollOut(patched(4))
+	}},
+	{cutOffUncounted, "a lower pod joins before the status counts it", func(c *cluster) {
+		c.set.readable = true
+		c.running(3, patched(3))
+		c.set.refusedUntil = c.Now + 2*leaseDuration
+		c.remove(c.set.pod(0))
+		c.Run(retryPeriod)
+		c.pod(2).Cut(2 * leaseDuration)
+		c.scale(2)
+		c.Run(leaseDuration + retryPeriod)
+		lower := &pod{template: c.set.updated}
+		c.set.pods = slices.Insert(c.set.pods, 0, lower)
+		c.start(lower)
+		c.After(retryPeriod, c.resync)
 	}},
 	{unclaimedHome, "it cannot read either, and its home is lent", func(c *cluster) {
 		c.running(1, patched(2))
@@ -195,17 +210,6 @@ var limits = []struct {
 		c.Run(leaseDuration)
 		c.remove(c.set.pod(0))
 	}},
-	{stuckInRename, "a pod that the new names do not need is frozen", func(c *cluster) {
-		c.set.readable = true
-		c.running(3, patched(3))
-		c.updateFrom(1, patched(2))
-		c.awaitSteady()
-		c.Run(retryPeriod)
-		c.pod(1).buckets[1].Prolong(4*leaseDuration, false)
-		c.rollOut(patched(2))
-		c.Run(leaseDuration)
-		c.pod(2).Freeze(4 * leaseDuration)
-	}},
 	{unknownVersion, "a starting pod runs nothing", func(c *cluster) {
 		c.running(2, patched(2))
 		c.lose(&c.leases[0], ordinal.UnknownVersion)
@@ -223,8 +227,22 @@ var limits = []struct {
 	}},
 }
 
+func freezeUnneededPodInStuckRename(c *cluster) {
+	c.set.readable = true
+	c.running(3, patched(3))
+	c.updateFrom(1, patched(2))
+	c.awaitSteady()
+	c.Run(retryPeriod)
+	c.pod(1).buckets[1].Prolong(4*leaseDuration, false)
+	c.rollOut(patched(2))
+	c.Run(leaseDuration)
+	c.pod(2).Freeze(4 * leaseDuration)
+}
+
 func TestLimits(t *testing.T) {
-	var all []world.Limit
+	// This one takes a failed pod, which is a limit by itself for the first lease duration.
+	all := []world.Limit{stuckInRename}
+	t.Run(string(stuckInRename), func(t *testing.T) { seeds.Scenario(t, story(freezeUnneededPodInStuckRename), failedHolder, stuckInRename) })
 	for _, scenario := range limits {
 		all = append(all, scenario.limit)
 		t.Run(string(scenario.limit)+"/"+scenario.name, func(t *testing.T) { seeds.Scenario(t, story(scenario.tell), scenario.limit) })

@@ -131,9 +131,13 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 	if last := recent[len(recent)-1]; renaming && last.at > since && last.writer != nil && last.writer.TroubledUntil()+renewDeadline > c.Now {
 		return failedHolder
 	}
-	// A pod that was frozen learns of that write late.
-	if p.names != p.pod.template.names() && p.ThawedAt() > since && p.UnableUntil()+renewDeadline > c.Now {
-		return failedHolder
+	// A pod that was frozen or cut off learns late of an old write, and has to go by it while it cannot write.
+	if p.knownAt > since && p.UnableUntil()+renewDeadline > c.Now {
+		known := p.known[len(p.known)-1]
+		old := slices.ContainsFunc(states, func(s state) bool { return s.Record == known && s.at <= since })
+		if old && (known.Names != p.pod.template.names() || blocked(known)) {
+			return failedHolder
+		}
 	}
 
 	// Silence counts from when the pod began to watch for it. To switch names it must also
@@ -142,8 +146,13 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 	for _, s := range slices.Backward(states) {
 		holder := s.writer
 		blocking := func(s state) bool {
-			return s.Record != nil && slices.Contains(s.Record.Holders, holder.pod.ordinal) && blocks(s.Record, holder.pod.ordinal) &&
-				s.Record.Member(holder.pod.ordinal).Nonce == holder.nonce
+			if s.Record == nil {
+				return false
+			}
+			// Any live member holds up a change of names, whether or not it has a bucket.
+			entry := s.Record.Member(holder.pod.ordinal)
+			return entry != nil && entry.Nonce == holder.nonce &&
+				(entry.Live() && s.Record.Names != p.pod.template.names() || slices.Contains(s.Record.Holders, entry.Ordinal) && blocks(s.Record, entry.Ordinal))
 		}
 		switch {
 		case holder == nil || s.at < since && !watching || !slices.ContainsFunc(recent, blocking):
@@ -156,7 +165,7 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 
 	// A stuck reconcile keeps the old names in force, under which a failed pod's home has no owner.
 	if renaming && slices.ContainsFunc(c.processes, func(other *process) bool {
-		return other.stuckUntil == world.Never && p.servesHome() || other.stuckUntil != world.Never && other.stuckUntil > max(0, c.Now-lease)
+		return other.stuck && p.servesHome() || other.stuckChangedAt > max(0, c.Now-lease)
 	}) {
 		return stuckInRename
 	}
