@@ -93,18 +93,17 @@ func (p *process) takenInIgnorance(holder tenure, last state, states []state) bo
 	})
 }
 
-// ignorantOf reports whether it had no means of knowing of a claim that a change took away.
-// What a late watch brings after something newer is no news.
+// ignorantOf reports whether it had not seen a claim that a change took away, by when it wrote the Lease itself.
 func (p *process) ignorantOf(holder tenure, last, change state) bool {
 	if p.member == nil {
 		return true
 	}
 	for _, revision := range p.Seen[change.Name] {
-		if revision >= change.Revision {
-			break
-		}
 		s := holder.states[slices.IndexFunc(holder.states, func(s state) bool { return s.Revision == revision })]
-		if holder.named(s.Holder) && s.Transitions == last.Transitions {
+		switch {
+		case revision > change.Revision && s.Writer == p:
+			return true
+		case revision < change.Revision && holder.named(s.Holder) && s.Transitions == last.Transitions:
 			return false
 		}
 	}

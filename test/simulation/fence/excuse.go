@@ -19,7 +19,6 @@ const (
 	holderFails    world.Limit = "Owner fails as its cluster moves"
 	tamperedUnheld world.Limit = "Lease taken away from its owner"
 	cannotFollow   world.Limit = "New owner cannot watch the Leases"
-	cannotAsk      world.Limit = "New owner cannot write, and a step is stuck"
 	failoverStops  world.Limit = "Failover, and no writes"
 )
 

@@ -115,13 +115,6 @@ var limits = []struct {
 		f.Run(time.Second)
 		f.pod(1).Cut(renewDeadline)
 	}},
-	{cannotAsk, "the old owner takes it for unpatched", func(f *fleet) {
-		f.running(2, template{})
-		f.pod(1).LoseWrites(4 * leaseDuration)
-		f.Run(2 * leaseDuration)
-		f.pod(0).Holds()[0].Prolong(leaseDuration, false)
-		f.pin(0, 1)
-	}},
 	{failoverStops, "every claim lapses", func(f *fleet) {
 		f.running(2, failover)
 		f.RefuseWrites(world.Invalid, 2*leaseDuration)

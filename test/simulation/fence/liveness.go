@@ -51,26 +51,16 @@ func (f *fleet) excuseStop(p *process, c int, since time.Duration) {
 	case p.pod.template.failover && !f.barred && f.Now < p.troubledUntil()+handoffTime:
 		f.Reach(failoverStops)
 	case f.tamperedSince(c, f.Now-takeoverTime), f.Now < p.troubledUntil()+takeoverTime && f.tamperedSince(c, since-2*world.LongestFault),
-		f.Now < p.listedAt+takeoverTime && f.editedAsOf(c, p.listedAt):
+		f.Now < p.StartedAt+takeoverTime && f.editedAsOf(c, p.StartedAt):
 		f.Reach(tamperedUnheld)
 	case waitsFor(f.lastHolder(c, p, f.Now)), waitsFor(f.lastHolder(c, p, f.Now-news)):
 		// Whoever has just claimed it has yet to get the answer.
 		f.Reach(holderFails)
 	case f.Now < p.HearsFrom()+handoffTime:
 		f.Reach(cannotFollow)
-	case f.Now < p.troubledUntil() && f.drainsUnasked(c, p):
-		f.Reach(cannotAsk)
 	default:
 		f.Fail(fmt.Sprintf("stopped: cluster %d has waited for %s since %s", c, p.Name, since.Round(time.Millisecond)))
 	}
-}
-
-// drainsUnasked reports whether a cluster's last holder may take p for unpatched, and is waiting
-// for a step to return; or was, so lately that p has yet to start without a claim.
-func (f *fleet) drainsUnasked(c int, p *process) bool {
-	holder := f.lastHolder(c, p, f.Now)
-	return holder != nil && !holder.Dead && !holder.view.uniform && !holder.pod.template.failover &&
-		(holder.Holds()[c].Phase == world.Draining || f.Now < holder.drainingAt[c]+retryPeriod+news)
 }
 
 // learnsOfDeathBy is when it must have taken over from a holder that has failed. It is 0 for one that has not.
@@ -78,7 +68,7 @@ func (p *process) learnsOfDeathBy(holder *process) time.Duration {
 	if !holder.Dead && !holder.pod.terminating {
 		return holder.troubledUntil() + handoffTime
 	}
-	return max(holder.wroteAt, p.listedAt, p.troubledUntil()) + takeoverTime
+	return max(holder.wroteAt, p.StartedAt, p.troubledUntil()) + takeoverTime
 }
 
 // editedAsOf reports whether, at some time, a cluster's Lease named a holder that a person had put there.

@@ -27,12 +27,10 @@ type process struct {
 	fence *leases.Fence
 	// nonce is part of every identity that it writes, and of no other's.
 	nonce string
-	// wroteAt is when the server last took a write of it, and listedAt when it first saw the Leases.
-	wroteAt, listedAt time.Duration
+	// wroteAt is when the server last took a write of it.
+	wroteAt time.Duration
 	// unclaimed has the clusters that it last served without a claim.
 	unclaimed [maxClusters]bool
-	// drainingAt is when it was last draining each cluster.
-	drainingAt [maxClusters]time.Duration
 	// wasBarred: it was refused the Leases from its start.
 	wasBarred bool
 }
@@ -112,9 +110,6 @@ func (p *process) terminate() {
 func (p *process) step(event leases.Event) {
 	f := p.fleet
 	f.Steps++
-	if listed, ok := event.(leases.Listed); ok && !listed.Failed && p.listedAt == 0 {
-		p.listedAt = f.Now
-	}
 	out := p.fence.Step(p.Clock(), event)
 	status := p.fence.Status()
 	p.wasBarred = p.wasBarred || status.Forbidden
@@ -127,9 +122,6 @@ func (p *process) step(event leases.Event) {
 		}
 		if phase == world.Lapsed && hold.Phase != phase {
 			f.checkCause(p, c, "lets its claim lapse")
-		}
-		if hold.Phase == world.Draining {
-			p.drainingAt[c] = f.Now
 		}
 		hold.Shift(phase)
 	}

@@ -15,10 +15,7 @@ import (
 // jitter are left to the seed, and it must reach exactly the given limits with each of many.
 func Scenario(t *testing.T, play Play, limits ...world.Limit) {
 	t.Helper()
-	calmly := Play(func(w *world.World) {
-		w.Calm = true
-		play(w)
-	})
+	calmly := play.calmly()
 	slices.Sort(limits)
 	for seed := range uint64(10) {
 		result := calmly.result(seed)
@@ -41,16 +38,50 @@ var limitRow = regexp.MustCompile(`(?m)^\| \*\*(.+?)\.?\*\*`)
 // Listed checks that the limits are exactly those that a page's first section lists.
 func Listed(t *testing.T, page string, limits []world.Limit) {
 	t.Helper()
-	text, err := os.ReadFile(page)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var listed []world.Limit
-	for _, row := range limitRow.FindAllStringSubmatch(strings.Split(string(text), "\n## ")[1], -1) {
+	for _, row := range limitRow.FindAllStringSubmatch(firstSection(t, page), -1) {
 		listed = append(listed, world.Limit(row[1]))
 	}
 	slices.Sort(listed)
 	if limits = slices.Compact(slices.Sorted(slices.Values(limits))); !slices.Equal(listed, limits) {
 		t.Errorf("%s lists\n%q\nand there are scenarios for\n%q", page, listed, limits)
 	}
+}
+
+// Gap is a story that breaks a promise, and that no limit excuses.
+type Gap struct {
+	Name, Symptom string
+	Play          Play
+}
+
+// Gaps requires that each story still fails, and that a page's first section has a row for it.
+func Gaps(t *testing.T, page string, gaps []Gap) {
+	section := firstSection(t, page)
+	for _, gap := range gaps {
+		t.Run(gap.Name, func(t *testing.T) {
+			if !strings.Contains(section, "\n| *"+gap.Name+".*") {
+				t.Errorf("%s does not list it", page)
+			}
+			play := gap.Play.calmly()
+			if err := play.result(0).Err; err == nil || !strings.Contains(err.Error(), gap.Symptom) {
+				t.Errorf("error %v, want %q; if the gap is closed, make the story a promise\n%s", err, gap.Symptom, play.trace(0))
+			}
+		})
+	}
+}
+
+func (play Play) calmly() Play {
+	return func(w *world.World) {
+		w.Calm = true
+		play(w)
+	}
+}
+
+func firstSection(t *testing.T, page string) string {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(string(text), "\n## ")[1]
 }

@@ -12,7 +12,6 @@ const (
 	forceDeleted    world.Limit = "Force-deleted pod"
 	pastGrace       world.Limit = "Cut off past the absence grace"
 	cutOffInRename  world.Limit = "Cut off while the buckets change"
-	cutOffUncounted world.Limit = "Cut off and scaled away"
 	unclaimedHome   world.Limit = "Pod that cannot write"
 	lostWhileCutOff world.Limit = "Record lost while a holder is cut off"
 	lostAtStart     world.Limit = "Record lost as a pod starts"
@@ -27,7 +26,6 @@ const (
 	failedHolder   world.Limit = "Holder fails"
 	lostLoan       world.Limit = "Record lost with a loan"
 	stuckShutdown  world.Limit = "Stuck reconcile at shutdown"
-	stuckInRename  world.Limit = "Stuck reconcile while the buckets change"
 	panickingKey   world.Limit = "Key that panics"
 )
 
@@ -51,10 +49,8 @@ func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 		return unclaimedHome
 	case t.failsOpen() && t.cannotWriteFor(absenceGrace):
 		return pastGrace
-	case t.failsOpen() && t.cannotWriteFor(leaseDuration) && (t.gain().names != other.gain().names || t.gain().names != other.pod.template.names() || t.missedOtherNames()):
+	case t.failsOpen() && t.cannotWriteFor(leaseDuration) && (t.gain().names != other.gain().names || t.gain().names != other.pod.template.names()):
 		return cutOffInRename
-	case t.failsOpen() && t.cannotWriteFor(leaseDuration) && t.pod.uncounted && t.dismissedEarly():
-		return cutOffUncounted
 	}
 	return excuseLoss(t, other)
 }
@@ -93,8 +89,7 @@ func (c *cluster) excuseStock(stock, other tenure) world.Limit {
 // pod, which any entry at or above its ordinal would have told of.
 func (c *cluster) hiddenFromInference(stock, borrower tenure) bool {
 	gain := borrower.gain()
-	// A declared count is trusted, so nothing waits for higher pods.
-	waited, told := borrower.pod.template.declared > 0, false
+	var waited bool
 	var before *ordinal.Record
 	for _, s := range borrower.lease.states {
 		r := s.Record
@@ -106,18 +101,14 @@ func (c *cluster) hiddenFromInference(stock, borrower tenure) bool {
 			fresh := len(r.Members) > 1 && r.Members[len(r.Members)-1].Ordinal == len(r.Members)-1
 			waited = waited || fresh || gain.at-s.at >= leaseDuration
 		}
-		if s.writer != nil && before != nil && before.Names != r.Names {
-			// The entries that were not live have been deleted.
-			told = false
-		}
 		for i := range r.Members {
 			m := &r.Members[i]
 			wrote := m.Nonce != "" && (before == nil || before.Member(m.Ordinal) == nil || before.Member(m.Ordinal).Beat != m.Beat)
 			if m.Ordinal >= stock.pod.ordinal && wrote && !s.lost && gain.at-s.at < absenceGrace && slices.Contains(borrower.known, r) {
-				told = true
+				return false
 			}
 		}
 		before = r
 	}
-	return waited && !told
+	return waited
 }

@@ -18,9 +18,6 @@ type history struct {
 	beats map[uint64]time.Duration
 	// stuckLeaving: it has written while it was shutting down, and waiting for a stuck reconcile.
 	stuckLeaving bool
-	// stuck: it has a stuck bucket. That last changed at stuckChangedAt.
-	stuck          bool
-	stuckChangedAt time.Duration
 	// read is the last record that a request brought it, at readAt, and known has all that it has gone by.
 	read   *ordinal.Record
 	readAt time.Duration
@@ -71,9 +68,6 @@ func (p *process) noteStatus(status ordinal.Status) {
 		p.supersededAt = p.cluster.Now
 	}
 	p.superseded = status.Superseded
-	if slices.ContainsFunc(p.buckets, (*world.Hold).IsStuck) != p.stuck {
-		p.stuck, p.stuckChangedAt = !p.stuck, p.cluster.Now
-	}
 	if status.Lease.Content == ordinal.UnknownVersion {
 		p.sawUnknownAt = p.cluster.Now
 	}
@@ -140,31 +134,6 @@ func (t tenure) lastWrite() time.Duration {
 		return t.gain().wroteAt
 	}
 	return t.wroteAt
-}
-
-// missedOtherNames reports whether the record has had other names than its own since it last wrote.
-func (t tenure) missedOtherNames() bool {
-	return slices.ContainsFunc(t.lease.states, func(s state) bool {
-		return s.at > t.lastWrite() && s.Record != nil && s.Record.Names != t.gain().names
-	})
-}
-
-// dismissedEarly reports whether it was marked as left by a pod that saw as many running members as the StatefulSet is to have.
-func (t tenure) dismissedEarly() bool {
-	i := slices.IndexFunc(t.lease.states, func(s state) bool {
-		return s.at > t.wroteAt && s.writer != nil && s.Record.Member(t.pod.ordinal) != nil && s.Record.Member(t.pod.ordinal).State == ordinal.Left
-	})
-	if i < 0 {
-		return false
-	}
-	s := t.lease.states[i]
-	want, running := s.Record.Member(s.writer.pod.ordinal).Count.Range, 0
-	for _, m := range s.Record.Members {
-		if m.State == ordinal.Running && want.Has(m.Ordinal) {
-			running++
-		}
-	}
-	return running > 0 && running == want.Len()
 }
 
 // lostWith returns the state with which the Lease last ceased to have its claim, if that was a loss of the record.

@@ -1,7 +1,6 @@
 package statefulset
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -65,20 +64,6 @@ var limits = []struct {
 		c.updateFrom(1, patched(4))
 		c.Run(3 * leaseDuration)
 		c.rollOut(patched(4))
-	}},
-	{cutOffUncounted, "a lower pod joins before the status counts it", func(c *cluster) {
-		c.set.readable = true
-		c.running(3, patched(3))
-		c.set.refusedUntil = c.Now + 2*leaseDuration
-		c.remove(c.set.pod(0))
-		c.Run(retryPeriod)
-		c.pod(2).Cut(2 * leaseDuration)
-		c.scale(2)
-		c.Run(leaseDuration + retryPeriod)
-		lower := &pod{template: c.set.updated}
-		c.set.pods = slices.Insert(c.set.pods, 0, lower)
-		c.start(lower)
-		c.After(retryPeriod, c.resync)
 	}},
 	{unclaimedHome, "it cannot read either, and its home is lent", func(c *cluster) {
 		c.running(1, patched(2))
@@ -150,15 +135,6 @@ var limits = []struct {
 		c.Run(2 * absenceGrace)
 		c.rollOut(stock(2))
 	}},
-	{stockHidden, "the declared count leaves it out", func(c *cluster) {
-		stale := stock(2)
-		stale.declared = 1
-		c.running(2, stale)
-		stale.stock = false
-		c.updateBelow(1, stale)
-		c.Run(leaseDuration)
-		c.rollOut(stale)
-	}},
 	{stockFailover, "it looks dead", func(c *cluster) {
 		c.running(2, stock(2))
 		failover := patched(2)
@@ -227,36 +203,11 @@ var limits = []struct {
 	}},
 }
 
-func freezeUnneededPodInStuckRename(c *cluster) {
-	c.set.readable = true
-	c.running(3, patched(3))
-	c.updateFrom(1, patched(2))
-	c.awaitSteady()
-	c.Run(retryPeriod)
-	c.pod(1).buckets[1].Prolong(4*leaseDuration, false)
-	c.rollOut(patched(2))
-	c.Run(leaseDuration)
-	c.pod(2).Freeze(4 * leaseDuration)
-}
-
 func TestLimits(t *testing.T) {
-	// This one takes a failed pod, which is a limit by itself for the first lease duration.
-	all := []world.Limit{stuckInRename}
-	t.Run(string(stuckInRename), func(t *testing.T) { seeds.Scenario(t, story(freezeUnneededPodInStuckRename), failedHolder, stuckInRename) })
+	var all []world.Limit
 	for _, scenario := range limits {
 		all = append(all, scenario.limit)
 		t.Run(string(scenario.limit)+"/"+scenario.name, func(t *testing.T) { seeds.Scenario(t, story(scenario.tell), scenario.limit) })
 	}
 	seeds.Listed(t, "../../../docs/protocol.md", all)
-}
-
-func TestCopyWithOldNamesBeginsAChangeOfBuckets(t *testing.T) {
-	seeds.Scenario(t, story(func(c *cluster) {
-		c.running(2, patched(3))
-		old := c.leases[0].Record
-		c.rollOut(patched(2))
-		c.comeToRest()
-		c.pod(1).Cut(2 * leaseDuration)
-		c.restore(&c.leases[0], old)
-	}), cutOffInRename, lostLoan)
 }

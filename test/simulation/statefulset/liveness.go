@@ -68,11 +68,6 @@ func (c *cluster) homeServed(p *process) bool {
 	})
 }
 
-// servesHome reports whether it serves the bucket at its ordinal, under whatever names.
-func (p *process) servesHome() bool {
-	return p.pod.ordinal < len(p.buckets) && p.buckets[p.pod.ordinal].Serving()
-}
-
 // servedUnder counts the buckets of some names that pods are serving.
 func (c *cluster) servedUnder(names ordinal.Names) (buckets int) {
 	for _, p := range c.processes {
@@ -131,11 +126,11 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 	if last := recent[len(recent)-1]; renaming && last.at > since && last.writer != nil && last.writer.TroubledUntil()+renewDeadline > c.Now {
 		return failedHolder
 	}
-	// A pod that was frozen or cut off learns late of an old write, and has to go by it while it cannot write.
+	// A pod that was frozen or cut off learns late of a write under old names, and has to go by it while it cannot write.
 	if p.knownAt > since && p.UnableUntil()+renewDeadline > c.Now {
 		known := p.known[len(p.known)-1]
 		old := slices.ContainsFunc(states, func(s state) bool { return s.Record == known && s.at <= since })
-		if old && (known.Names != p.pod.template.names() || blocked(known)) {
+		if old && known.Names != p.pod.template.names() {
 			return failedHolder
 		}
 	}
@@ -161,13 +156,6 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 		case holder.Dead || holder.TroubledUntil() > s.at:
 			return failedHolder
 		}
-	}
-
-	// A stuck reconcile keeps the old names in force, under which a failed pod's home has no owner.
-	if renaming && slices.ContainsFunc(c.processes, func(other *process) bool {
-		return other.stuck && p.servesHome() || other.stuckChangedAt > max(0, c.Now-lease)
-	}) {
-		return stuckInRename
 	}
 	return ""
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // The operator follows the manual. While stock pods may run, it does not scale up,
-// change the names, turn on failover or run more replicas than buckets; it patches a
-// lower pod first only with a true count; and it rolls back only a fleet that is at rest.
+// change the names, turn on failover or run more replicas than buckets; and it
+// rolls back only a fleet that is at rest.
 
 const maxReplicas = 6
 
@@ -89,7 +89,7 @@ func (c *cluster) operateMixed() {
 	case !canary && s.want.End > 1 && c.Chance(0.6):
 		c.Note("canary")
 		s.current, s.updated, s.partition = s.updated, patched, 1+c.IntN(s.want.End-1)
-		if s.lowFirst = (s.readable || patched.declared >= s.want.End) && c.Chance(0.5); s.lowFirst {
+		if s.lowFirst = (s.readable || patched.declared > 0) && c.Chance(0.5); s.lowFirst {
 			c.Note("a lower pod patched first")
 		}
 		c.edited()
