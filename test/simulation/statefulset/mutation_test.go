@@ -17,7 +17,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("another member's claim is respected", "propose.go",
 			"case holder != self && holder != Nobody:", "case holder != self && holder != Nobody && b != self:", twoOwners),
 		rule("only the home pod claims a reserved bucket", "plan.go", "if p.Source != Failover {", "if false {", twoOwners),
-		rule("nothing is lendable before the StatefulSet answers", "plan.go", "(m.Count.Source != Pending || p.Source == Failover)", "true", twoOwners),
+		rule("nothing is lendable before the StatefulSet answers", "plan.go", "(m.Count.Source != Pending || p.Source == Failover)", "true", "2 owners"),
 		rule("the range shrinks only when the StatefulSet has settled", "counter.go", "case e.Settled:", "case true:", twoOwners),
 		rule("a 403 discards no range", "counter.go", "case c.stale:", "case false:", "changed hands"),
 		rule("a declared count reserves its ordinals", "plan.go", "reserved = reserved.cover(Range{End: m.Count.Declared})", "", twoOwners),
