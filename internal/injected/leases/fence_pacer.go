@@ -44,7 +44,7 @@ func (f *Fence) noteList(l Listed) {
 	if !l.Failed {
 		f.listedAt = min(f.listedAt, f.now)
 	}
-	if f.barred = !f.view.listed && (f.barred || l.Forbidden); f.barred && f.lists.failures > quickTries {
+	if f.barred = !f.view.listed && (f.barred || l.Forbidden); f.barred && l.Forbidden && f.lists.failures > quickTries {
 		f.lists.notBefore = f.now + f.config.LeaseDuration/2
 	}
 }
