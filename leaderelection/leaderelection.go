@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/hash"
 	stock "knative.dev/pkg/leaderelection"
@@ -29,6 +30,11 @@ import (
 func NewStatefulSetBucketAndSet(buckets int) (reconciler.Bucket, *hash.BucketSet, error) {
 	return knative.NewBucketAndSet(buckets, stock.NewStatefulSetBucketAndSet)
 }
+
+// FollowWatches changes a config, so that a bucket which passes to this process waits until the
+// informers have what its last owner wrote. Call it before any client is made from the config.
+// Without it, each such bucket waits for half a retry period instead.
+func FollowWatches(config *rest.Config) { knative.FollowWatches(config) }
 
 // WithDynamicLeaderElectorBuilder chooses between StatefulSet mode and Lease mode as
 // Knative's function of that name does, except that a pod whose ordinal is beyond

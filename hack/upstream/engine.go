@@ -30,6 +30,10 @@ var merges = []merge{
 		comment: "gives a StatefulSet's pod the one bucket\n// that it can hold without coordination, and any other pod the Lease elector.",
 	},
 	{
+		file: "injection/informers.go", function: "SetupInformers", inner: "injectAll", receiver: "(i *impl) ",
+		comment: "puts the registered clients, factories and informers on the context.",
+	},
+	{
 		file: "controller/controller.go", function: "RunContext", inner: "runWorkers", receiver: "(c *Impl) ",
 		comment: "runs the workers and, for a LeaderAware reconciler, the context's\n// elector. Once the context ends, it works through the queue and returns.",
 	},

@@ -65,7 +65,7 @@ func (v *vendor) target() (graft.Target, error) {
 
 // hasImportsOf returns an error if the patched packages import one that is not vendored.
 func (v *vendor) hasImportsOf(d *graft.Draft) error {
-	imports, err := knative.Reach(d, "leaderelection", "controller")
+	imports, err := knative.Reach(d, "leaderelection", "controller", "injection")
 	missing := slices.DeleteFunc(imports, func(pkg string) bool {
 		host, _, _ := strings.Cut(pkg, "/")
 		return !strings.Contains(host, ".") || strings.HasPrefix(pkg, injectedPrefix+"/") || slices.Contains(v.list, pkg)

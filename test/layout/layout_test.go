@@ -32,25 +32,26 @@ var layers = []struct {
 	{"leaderelection", []string{injected + "knative", injected + "report/telemetry", "knative.dev/pkg/...", "k8s.io/...", "golang.org/x/sync/errgroup"}},
 
 	{injected + "gate", nil},
+	{injected + "caches", []string{"k8s.io/apimachinery/...", "k8s.io/client-go/rest", "k8s.io/utils/ptr"}},
 	{injected + "label", nil},
 	{injected + "ordinal", nil},
 	{injected + "leases", nil},
 	{injected + "report", []string{injected + "gate", injected + "label", injected + "ordinal", injected + "leases", "k8s.io/api/core/v1", "k8s.io/apimachinery/..."}},
 	{injected + "report/telemetry", []string{injected + "report", injected + "ordinal", "go.opentelemetry.io/otel/..."}},
 	{injected + "member", []string{
-		injected + "gate", injected + "label", injected + "ordinal", injected + "leases", injected + "report",
+		injected + "caches", injected + "gate", injected + "label", injected + "ordinal", injected + "leases", injected + "report",
 		"k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/...", "k8s.io/utils/ptr",
 	}},
 	{injected + "knative/bucket", []string{"k8s.io/apimachinery/pkg/types"}},
 	{injected + "knative", []string{
-		"compat", injected + "gate", injected + "ordinal", injected + "leases", injected + "report", injected + "member", injected + "knative/bucket",
-		"k8s.io/apimachinery/...", "k8s.io/client-go/kubernetes", "go.uber.org/zap",
-		"knative.dev/pkg/hash", "knative.dev/pkg/logging", "knative.dev/pkg/network", "knative.dev/pkg/reconciler", "knative.dev/pkg/system",
+		"compat", injected + "caches", injected + "gate", injected + "ordinal", injected + "leases", injected + "report", injected + "member", injected + "knative/bucket",
+		"k8s.io/apimachinery/...", "k8s.io/client-go/kubernetes", "k8s.io/client-go/rest", "go.uber.org/zap",
+		"knative.dev/pkg/changeset", "knative.dev/pkg/hash", "knative.dev/pkg/logging", "knative.dev/pkg/network", "knative.dev/pkg/reconciler", "knative.dev/pkg/system",
 	}},
 	{injected + "argocd/fencename", []string{"sharding", injected + "leases"}},
 	{injected + "argocd", []string{
 		"compat", "sharding", injected + "argocd/fencename", injected + "gate", injected + "leases", injected + "member", injected + "report",
-		"k8s.io/api/...", "k8s.io/client-go/...", "k8s.io/utils/ptr", "github.com/prometheus/client_golang/prometheus",
+		"k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/...", "k8s.io/utils/ptr", "github.com/prometheus/client_golang/prometheus",
 	}},
 
 	// The patcher copies the injected code as text, and never runs it.

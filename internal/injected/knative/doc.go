@@ -1,6 +1,7 @@
 // Package knative connects everyshard to knative.dev/pkg. The patch's wrappers and
-// the public package leaderelection both consist of calls to its three functions:
+// the public package leaderelection both consist of calls to its four functions:
 //
+//   - [FollowWatches] lets a handoff wait for the informers.
 //   - [Install] chooses the mode, and notes that on the context.
 //   - [RunContext] runs a controller behind a gate. The first controller makes the
 //     process a member of its fleet, and the last one to stop ends that.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/reconciler"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
@@ -20,6 +22,8 @@ type controller[U comparable] struct {
 	// units is nil if all controllers share their buckets.
 	units    []U
 	bucketOf func(U) *bucket.Bucket
+	// atGate has, as its keys, those that a worker has taken from the queue and not yet begun.
+	atGate sync.Map
 }
 
 // runIn runs the controller behind a gate of the membership.
@@ -36,8 +40,16 @@ func (c *controller[U]) Units() []U   { return c.units }
 // Confined is false, because a reconciler may map its key to another, as the webhooks do.
 func (*controller[U]) Confined() bool { return false }
 func (c *controller[U]) Promote(unit U) error {
-	return c.leaderAware.Promote(c.bucketOf(unit), c.enqueue)
+	return c.leaderAware.Promote(c.bucketOf(unit), c.enqueueUnlessAtGate)
 }
+
+// enqueueUnlessAtGate spares a key a second reconcile, which would follow its first too soon for the informer to have what that wrote.
+func (c *controller[U]) enqueueUnlessAtGate(b reconciler.Bucket, key types.NamespacedName) {
+	if _, waiting := c.atGate.Load(strings.TrimPrefix(key.String(), "/")); !waiting {
+		c.enqueue(b, key)
+	}
+}
+
 func (c *controller[U]) Demote(unit U) { c.leaderAware.Demote(c.bucketOf(unit)) }
 
 func (c *controller[U]) PromoteFailed(unit U, err error, wait time.Duration) {
@@ -55,7 +67,9 @@ func (r *gated[U]) Reconcile(ctx context.Context, key string) error {
 	// The context does not end when the reconcile returns, for stock's never does and
 	// reconcilers hand it to goroutines. Stock's has no Done channel, so nothing leaks.
 	ctx, cancel := context.WithCancelCause(ctx)
+	r.controller.atGate.Store(key, nil)
 	ticket, ok := r.gate.Enter(reconcile[U]{key, r.controller.bucketOf}, cancel)
+	r.controller.atGate.Delete(key)
 	if !ok {
 		// Stock would work through its whole queue before it exits.
 		return r.controller.skip(key)

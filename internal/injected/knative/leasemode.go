@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
+	"knative.dev/pkg/changeset"
 	"knative.dev/pkg/system"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
@@ -34,7 +35,8 @@ func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election 
 	}
 
 	config := member.LeaseConfig{
-		Client: client, Logger: linesTo(logger), Fleet: ordinal.FleetID{Component: election.component, Group: group}, Host: host, Timings: timings,
+		Client: client, Logger: linesTo(logger), Fleet: ordinal.FleetID{Component: election.component, Group: group},
+		Host: host, Build: changeset.Get(), Timings: timings,
 	}
 	// This waits for the first controller, since stock makes no request and needs no namespace before then.
 	var once sync.Once

@@ -5,10 +5,57 @@ import (
 	"slices"
 )
 
-// Balance is the [Placement] that evens out loads. Within a group they end within one
-// of each other, and so do the totals of candidates that run the same groups. If that
-// holds already, nothing moves. A wary candidate gets nothing that another can take.
+// Balance is the [Placement] that evens out loads. A free unit may go to anyone. A held unit moves
+// only within its holder's revision, because a rollout's new pod may never work. It does not move
+// at all if it is its group's only unit: then nobody asked for sharding, and the holder
+// may have state in memory that the next one would lack.
 func Balance(candidates []Candidate, holdings []Holding) [][]int {
+	holdings = slices.Clone(holdings)
+	for g, h := range holdings {
+		if len(h.Holders) == 1 && h.Holders[0] >= 0 {
+			holdings[g].Candidates = h.Holders
+		}
+	}
+	targets := even(candidates, holdings)
+
+	revisions := map[string]bool{}
+	for _, c := range candidates {
+		revisions[c.Revision] = true
+	}
+	if len(revisions) == 1 {
+		return targets
+	}
+	for revision := range revisions {
+		outside := func(c int) bool { return c < 0 || candidates[c].Revision != revision }
+		for g, within := range even(candidates, without(holdings, outside)) {
+			for u, target := range within {
+				if target != Outsider {
+					targets[g][u] = target
+				}
+			}
+		}
+	}
+	return targets
+}
+
+// without returns the holdings with some candidates left out, and their units as an outsider's.
+func without(holdings []Holding, leftOut func(holder int) bool) []Holding {
+	rest := make([]Holding, len(holdings))
+	for g, h := range holdings {
+		rest[g] = Holding{slices.DeleteFunc(slices.Clone(h.Candidates), leftOut), slices.Clone(h.Holders)}
+		for u, holder := range h.Holders {
+			if leftOut(holder) {
+				rest[g].Holders[u] = Outsider
+			}
+		}
+	}
+	return rest
+}
+
+// even returns targets under which the loads within a group are within one of each other,
+// and so are the totals of candidates that run the same groups. If that holds already,
+// nothing moves. A wary candidate gets nothing that another can take.
+func even(candidates []Candidate, holdings []Holding) [][]int {
 	totals := make([]int, len(candidates))
 	splits := make([]split, len(holdings))
 	for g, holding := range holdings {

@@ -24,12 +24,19 @@ func TestBalance(t *testing.T) {
 		holdings   []Holding
 		want       [][]int
 	}{
-		"a newcomer gets its share":  {alike(2), []Holding{among(2, 0, 0, 0, 0)}, [][]int{{0, 0, 1, 1}}},
-		"an odd unit stays":          {alike(2), []Holding{among(2, 1, 1, 0)}, [][]int{{1, 1, 0}}},
-		"free units go to the least": {alike(2), []Holding{among(2, 0, Free, Free, 0)}, [][]int{{0, 1, 1, 0}}},
-		"an outsider's are left":     {alike(2), []Holding{among(2, Outsider, Outsider, 0, 0)}, [][]int{{Outsider, Outsider, 0, 1}}},
-		"single units are spread":    {alike(2), []Holding{among(2, 0), among(2, 0)}, [][]int{{1}, {0}}},
-		"nobody runs the group":      {alike(1), []Holding{among(0, Free)}, [][]int{{Free}}},
+		"a newcomer gets its share":    {alike(2), []Holding{among(2, 0, 0, 0, 0)}, [][]int{{0, 0, 1, 1}}},
+		"an odd unit stays":            {alike(2), []Holding{among(2, 1, 1, 0)}, [][]int{{1, 1, 0}}},
+		"free units go to the least":   {alike(2), []Holding{among(2, 0, Free, Free, 0)}, [][]int{{0, 1, 1, 0}}},
+		"an outsider's are left":       {alike(2), []Holding{among(2, Outsider, Outsider, 0, 0)}, [][]int{{Outsider, Outsider, 0, 1}}},
+		"held single units stay":       {alike(2), []Holding{among(2, 0), among(2, 0)}, [][]int{{0}, {0}}},
+		"free single units are spread": {alike(2), []Holding{among(2, 0), among(2, Free)}, [][]int{{0}, {1}}},
+		"another revision gets only what is free": {
+			[]Candidate{{Revision: "a"}, {}}, []Holding{among(2, 0, 0, 0, Free)}, [][]int{{0, 0, 0, 1}},
+		},
+		"each revision is balanced": {
+			[]Candidate{{Revision: "a"}, {Revision: "b"}, {Revision: "a"}, {Revision: "b"}}, []Holding{among(4, 0, 0, 0, 0, 1, 1)}, [][]int{{0, 0, 2, 2, 1, 3}},
+		},
+		"nobody runs the group": {alike(1), []Holding{among(0, Free)}, [][]int{{Free}}},
 		"a wary candidate gets nothing new": {
 			[]Candidate{{}, {Wary: true}}, []Holding{among(2, 0, 0, Free, 1)}, [][]int{{0, 0, 0, 1}},
 		},
@@ -49,7 +56,7 @@ func TestBalanceEvensOutLoadsAndThenMovesNothing(t *testing.T) {
 	for range 2000 {
 		candidates, holdings := alike(1+random.IntN(6)), make([]Holding, 1+random.IntN(5))
 		for g := range holdings {
-			holdings[g] = among(len(candidates), make([]int, 1+random.IntN(10))...)
+			holdings[g] = among(len(candidates), make([]int, 2+random.IntN(9))...)
 			for u := range holdings[g].Holders {
 				holdings[g].Holders[u] = random.IntN(len(candidates)+1) - 1
 			}
@@ -73,6 +80,30 @@ func TestBalanceEvensOutLoadsAndThenMovesNothing(t *testing.T) {
 		}
 		if again := Balance(candidates, after); !cmp.Equal(again, targets) {
 			t.Fatalf("%v is balanced, and gave %v", targets, again)
+		}
+	}
+}
+
+func TestBalanceMovesHeldUnitsOnlyWithinARevisionOfAShardedGroup(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 2000 {
+		candidates, holdings := alike(1+random.IntN(6)), make([]Holding, 1+random.IntN(5))
+		for c := range candidates {
+			candidates[c] = Candidate{Revision: []string{"", "a", "b"}[random.IntN(3)], Wary: random.IntN(5) == 0}
+		}
+		for g := range holdings {
+			holdings[g] = among(len(candidates), make([]int, 1+random.IntN(6))...)
+			for u := range holdings[g].Holders {
+				holdings[g].Holders[u] = random.IntN(len(candidates)+1) - 1
+			}
+		}
+		for g, targets := range Balance(candidates, holdings) {
+			for u, to := range targets {
+				from := holdings[g].Holders[u]
+				if to < 0 || from >= 0 && from != to && (len(targets) == 1 || candidates[from].Revision != candidates[to].Revision) {
+					t.Fatalf("among %v, unit %d of %v goes to %d", candidates, u, holdings[g], to)
+				}
+			}
 		}
 	}
 }

@@ -13,8 +13,8 @@ type Config struct {
 	// Nonce differs between any two processes, and has no dot. Seed drives the jitter.
 	Nonce string
 	Seed  uint64
-	// Container is for [Member.Container].
-	Container string
+	// Container and Revision are for the process's [Member].
+	Container, Revision string
 }
 
 // core is what a process does whatever it shares out: it follows the Leases, keeps a

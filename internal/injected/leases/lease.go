@@ -42,6 +42,8 @@ type Claim struct {
 	Silence time.Duration
 	// Successor is the member that one of ours released the Lease for.
 	Successor string
+	// Marks is what a release of ours leaves for the next holder. The sender of the write sets it, and the machine never looks inside.
+	Marks string
 	// Tied claims are not renewed. They last as long as their holder's slot, whatever Duration says.
 	Tied bool
 }
@@ -102,8 +104,10 @@ type Member struct {
 	// LeaseDurationSeconds is how long it may be silent before others mark it Gone.
 	LeaseDurationSeconds int32 `json:"leaseDurationSeconds"`
 	// Container is the same only for successive processes of one container. It is empty if unknown.
-	Container string    `json:"container,omitempty"`
-	Groups    []GroupID `json:"groups,omitempty"`
+	Container string `json:"container,omitempty"`
+	// Revision is the same for the pods of one rollout. It is empty in a member of a fence, or of 0.2.0.
+	Revision string    `json:"revision,omitempty"`
+	Groups   []GroupID `json:"groups,omitempty"`
 	// Shard is set by a member of a fence, which has no groups.
 	Shard *Shard `json:"shard,omitempty"`
 }

@@ -10,6 +10,8 @@ type Machine struct {
 	core
 	groups []*group
 	sharing
+	// releases has the last one of each Lease, by the Lease's name.
+	releases map[string]Release
 }
 
 // Serve gives a [Machine] all the groups that the process is to run from now on.
@@ -19,7 +21,7 @@ func (Serve) event() {}
 
 // New returns the machine of a process that has just started.
 func New(config Config, placement Placement) *Machine {
-	m := &Machine{sharing: sharing{placement: placement, shunned: map[string]time.Duration{}}}
+	m := &Machine{sharing: sharing{placement: placement, shunned: map[string]time.Duration{}}, releases: map[string]Release{}}
 	m.core = newCore(config, m.noteChange)
 	return m
 }

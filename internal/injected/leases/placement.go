@@ -8,6 +8,8 @@ type Placement func(candidates []Candidate, holdings []Holding) [][]int
 // Candidate is a live member.
 type Candidate struct {
 	Groups []GroupID
+	// Revision is its [Member.Revision].
+	Revision string
 	// Wary means that it may be failing.
 	Wary bool
 }

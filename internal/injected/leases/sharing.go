@@ -19,6 +19,7 @@ type sharing struct {
 
 // noteChange follows a change of a Lease.
 func (m *Machine) noteChange(before, after Lease) {
+	m.noteRelease(before, after)
 	if before.Successor != "" && IsOurs(after.Holder) && after.Holder != before.Successor {
 		m.shunned[before.Successor] = m.now + longLeases*m.config.LeaseDuration
 	}
@@ -98,7 +99,7 @@ func (m *Machine) plan() {
 	m.planned = true
 
 	// Everyone lists the members in the order of their slots, and so makes the same plan.
-	self := &Member{Identity: m.identity(), State: m.state(), Groups: m.served()}
+	self := &Member{Identity: m.identity(), State: m.state(), Revision: m.config.Revision, Groups: m.served()}
 	var members []*Member
 	for _, e := range m.view.slots {
 		if e == m.slot.entry {
@@ -113,7 +114,7 @@ func (m *Machine) plan() {
 
 	candidates := make([]Candidate, len(members))
 	for i, member := range members {
-		candidates[i] = Candidate{Groups: member.Groups, Wary: member.State == Restarted || m.shunned[member.Identity] > m.now}
+		candidates[i] = Candidate{Groups: member.Groups, Revision: member.Revision, Wary: member.State == Restarted || m.shunned[member.Identity] > m.now}
 	}
 	holdings := make([]Holding, len(m.groups))
 	for i, g := range m.groups {

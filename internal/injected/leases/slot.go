@@ -87,7 +87,7 @@ func (m *core) markSilent() {
 // writeSlot takes a slot, or renews it. self has what the process runs, and left says that it runs nothing any more.
 func (m *core) writeSlot(self Member, left bool) {
 	s := &m.slot
-	self.Identity, self.State, self.Container = s.identity, m.state(), m.config.Container
+	self.Identity, self.State, self.Container, self.Revision = s.identity, m.state(), m.config.Container, m.config.Revision
 	self.LeaseDurationSeconds = int32(m.config.silence() / time.Second)
 	switch {
 	case s.joined():

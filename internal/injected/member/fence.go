@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 
@@ -31,15 +32,22 @@ type FenceConfig struct {
 func RunFence(c FenceConfig, gates *gate.Group[string], first leases.Assign, later <-chan leases.Event) {
 	container := digest(c.Name)
 	if c.Name == "" {
-		container = containerOf(c.Client, c.Timings.RetryPeriod, c.Host)
+		container = containerOf(OwnPod(c.Client, c.Timings.RetryPeriod), c.Host)
 	}
 	fence := leases.NewFence(leases.Config{Timings: c.Timings, Host: c.Host, Nonce: newNonce(), Seed: rand.Uint64(), Container: container}, c.Failover)
 	loop := leaseLoop{
-		gates: gates, machine: fence, store: c.store(), inputs: later, served: func() (leases.Event, bool) { return nil, false },
-		reporter: report.NewFence(withEvents(c.Logger, c.Client), c.Namespace, c.Timings, c.Failover, c.Observer, fence.Status),
+		gates: gates, machine: fence, store: c.store(), handover: atOnce{}, inputs: later, served: func() (leases.Event, bool) { return nil, false },
+		reporter: report.NewFence(WithEvents(c.Logger, c.Client), c.Namespace, c.Timings, c.Failover, c.Observer, fence.Status),
 	}
 	loop.run(first)
 }
+
+// atOnce is the fence's handover. Its owner reads afresh what it gains, so it needs no marks.
+type atOnce struct{}
+
+func (atOnce) holdBack(_ time.Duration, next gate.Grant[string]) gate.Grant[string] { return next }
+func (atOnce) wakeAt() time.Duration                                                { return never }
+func (atOnce) marksFor(time.Duration, string) func(context.Context) string          { return noMarks }
 
 // HasHadShards reports whether any slot shows a member, past or present, that counts so many shards.
 func (c FenceConfig) HasHadShards(ctx context.Context, shards int) (bool, error) {

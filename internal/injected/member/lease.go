@@ -68,8 +68,8 @@ func newLeaseStore(c Config) *leaseStore {
 	}
 }
 
-// do sends a request. base is the Lease of the request's base.
-func (s *leaseStore) do(ctx context.Context, request *ordinal.Request, base leaseObject) answer {
+// do sends a request. base is the Lease of the request's base, and marks the new value of [marksAnnotation], if any.
+func (s *leaseStore) do(ctx context.Context, request *ordinal.Request, base leaseObject, marks string) answer {
 	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
 	defer cancel()
 
@@ -80,7 +80,7 @@ func (s *leaseStore) do(ctx context.Context, request *ordinal.Request, base leas
 			return answer{outcome: ordinal.OK}
 		}
 	} else {
-		lease, err = s.write(ctx, request.Write, base.object)
+		lease, err = s.write(ctx, request.Write, base.object, marks)
 	}
 
 	switch {
@@ -98,7 +98,7 @@ func (s *leaseStore) do(ctx context.Context, request *ordinal.Request, base leas
 	return answer{outcome: ordinal.Failed, err: err}
 }
 
-func (s *leaseStore) write(ctx context.Context, record *ordinal.Record, base *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+func (s *leaseStore) write(ctx context.Context, record *ordinal.Record, base *coordinationv1.Lease, marks string) (*coordinationv1.Lease, error) {
 	text, err := record.Encode()
 	if err != nil {
 		return nil, fmt.Errorf("encoding the record: %w", err)
@@ -115,6 +115,9 @@ func (s *leaseStore) write(ctx context.Context, record *ordinal.Record, base *co
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.ComponentAnnotation, s.fleet.Component)
 	if s.fleet.Group != "" {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, ordinal.GroupAnnotation, s.fleet.Group)
+	}
+	if marks != "" {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marksAnnotation, marks)
 	}
 	// For people: no member reads it.
 	lease.Spec.RenewTime = &metav1.MicroTime{Time: time.Now()}

@@ -16,11 +16,12 @@ import (
 
 // claimNote is the part of a claim that a Lease's spec has no field for.
 type claimNote struct {
-	Family               string `json:"family,omitempty"`
-	Size                 int    `json:"size,omitempty"`
-	LeaseDurationSeconds int32  `json:"leaseDurationSeconds,omitempty"`
-	Successor            string `json:"successor,omitempty"`
-	Tied                 bool   `json:"tied,omitempty"`
+	Family               string          `json:"family,omitempty"`
+	Size                 int             `json:"size,omitempty"`
+	LeaseDurationSeconds int32           `json:"leaseDurationSeconds,omitempty"`
+	Successor            string          `json:"successor,omitempty"`
+	Tied                 bool            `json:"tied,omitempty"`
+	Marks                json.RawMessage `json:"marks,omitempty"`
 }
 
 // revisionOf gives 0 where a fake client sets no resource version.
@@ -50,7 +51,7 @@ func decodeLease(object *coordinationv1.Lease) leases.Lease {
 			lease.Member = &member
 		}
 	case lease.WrittenByUs() && json.Unmarshal([]byte(object.Annotations[leases.ClaimAnnotation]), &note) == nil:
-		lease.Group, lease.Successor = leases.GroupID{Family: note.Family, Size: note.Size}, note.Successor
+		lease.Group, lease.Successor, lease.Marks = leases.GroupID{Family: note.Family, Size: note.Size}, note.Successor, string(note.Marks)
 		lease.Silence = time.Duration(max(0, note.LeaseDurationSeconds)) * time.Second
 		lease.Tied = note.Tied && lease.Silence > 0
 	}
@@ -66,7 +67,7 @@ func encodeLease(lease leases.Lease, now time.Time) (*coordinationv1.Lease, erro
 	}
 
 	key := leases.ClaimAnnotation
-	text, err := json.Marshal(claimNote{lease.Group.Family, lease.Group.Size, int32(lease.Silence / time.Second), lease.Successor, lease.Tied})
+	text, err := json.Marshal(claimNote{lease.Group.Family, lease.Group.Size, int32(lease.Silence / time.Second), lease.Successor, lease.Tied, json.RawMessage(lease.Marks)})
 	if member := lease.Member; member != nil {
 		key = leases.MemberAnnotation
 		text, err = json.Marshal(member)

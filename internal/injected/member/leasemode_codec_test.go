@@ -24,6 +24,7 @@ const (
 	// Pods of later releases must go on reading these.
 	storedTiedClaim = `{"leaseDurationSeconds":60,"tied":true}`
 	storedShard     = `{"identity":"` + ourIdentity + `","state":"running","leaseDurationSeconds":60,"shard":{"index":1,"of":3,"wants":"0a1b unknown"}}`
+	storedMarks     = `{"versions":{"0a1b2c3d4e5f":812},"waitMillis":1500}`
 	storedClaim     = `{"family":"ctl.queue.","size":2,"leaseDurationSeconds":60}`
 	storedMember    = `{"identity":"` + ourIdentity + `","state":"running","leaseDurationSeconds":60,"container":"0a1b","groups":[{"family":"ctl.queue.","size":2}]}`
 )
@@ -55,6 +56,17 @@ func TestStoredLeasesOpenWholeAndAreWrittenAlike(t *testing.T) {
 			stored: storedLease(slotLease, "member_"+ourIdentity, 60, map[string]string{"everyshard/member": storedMember}),
 			claim:  leases.Claim{Holder: "member_" + ourIdentity, Duration: time.Minute, Transitions: 3},
 			member: &leases.Member{Identity: ourIdentity, State: leases.Running, LeaseDurationSeconds: 60, Container: "0a1b", Groups: []leases.GroupID{queueGroup}},
+		},
+		{
+			stored: storedLease(bucketLease, "", 2, map[string]string{leases.ClaimAnnotation: `{"family":"ctl.queue.","size":2,"marks":` + storedMarks + `}`}),
+			claim:  leases.Claim{Duration: 2 * time.Second, Transitions: 3, Group: queueGroup, Marks: storedMarks},
+		},
+		{
+			stored: storedLease(slotLease, "member_"+ourIdentity, 60, map[string]string{
+				leases.MemberAnnotation: `{"identity":"` + ourIdentity + `","state":"running","leaseDurationSeconds":60,"revision":"2c3d"}`,
+			}),
+			claim:  leases.Claim{Holder: "member_" + ourIdentity, Duration: time.Minute, Transitions: 3},
+			member: &leases.Member{Identity: ourIdentity, State: leases.Running, LeaseDurationSeconds: 60, Revision: "2c3d"},
 		},
 		{
 			stored: storedLease("everyshard-cluster.c1.0a1b", ourIdentity, 60, map[string]string{leases.ClaimAnnotation: storedTiedClaim}),

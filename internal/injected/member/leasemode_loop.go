@@ -15,6 +15,7 @@ type leaseLoop struct {
 		Step(time.Duration, leases.Event) leases.Output
 	}
 	store    namespaceStore
+	handover handover
 	reporter leaseReporter
 	// inputs brings what the machine is to run. So does served, whenever the gates may have changed.
 	inputs <-chan leases.Event
@@ -29,6 +30,17 @@ type leaseLoop struct {
 	watched      chan leases.Event
 	stopWatching context.CancelFunc
 }
+
+// handover is what passes from a unit's old owner to its new one, beside the claim.
+type handover interface {
+	// holdBack takes out of a grant the units that are not ready, and wakeAt is when to ask again.
+	holdBack(now time.Duration, next gate.Grant[string]) gate.Grant[string]
+	wakeAt() time.Duration
+	// marksFor returns what gives the marks for a unit's release.
+	marksFor(now time.Duration, unit string) func(context.Context) string
+}
+
+func noMarks(context.Context) string { return "" }
 
 type leaseReporter interface {
 	Failed(now time.Duration, request leases.Request, err error)
@@ -50,7 +62,7 @@ func (l *leaseLoop) run(first leases.Event) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for !l.out.Done {
-		timer.Reset(min(l.out.WakeAt, l.drains.wakeAt(), l.reporter.WakeAt()) - l.gates.Now())
+		timer.Reset(min(l.out.WakeAt, l.drains.wakeAt(), l.handover.wakeAt(), l.reporter.WakeAt()) - l.gates.Now())
 		select {
 		case handle := <-l.results:
 			handle()
@@ -82,9 +94,14 @@ func (l *leaseLoop) run(first leases.Event) {
 func (l *leaseLoop) step(ctx context.Context, event leases.Event) {
 	now := l.gates.Now()
 	l.out = l.machine.Step(now, event)
-	l.drains.grant(now, gate.Grant[string]{Active: l.out.Active, Draining: l.out.Draining, Lapsed: l.out.Lapsed, AdmitUntil: l.out.AdmitUntil})
+	l.drains.grant(now, l.handover.holdBack(now, gate.Grant[string]{Active: l.out.Active, Draining: l.out.Draining, Lapsed: l.out.Lapsed, AdmitUntil: l.out.AdmitUntil}))
 	for _, request := range l.out.Requests {
+		marks := noMarks
+		if lease := request.Lease; request.Write && lease.Holder == "" && lease.Member == nil {
+			marks = l.handover.marksFor(now, lease.Name)
+		}
 		l.tasks.spawn(func() {
+			request.Lease.Marks = marks(ctx)
 			answer, err := l.store.do(ctx, request)
 			send(ctx, l.results, func() { l.answered(ctx, request, answer, err) })
 		})

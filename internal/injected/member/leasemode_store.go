@@ -8,10 +8,10 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/everyshard/everyshard/internal/injected/label"
@@ -19,15 +19,12 @@ import (
 )
 
 // containerOf returns what tells this container's processes from all others, given what tells
-// the containers of one pod apart; or "" if the API server does not name the pod. A host
-// name is not enough: pods on the host's network share one.
-func containerOf(client kubernetes.Interface, timeout time.Duration, names ...string) string {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	if pod, named := ownPod(ctx, client); named {
-		return digest(append([]string{string(pod.UID)}, names...)...)
+// the containers of one pod apart; or "" if the API server has not named the pod.
+func containerOf(pod corev1.ObjectReference, names ...string) string {
+	if pod.UID == "" {
+		return ""
 	}
-	return ""
+	return digest(append([]string{string(pod.UID)}, names...)...)
 }
 
 func digest(names ...string) string {

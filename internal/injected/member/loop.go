@@ -1,12 +1,14 @@
 package member
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/everyshard/everyshard/internal/injected/caches"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/internal/injected/report"
@@ -35,9 +37,11 @@ type loop[U comparable] struct {
 	reporter *report.Reporter
 
 	// out is the machine's last output, and units has one for each of its buckets.
-	out    ordinal.Output
-	units  []U
-	drains drains[U]
+	out      ordinal.Output
+	units    []U
+	drains   drains[U]
+	releases releaseLog
+	catchUp  catchUp[U]
 	// base is the Lease of the machine's snapshot, which a write modifies.
 	base leaseObject
 }
@@ -52,9 +56,14 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 	l := &loop[U]{
 		gates: gates, unitsOf: unitsOf, home: c.Pod.Ordinal,
 		drains:  drains[U]{gates: gates, patience: time.Duration(c.Pod.Timings.DrainPatience())},
-		machine: ordinal.New(c.Pod), reporter: report.New(withEvents(c.Logger, c.Client), c.Namespace, c.Fleet, c.Pod),
+		machine: ordinal.New(c.Pod), reporter: report.New(WithEvents(c.Logger, c.Client), c.Namespace, c.Fleet, c.Pod),
 	}
 	defer l.reporter.Close()
+	l.releases.pod = c.Pod
+	l.catchUp = catchUp[U]{
+		tap: &caches.Process, retryPeriod: time.Duration(c.Pod.Timings.RetryPeriod),
+		releases: func(U) []release { return l.releases.recent }, gaveUp: l.reporter.StartedBehind,
+	}
 	store := newLeaseStore(c)
 	answers, leases, counts := make(chan answer, 1), make(chan leaseObject), make(chan ordinal.Scaled)
 	tasks.spawn(func() { store.follow(ctx, leases) })
@@ -62,8 +71,8 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 
 	step := func(event ordinal.Event, about *leaseObject) {
 		if request := l.step(event, about); request != nil {
-			base := l.base
-			tasks.spawn(func() { answers <- store.do(ctx, request, base) })
+			base, note := l.base, l.noteFor(request)
+			tasks.spawn(func() { answers <- store.do(ctx, request, base, note(ctx)) })
 		}
 	}
 	select {
@@ -76,7 +85,7 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for !l.out.Done {
-		timer.Reset(min(time.Duration(min(l.out.WakeAt, l.reporter.WakeAt())), l.drains.wakeAt()) - gates.Now())
+		timer.Reset(min(time.Duration(min(l.out.WakeAt, l.reporter.WakeAt())), l.drains.wakeAt(), l.catchUp.wakeAt()) - gates.Now())
 		select {
 		case a := <-answers:
 			l.reporter.Answered(l.now(), a.attempt())
@@ -108,6 +117,15 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 
 func (l *loop[U]) now() ordinal.Time { return ordinal.Time(l.gates.Now()) }
 
+// noteFor returns what gives a request's value of [marksAnnotation], which is empty unless it gives up a bucket.
+func (l *loop[U]) noteFor(request *ordinal.Request) func(context.Context) string {
+	if request.Write == nil || request.Base.Record == nil || !givesUp(request.Base.Record, request.Write, l.home) {
+		return func(context.Context) string { return "" }
+	}
+	marks := l.catchUp.marksFor(l.gates.Now(), l.units[0])
+	return func(ctx context.Context) string { return l.releases.note(request.Write, marks(ctx)) }
+}
+
 // step gives the machine an event, which may be about a Lease, and acts on all of
 // the output but the request.
 func (l *loop[U]) step(event ordinal.Event, about *leaseObject) *ordinal.Request {
@@ -116,6 +134,7 @@ func (l *loop[U]) step(event ordinal.Event, about *leaseObject) *ordinal.Request
 	status := l.machine.Status(now)
 	if about != nil && about.snapshot == status.Lease {
 		l.base = *about
+		l.releases.see(time.Duration(now), l.base)
 	}
 	if l.out.Names != names {
 		l.units = l.unitsOf(l.out.Names)
@@ -134,7 +153,7 @@ func (l *loop[U]) step(event ordinal.Event, about *leaseObject) *ordinal.Request
 			next.Active = append(next.Active, unit)
 		}
 	}
-	l.drains.grant(time.Duration(now), next)
+	l.drains.grant(time.Duration(now), l.catchUp.holdBack(time.Duration(now), next))
 	l.reporter.Update(now, l.out, status)
 	return l.out.Request
 }

@@ -102,3 +102,20 @@ func (r *Fence) Update(now time.Duration, out leases.Output) {
 	}
 	r.saidForbidden = status.Forbidden
 }
+
+// Unlisted follows a replica that has never been able to list its clusters, and so runs no fence yet.
+type Unlisted struct{ voice voice }
+
+// NewUnlisted returns the reporter of a replica that is starting.
+func NewUnlisted(logger Logger, leaseDuration time.Duration) *Unlisted {
+	return &Unlisted{newVoice(logger, leaseDuration)}
+}
+
+// Failed reports one more list that failed.
+func (r *Unlisted) Failed(now time.Duration, err error) {
+	line := fmt.Sprintf("this pod manages no cluster, because it cannot list them; check argocd-cm, argocd-secret and the cluster Secrets. The error: %v", err)
+	r.voice.repeat(now, "clusters", r.voice.Error, line)
+	if now >= r.voice.interval {
+		r.voice.raise(now, reasonNoOwner, "This pod manages no cluster, because it cannot list them. Its log has the error.")
+	}
+}

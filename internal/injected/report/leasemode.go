@@ -47,6 +47,12 @@ func (r *LeaseMode) Released(now time.Duration, lease string) {
 	}
 }
 
+// StartedBehind reports a bucket whose wait for the informers of some scopes reached its bound.
+func (r *LeaseMode) StartedBehind(now time.Duration, scopes []string) {
+	r.metrics.StartedBehind()
+	r.voice.repeat(now, "behind", r.voice.Warn, startedBehind(scopes))
+}
+
 // Holdups reports the work that has outlasted a drain's patience and still runs.
 func (r *LeaseMode) Holdups(now time.Duration, holdups []gate.Holdup) {
 	r.metrics.Stuck(len(holdups))

@@ -13,6 +13,8 @@ type Metrics interface {
 	// Handoff counts a bucket given up, with the time from its drain's start to its release.
 	Handoff(took time.Duration)
 	RenewalFailed()
+	// StartedBehind counts a bucket that was started before the informers had caught up with its last owner.
+	StartedBehind()
 	// Stuck gives the number of reconciles that have outlasted a drain's patience and still run.
 	Stuck(reconciles int)
 	// Starved says whether this pod's writes keep losing to those of other pods.
@@ -29,6 +31,7 @@ type noMetrics struct{}
 func (noMetrics) Buckets(int, int)      {}
 func (noMetrics) Handoff(time.Duration) {}
 func (noMetrics) RenewalFailed()        {}
+func (noMetrics) StartedBehind()        {}
 func (noMetrics) Stuck(int)             {}
 func (noMetrics) Starved(bool)          {}
 

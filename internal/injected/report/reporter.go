@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
@@ -61,6 +62,17 @@ func (r *Reporter) Update(now ordinal.Time, out ordinal.Output, status ordinal.S
 	}
 	r.meter.update(now, out, status, r.survey)
 	r.log.update(now, out, status, r.survey)
+}
+
+// StartedBehind reports a bucket whose wait for the informers of some scopes reached its bound.
+func (r *Reporter) StartedBehind(now time.Duration, scopes []string) {
+	r.meter.StartedBehind()
+	r.log.repeat(now, "behind", r.log.Warn, startedBehind(scopes))
+}
+
+func startedBehind(scopes []string) string {
+	return fmt.Sprintf("this pod has started a bucket after waiting a retry period for its watches of %q to show what the last owner wrote, "+
+		"so it may reconcile old copies of those objects; check its CPU and its connection to the API server, or raise retry-period", scopes)
 }
 
 const bucketIsKept = "A key's bucket is not handed over while that key is being reconciled"

@@ -27,19 +27,23 @@ var timings = ordinal.Timings{
 // witness is the reporter of pod ctl-0, and what it has reported.
 type witness struct {
 	*Reporter
-	noMetrics
 	lines          []string
 	unowned, stuck int
 }
 
-func (w *witness) Buckets(_, unowned int) { w.unowned = unowned }
-func (w *witness) Stuck(reconciles int)   { w.stuck = reconciles }
+type gauges struct {
+	noMetrics
+	witness *witness
+}
+
+func (g gauges) Buckets(_, unowned int) { g.witness.unowned = unowned }
+func (g gauges) Stuck(reconciles int)   { g.witness.stuck = reconciles }
 
 func newWitness() *witness {
 	w := new(witness)
 	note := func(line string) { w.lines = append(w.lines, line) }
 	w.Reporter = New(Logger{Info: func(string) {}, Warn: note, Error: note}, "ns", ordinal.FleetID{StatefulSet: "ctl", Component: "c"}, ordinal.Config{Timings: timings})
-	w.meter.Metrics = w
+	w.meter.Metrics = gauges{witness: w}
 	return w
 }
 

@@ -41,6 +41,7 @@ var renames = []struct {
 }{
 	{graft.Func{Dir: "leaderelection", Name: "NewStatefulSetBucketAndSet"}, "func(int) (reconciler.Bucket, *hash.BucketSet, error)"},
 	{graft.Func{Dir: "leaderelection", Name: "WithDynamicLeaderElectorBuilder"}, "func(context.Context, kubernetes.Interface, ComponentConfig) context.Context"},
+	{graft.Func{Dir: "injection", Receiver: "*impl", Name: "SetupInformers"}, "func(context.Context, *rest.Config) (context.Context, []controller.Informer)"},
 	{graft.Func{Dir: "controller", Receiver: "*Impl", Name: "RunContext"}, "func(context.Context, int) error"},
 }
 
@@ -87,12 +88,12 @@ func (t Tree) edit(d *graft.Draft) error {
 // wrappers lists the wrapper files that the tree can take.
 func (t Tree) wrappers(d *graft.Draft) ([]string, error) {
 	var files []string
-	for _, dir := range []string{"leaderelection", "controller"} {
+	for _, dir := range []string{"leaderelection", "controller", "injection"} {
 		sources, err := d.Package(dir)
 		if err != nil {
 			return nil, err
 		}
-		if len(sources) > 0 || !t.Pruned {
+		if len(sources) > 0 || !t.Pruned && dir != "injection" {
 			files = append(files, dir+"/everyshard.go")
 		}
 	}

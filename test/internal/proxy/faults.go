@@ -24,7 +24,7 @@ func IsStatefulSet(r *http.Request) bool { return strings.Contains(r.URL.Path, "
 
 // IsShardingWatch matches the watches of Leases and StatefulSets.
 func IsShardingWatch(r *http.Request) bool {
-	return r.URL.Query().Get("watch") == "true" && (IsLease(r) || IsStatefulSet(r))
+	return isWatch(r) && (IsLease(r) || IsStatefulSet(r))
 }
 
 // IsAny matches every request.

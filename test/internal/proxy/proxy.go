@@ -28,6 +28,8 @@ type Proxy struct {
 	mu       sync.Mutex
 	pods     map[string]*link
 	requests []Request
+	// initial is the fault of a pod for which none has been set.
+	initial Fault
 }
 
 // Request is one that a pod has made, whatever became of it. It has no body.
@@ -105,6 +107,13 @@ func (p *Proxy) Set(fault Fault, pods ...string) {
 	}
 }
 
+// SetForNewPods puts a fault, or none, on the pods that have yet to make a request.
+func (p *Proxy) SetForNewPods(fault Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.initial = fault
+}
+
 func newLink(fault Fault) *link {
 	broken, sever := context.WithCancel(context.Background())
 	return &link{fault, broken, sever}
@@ -116,7 +125,7 @@ func (p *Proxy) receive(pod string, r *http.Request) *link {
 	defer p.mu.Unlock()
 	p.requests = append(p.requests, Request{&http.Request{Method: r.Method, URL: r.URL}, pod, time.Now()})
 	if p.pods[pod] == nil {
-		p.pods[pod] = newLink(nil)
+		p.pods[pod] = newLink(p.initial)
 	}
 	return p.pods[pod]
 }

@@ -3,14 +3,15 @@ package deployment
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/leases"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
-// unrest says what keeps every key from having exactly one owner, with the patched pods'
-// loads within one for each reconciler and, where they run the same ones, in all. It is
+// unrest says what keeps every key from having exactly one owner, with the loads of one revision's
+// patched pods within one for each reconciler and, where they run the same sharded ones, in all. It is
 // empty if nothing does.
 func (c *cluster) unrest() string {
 	for _, p := range c.processes {
@@ -27,7 +28,7 @@ func (c *cluster) unrest() string {
 	}
 	for _, a := range c.processes {
 		for _, b := range c.processes {
-			if a.member == nil || b.member == nil {
+			if a.member == nil || b.member == nil || a.pod.template.revision != b.pod.template.revision {
 				continue
 			}
 			for r := range min(a.serves, b.serves) {
@@ -35,7 +36,7 @@ func (c *cluster) unrest() string {
 					return fmt.Sprintf("%s has %d buckets of reconciler %d, and %s has %d", a.Name, a.load(r), r, b.Name, b.load(r))
 				}
 			}
-			if a.serves == b.serves && a.total() > b.total()+1 {
+			if a.serves == b.serves && a.pod.template.buckets > 1 && a.total() > b.total()+1 {
 				return fmt.Sprintf("%s has %d buckets, and %s has %d", a.Name, a.total(), b.Name, b.total())
 			}
 		}
@@ -45,9 +46,22 @@ func (c *cluster) unrest() string {
 
 func (c *cluster) vet(writer *process, before, next leases.Lease) (tampers bool) {
 	c.checkTakeover(next.Name, writer)
+	c.checkMove(next, writer)
 	writer.wroteAt = c.Now
 	// A stock pod that has failed to renew releases the Lease, whoever has it by then.
 	return writer.member == nil && next.Holder == "" && !writer.named(before.Holder)
+}
+
+// checkMove requires that a pod which is staying hands over only a bucket of a sharded reconciler, and only within its revision.
+func (c *cluster) checkMove(release leases.Lease, writer *process) {
+	if release.Successor == "" || writer.member == nil || writer.pod.terminating {
+		return
+	}
+	for holder, revision := range c.revisions {
+		if t := writer.pod.template; strings.Contains(release.Successor, holder) && (t.buckets == 1 || t.revision != revision) {
+			c.Fail(fmt.Sprintf("needless move: %s hands %s to %s", writer.Name, release.Name, release.Successor))
+		}
+	}
 }
 
 // checkTakeover requires that a patched process writes over another's claim only once that

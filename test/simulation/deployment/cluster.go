@@ -39,13 +39,15 @@ type cluster struct {
 	// units has the world's name for each bucket's Lease, and leaseNames is its inverse.
 	units      map[string]world.Unit
 	leaseNames map[world.Unit]string
+	// revisions has that of every process there has been, by its holder.
+	revisions map[string]int
 	// longestLease is the longest lease duration that a pod has had.
 	longestLease time.Duration
 	coverage
 }
 
 func newCluster(w *world.World) *cluster {
-	c := &cluster{World: w, units: map[string]world.Unit{}, leaseNames: map[world.Unit]string{}}
+	c := &cluster{World: w, units: map[string]world.Unit{}, leaseNames: map[world.Unit]string{}, revisions: map[string]int{}}
 	c.server = namespace.NewServer(w, c.vet)
 	w.Excuse, w.Check = c.excuse, c.checkLiveness
 	return c
@@ -56,6 +58,8 @@ type template struct {
 	stock                bool
 	reconcilers, buckets int
 	longLease            bool
+	// revision tells rollouts apart.
+	revision int
 	// late is how long after the others its last reconciler starts.
 	late time.Duration
 	// anonymous: its token does not name the pod. hostNetwork: its host name is the node's.

@@ -2,6 +2,7 @@ package deployment
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,7 +27,7 @@ type member struct {
 
 func newMember(p *process, host string) *member {
 	t := p.pod.template
-	config := leases.Config{Timings: t.timings(), Host: host, Nonce: p.holder, Seed: p.cluster.Uint64()}
+	config := leases.Config{Timings: t.timings(), Host: host, Nonce: p.holder, Seed: p.cluster.Uint64(), Revision: strconv.Itoa(t.revision)}
 	if !t.anonymous {
 		config.Container = p.pod.name
 	}

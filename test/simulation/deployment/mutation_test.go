@@ -34,6 +34,9 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a group starts only in a view that is complete up to its claim", "group.go", " && m.view.complete >= u.written.Revision", "", twoOwners),
 		rule("only the same container is a predecessor", "slot.go", `m.config.Container != "" && `, "", twoOwners),
 
+		rule("a reconciler with one bucket stays with its holder", "balance.go", "holdings[g].Candidates = h.Holders", "_ = g", "needless move"),
+		rule("balance is within a revision", "balance.go", "len(revisions) == 1", "true", "needless move"),
+
 		rule("a stuck unit is served again", "unit.go", "case u.phase == draining && m.wanted(u.group):", "case false:", stopped),
 		rule("the wait for a vanished slot counts from its last heartbeat", "pacer.go", "noteVanished(before.Member.Identity, since)", "noteVanished(before.Member.Identity, max(since, m.now))", "coverage"),
 		rule("a free Lease is taken by anyone", "sharing.go", " || m.reached(u.freeAt(m.config.Timings)+m.config.turn())", "", stopped),

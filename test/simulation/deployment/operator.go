@@ -40,6 +40,7 @@ func (c *cluster) pickBuckets() int { return 1 + c.IntN(4) }
 // operate makes one change, and returns the Deployment's template after it.
 func (c *cluster) operate(t template) template {
 	next := t
+	next.revision = c.made
 	switch c.IntN(10) {
 	case 0, 1, 2:
 		c.Note("scale")

@@ -69,7 +69,7 @@ func (c *cluster) start(pod *pod) *process {
 		host = "node"
 	}
 	p := &process{Process: c.Start(fmt.Sprintf("%s#%d", pod.name, c.made)), cluster: c, pod: pod, holder: fmt.Sprintf("(%d)", c.made)}
-	c.processes = append(c.processes, p)
+	c.processes, c.revisions[p.holder] = append(c.processes, p), t.revision
 	if c.Tracing() {
 		c.Log(fmt.Sprintf("%s starts as %+v", p.Name, t))
 	}

@@ -49,6 +49,16 @@ func TestPromises(t *testing.T) {
 				c.Fail(fmt.Sprintf("%d buckets moved, want 2", c.Handoffs-before))
 			}
 		},
+		"a second pod takes no reconciler that has one bucket": func(c *cluster) {
+			c.running(1, template{reconcilers: 4, buckets: 1})
+			c.add(c.pods[0].template)
+			c.requireNoMove(2 * leaseDuration)
+		},
+		"a rollout's new pod gets nothing while the old ones stay": func(c *cluster) {
+			c.running(2, patched(6))
+			c.add(template{reconcilers: 1, buckets: 6, revision: 1})
+			c.requireNoMove(2 * leaseDuration)
+		},
 		"a restarted container takes its Leases back at once": func(c *cluster) {
 			c.running(2, patched(4))
 			c.pod(0).kill()

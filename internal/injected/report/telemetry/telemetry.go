@@ -19,11 +19,11 @@ import (
 )
 
 type metrics struct {
-	fleet              metric.MeasurementOption
-	held, unowned      metric.Int64Gauge
-	stuck, starved     metric.Int64Gauge
-	handoffs, failures metric.Int64Counter
-	handoffDuration    metric.Float64Histogram
+	fleet                     metric.MeasurementOption
+	held, unowned             metric.Int64Gauge
+	stuck, starved            metric.Int64Gauge
+	handoffs, failures, stale metric.Int64Counter
+	handoffDuration           metric.Float64Histogram
 }
 
 func init() { report.NewMetrics = newMetrics }
@@ -38,7 +38,7 @@ func newMetrics(fleet ordinal.FleetID) report.Metrics {
 	)}
 
 	// An instrument is usable even when it comes with an error.
-	var errs [7]error
+	var errs [8]error
 	m.held, errs[0] = meter.Int64Gauge("everyshard.buckets.held", metric.WithUnit("{bucket}"),
 		metric.WithDescription("Buckets that this pod reconciles."))
 	m.unowned, errs[1] = meter.Int64Gauge("everyshard.buckets.unowned", metric.WithUnit("{bucket}"),
@@ -54,6 +54,8 @@ func newMetrics(fleet ordinal.FleetID) report.Metrics {
 		metric.WithDescription("Reconciles that have held up a handoff for too long, and have still not returned."))
 	m.starved, errs[6] = meter.Int64Gauge("everyshard.writes.starved", metric.WithUnit("{pod}"),
 		metric.WithDescription("1 while every write of this pod to its Lease loses to another pod's."))
+	m.stale, errs[7] = meter.Int64Counter("everyshard.stale.starts", metric.WithUnit("{bucket}"),
+		metric.WithDescription("Buckets that this pod started before its informers had caught up with their last owner."))
 	if err := errors.Join(errs[:]...); err != nil {
 		otel.Handle(err)
 	}
@@ -61,6 +63,7 @@ func newMetrics(fleet ordinal.FleetID) report.Metrics {
 	// A counter that first appears at 1 shows no increase.
 	m.handoffs.Add(context.Background(), 0, m.fleet)
 	m.failures.Add(context.Background(), 0, m.fleet)
+	m.stale.Add(context.Background(), 0, m.fleet)
 	return m
 }
 
@@ -75,6 +78,8 @@ func (m *metrics) Handoff(took time.Duration) {
 }
 
 func (m *metrics) RenewalFailed() { m.failures.Add(context.Background(), 1, m.fleet) }
+
+func (m *metrics) StartedBehind() { m.stale.Add(context.Background(), 1, m.fleet) }
 
 func (m *metrics) Stuck(reconciles int) {
 	m.stuck.Record(context.Background(), int64(reconciles), m.fleet)
