@@ -1,7 +1,6 @@
 package argocd
 
 import (
-	"context"
 	"maps"
 	"slices"
 
@@ -37,7 +36,7 @@ func (f *follower) takeDropped() {
 }
 
 // announce acts on what has changed since its last call.
-func (f *follower) announce(ctx context.Context) {
+func (f *follower) announce() {
 	before := f.leaseOf
 	if now := (view{f.cache.Assignment(), f.cache.Shard(), f.size}); now != f.view {
 		f.adopt(now)
@@ -45,16 +44,16 @@ func (f *follower) announce(ctx context.Context) {
 
 	f.mu.Lock()
 	promoted, gained, evict := maps.Clone(f.promoted), f.gained, f.drained
-	f.gained, f.drained = map[string]bool{}, false
+	f.gained, f.drained = map[string]*tenure{}, false
 	f.mu.Unlock()
 
 	serving, requeue := map[string]bool{}, map[string]bool{}
 	for server, lease := range f.leaseOf {
-		if !promoted[lease] || f.view.assignment.Skipped(server) {
+		if promoted[lease] == nil || f.view.assignment.Skipped(server) {
 			continue
 		}
 		// A cluster that went and came back since the last call has had work passed over too.
-		if serving[server] = true; !f.serving[server] || gained[lease] || slices.Contains(f.rebuild, server) {
+		if serving[server] = true; !f.serving[server] || gained[lease] != nil || slices.Contains(f.rebuild, server) {
 			requeue[server] = true
 		}
 		if !f.serving[server] {
@@ -70,12 +69,12 @@ func (f *follower) announce(ctx context.Context) {
 	f.serving, f.rebuild = serving, nil
 
 	// The apps of a cluster that is removed become strays.
-	strays := gained[fencename.Strays]
+	strays := gained[fencename.Strays] != nil
 	for server := range before {
-		strays = strays || promoted[fencename.Strays] && f.leaseOf[server] == ""
+		strays = strays || promoted[fencename.Strays] != nil && f.leaseOf[server] == ""
 	}
-	if strays || len(requeue) > 0 {
-		f.controller.Requeue(ctx, requeue)
+	if strays || len(requeue)+len(gained) > 0 {
+		f.addGains(gains{gained, requeue, strays})
 	}
 	if evict {
 		f.controller.Evict()

@@ -27,9 +27,10 @@ const (
 // follower is the state that belongs to the goroutine of [Owner.Run].
 type follower struct {
 	*Owner
-	cache *sharding.Cache
-	log   Logger
-	fence member.FenceConfig
+	cache    *sharding.Cache
+	log      Logger
+	fence    member.FenceConfig
+	unlisted *report.Unlisted
 	// malformed says what is wrong with everyshard's own variables.
 	malformed error
 	// listed: the cache has had a list since the informers synced. sized: the StatefulSet has been asked for.
@@ -51,6 +52,7 @@ func (o *Owner) Run(ctx context.Context) {
 	defer stopController()
 	f := o.newFollower()
 	sets := f.watchStatefulSet(ctx)
+	go o.catchUp(ctx, f.fence.Timings.LeaseDuration)
 	relist, remind := time.NewTicker(relistPeriod), time.NewTicker(reminderPeriod)
 	defer relist.Stop()
 	defer remind.Stop()
@@ -84,7 +86,7 @@ func (o *Owner) Run(ctx context.Context) {
 		case <-o.replica.changed:
 		}
 		if f.listed && f.sized {
-			f.announce(ctx)
+			f.announce()
 		}
 	}
 }
@@ -92,7 +94,6 @@ func (o *Owner) Run(ctx context.Context) {
 func (o *Owner) newFollower() *follower {
 	r := o.replica
 	options, malformed := compat.ReadArgoOptions(o.pod.Getenv)
-	lease := options.LeaseDuration
 	to := func(logf func(string, ...any)) func(string) {
 		return func(line string) { logf("everyshard: %s", line) }
 	}
@@ -101,14 +102,20 @@ func (o *Owner) newFollower() *follower {
 		fence: member.FenceConfig{
 			Client: o.pod.Client, Namespace: o.pod.Namespace, Host: o.pod.Hostname, Observer: gated{o}, Failover: options.Failover,
 			Logger:  report.Logger{Info: to(r.log.Infof), Warn: to(r.log.Warnf), Error: to(r.log.Errorf)},
-			Timings: leases.Timings{LeaseDuration: lease, RenewDeadline: lease * 2 / 3, RetryPeriod: lease / 6},
+			Timings: timingsOf(options),
 		},
 	}
+	f.unlisted = report.NewUnlisted(member.WithEvents(f.fence.Logger, o.pod.Client), options.LeaseDuration)
 	if _, _, ok := compat.ArgoPod(o.pod.Hostname); ok {
-		// Pods on the host's network have its name, which may look like a StatefulSet's pod's.
+		// The name may be a node's, which pods with different shards can share.
 		f.fence.Name = o.pod.Hostname + " " + o.pod.Getenv(compat.ArgoShardVariable)
 	}
 	return f
+}
+
+func timingsOf(options compat.ArgoOptions) leases.Timings {
+	lease := options.LeaseDuration
+	return leases.Timings{LeaseDuration: lease, RenewDeadline: lease * 2 / 3, RetryPeriod: lease / 6}
 }
 
 func (f *follower) watchStatefulSet(ctx context.Context) <-chan *appsv1.StatefulSet {
@@ -133,7 +140,16 @@ func (f *follower) list(ctx context.Context) {
 		return
 	}
 	clusters, err := f.controller.Clusters(ctx)
-	if err != nil {
+	if err != nil && !f.listed {
+		// The apps are the only sign of how many clusters there are.
+		servers := map[string]bool{}
+		for _, app := range f.controller.Apps() {
+			servers[app.Server] = true
+		}
+		f.metrics.unowned.Set(float64(max(1, len(servers))))
+		f.unlisted.Failed(f.gates.Now(), err)
+		return
+	} else if err != nil {
 		f.log.Errorf("everyshard: cannot list the clusters, so their shards stay as they are: %v", err)
 		return
 	}

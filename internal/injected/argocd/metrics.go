@@ -12,7 +12,7 @@ import (
 
 type metrics struct {
 	held, unfenced, unowned, stuck prometheus.Gauge
-	handoffs                       prometheus.Counter
+	handoffs, staleStarts          prometheus.Counter
 	handoffSeconds                 prometheus.Histogram
 }
 
@@ -26,6 +26,9 @@ func newMetrics() *metrics {
 		unowned:  gauge("everyshard_clusters_unowned", "Clusters for which this pod knows no owner."),
 		stuck:    gauge("everyshard_cluster_drains_stuck", "Refreshes and sync steps that have held up a handoff and still run."),
 		handoffs: prometheus.NewCounter(prometheus.CounterOpts{Name: "everyshard_cluster_handoffs_total", Help: "Clusters that this pod has drained and given up."}),
+		staleStarts: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "everyshard_cluster_stale_starts_total", Help: "Clusters that this pod started on before its informer had caught up with their last owner.",
+		}),
 		handoffSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "everyshard_cluster_handoff_duration_seconds", Help: "Time for which a cluster that was given up waited for its running work.",
 			Buckets: []float64{0.01, 0.1, 0.5, 1, 2.5, 5, 10, 20, 60},
@@ -36,7 +39,7 @@ func newMetrics() *metrics {
 // Collectors returns the metrics, for the controller's registry.
 func (o *Owner) Collectors() []prometheus.Collector {
 	m := o.metrics
-	return []prometheus.Collector{m.held, m.unfenced, m.unowned, m.stuck, m.handoffs, m.handoffSeconds}
+	return []prometheus.Collector{m.held, m.unfenced, m.unowned, m.stuck, m.handoffs, m.staleStarts, m.handoffSeconds}
 }
 
 func (m *metrics) update(out leases.Output, status leases.FenceStatus) {

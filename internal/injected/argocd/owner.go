@@ -1,12 +1,14 @@
 package argocd
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
 	"github.com/everyshard/everyshard/internal/injected/gate"
@@ -27,6 +29,12 @@ type Controller interface {
 	Destination(key string) (cluster *sharding.Cluster, exists bool)
 	// Deployment returns the controller's size, if dynamic distribution is on and the size is known.
 	Deployment() (Size, bool)
+	// ListApps returns a request for the apps that the informer watches.
+	ListApps() *rest.Request
+	// Version returns the resource version of the informer's copy of an app, or "".
+	Version(key string) string
+	// Forget drops what the replica remembers of apps, such as their diffs, since another may have worked on them meanwhile.
+	Forget()
 	// Requeue queues a refresh and an operation for this replica's apps that are aimed
 	// at one of the servers, or at no known cluster.
 	Requeue(ctx context.Context, servers map[string]bool)
@@ -36,9 +44,11 @@ type Controller interface {
 
 // Pod is where the controller runs.
 type Pod struct {
-	Client              kubernetes.Interface
-	Namespace, Hostname string
-	Getenv              func(string) string
+	Client    kubernetes.Interface
+	Namespace string
+	// Hostname gives way to the [Name] of a replica that has one.
+	Hostname string
+	Getenv   func(string) string
 }
 
 // Owner holds a replica's clusters. It is safe for concurrent use.
@@ -49,13 +59,19 @@ type Owner struct {
 	gates      *gate.Group[string]
 	gate       *gate.Gate[string]
 	metrics    *metrics
+	// gainsDue holds a token while due is not empty.
+	gainsDue chan struct{}
 
 	mu sync.Mutex
 	// promoted has the Leases under which work may start. held also has those that are draining.
-	promoted, held map[string]bool
+	promoted map[string]*tenure
+	held     map[string]bool
+	// due is what catchUp has yet to take, and behind has the apps that wait for the informer, by their keys.
+	due    gains
+	behind map[string]awaited
 	// What has happened since Run last looked: the Leases promoted, the servers whose
 	// cache was dropped, and whether a Lease has drained.
-	gained  map[string]bool
+	gained  map[string]*tenure
 	dropped []string
 	drained bool
 	// published is the last output of the fence.
@@ -64,9 +80,10 @@ type Owner struct {
 
 // Own makes the replica manage only the clusters that it holds, which are none until [Owner.Run].
 func (r *Replica) Own(pod Pod, controller Controller) *Owner {
+	pod.Hostname = cmp.Or(r.name, pod.Hostname)
 	o := &Owner{
 		replica: r, pod: pod, controller: controller, gates: gate.NewGroup[string](), metrics: newMetrics(),
-		promoted: map[string]bool{}, gained: map[string]bool{},
+		gainsDue: make(chan struct{}, 1), promoted: map[string]*tenure{}, gained: map[string]*tenure{}, due: newGains(), behind: map[string]awaited{},
 	}
 	o.gate = o.gates.Add(gated{o})
 	r.owner.Store(o)
@@ -83,13 +100,7 @@ func leaseOf(cluster *sharding.Cluster) string {
 func (o *Owner) manages(lease string) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.promoted[lease] || o.held[lease]
-}
-
-func (o *Owner) isPromoted(lease string) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.promoted[lease]
+	return o.promoted[lease] != nil || o.held[lease]
 }
 
 // gated is the Owner as its gate and its fence see it.
@@ -103,7 +114,8 @@ func (gated) PromoteFailed(string, error, time.Duration) {}
 func (g gated) Promote(lease string) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.promoted[lease], g.gained[lease] = true, true
+	t := new(tenure)
+	g.promoted[lease], g.gained[lease] = t, t
 	notify(g.replica.changed)
 	return nil
 }

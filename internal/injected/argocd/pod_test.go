@@ -1,10 +1,14 @@
 package argocd
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -15,8 +19,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	restfake "k8s.io/client-go/rest/fake"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/everyshard/everyshard/sharding"
@@ -41,9 +49,12 @@ type pod struct {
 	apps     []sharding.App
 	count    int
 	requeued [][]string
+	// listed has the apps' versions on the API server, unless appsErr is set, and stored those in the informer.
+	listed, stored map[string]string
+	appsErr        error
 
-	owner     *Owner
-	evictions atomic.Int32
+	owner                  *Owner
+	evictions, forgettings atomic.Int32
 }
 
 func (p *pod) with(change func()) {
@@ -92,7 +103,32 @@ func (p *pod) Destination(key string) (*sharding.Cluster, bool) {
 	return &sharding.Cluster{Server: key}, key != "deleted"
 }
 
-func (p *pod) Evict() { p.evictions.Add(1) }
+func (p *pod) ListApps() *rest.Request {
+	client := &restfake.RESTClient{NegotiatedSerializer: scheme.Codecs, Client: restfake.CreateHTTPClient(func(*http.Request) (_ *http.Response, err error) {
+		var list metav1.PartialObjectMetadataList
+		p.with(func() {
+			for key, version := range p.listed {
+				namespace, name, _ := strings.Cut(key, "/")
+				list.Items = append(list.Items, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, ResourceVersion: version}})
+			}
+			err = p.appsErr
+		})
+		if err != nil {
+			return nil, err
+		}
+		body, err := json.Marshal(list)
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(body))}, err
+	})}
+	return client.Get()
+}
+
+func (p *pod) Version(key string) (version string) {
+	p.with(func() { version = p.stored[key] })
+	return version
+}
+
+func (p *pod) Forget() { p.forgettings.Add(1) }
+func (p *pod) Evict()  { p.evictions.Add(1) }
 
 func (p *pod) Requeue(_ context.Context, servers map[string]bool) {
 	p.with(func() { p.requeued = append(p.requeued, slices.Sorted(maps.Keys(servers))) })

@@ -56,7 +56,7 @@ func (q *gatedQueue) admit(key string) bool {
 		return false
 	}
 	// Asked only once the task counts, so that a drain which begins now waits for it.
-	if !q.owner.isPromoted(lease) {
+	if !q.owner.mayStart(key, lease) {
 		q.owner.gate.Exit(ticket)
 		return false
 	}

@@ -35,6 +35,8 @@ type Replica struct {
 	// shard or count, and misspelt with their algorithm.
 	settings            compat.ArgoSettings
 	misplaced, misspelt error
+	// name is the Host of its [Name], if that has been asked for.
+	name string
 	// byOrdinal: its shard comes from the pod's name.
 	byOrdinal bool
 
@@ -50,17 +52,22 @@ func Disabled() bool {
 	return disabled
 }
 
-// FromEnvironment returns the replica that Argo CD's variables and the host
+// FromEnvironment returns the replica that Argo CD's variables and the pod's
 // name describe. The algorithm is the value of --sharding-method.
-func FromEnvironment(log Logger, algorithm string, getenv func(string) string, hostname string) *Replica {
-	settings, misplaced := compat.ReadArgoSettings(func(name string) string {
-		if name == compat.ArgoAlgorithmVariable {
+func FromEnvironment(log Logger, algorithm string, getenv func(string) string, name Name) *Replica {
+	host := name.Host
+	if sole, _ := compat.ReadArgoSettings(getenv, ""); sole.Shard == 0 && !name.Confirmed {
+		// A node's name may end in a number, and that must not leave a sole replica without a shard.
+		host = ""
+	}
+	settings, misplaced := compat.ReadArgoSettings(func(variable string) string {
+		if variable == compat.ArgoAlgorithmVariable {
 			return ""
 		}
-		return getenv(name)
-	}, hostname)
+		return getenv(variable)
+	}, host)
 	r := newReplica(log, algorithm, settings, misplaced)
-	r.byOrdinal = !compat.ArgoShardIsSet(getenv(compat.ArgoShardVariable))
+	r.name, r.byOrdinal = name.Host, !compat.ArgoShardIsSet(getenv(compat.ArgoShardVariable))
 	return r
 }
 

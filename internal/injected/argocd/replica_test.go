@@ -59,7 +59,7 @@ func TestAFailedStartOwnsNothingUntilAListSucceeds(t *testing.T) {
 		p.wantRequeues(t, time.Minute)
 		p.with(func() { p.unsynced, p.listErr = false, errors.New("no route") })
 		p.wantRequeues(t, time.Second)
-		if p.manages(c1) || p.IsManagedCluster(nil) || p.logged("no route") == 0 {
+		if p.manages(c1) || p.IsManagedCluster(nil) || p.logged("no route") == 0 || valueOf(t, p.owner.metrics.unowned) == 0 {
 			t.Errorf("owns something, or does not say why not")
 		}
 		p.with(func() { p.listErr = nil })
@@ -125,13 +125,16 @@ func TestEventsThatOnlyAListCanConfirm(t *testing.T) {
 func TestAMisconfiguredReplicaOwnsNothingAndSaysSo(t *testing.T) {
 	for _, test := range []struct {
 		replicas, hostname string
-		owns               bool
+		confirmed, owns    bool
 		errors             int
-	}{{"", "c-0", true, 0}, {"3 ", "c-0", true, 0}, {"three", "c-0", false, 2}, {"1", "c-1", false, 2}, {"3", "c-4", false, 2}} {
+	}{
+		{"", "c-0", true, true, 0}, {"3 ", "c-0", true, true, 0}, {"three", "c-0", true, false, 2}, {"1", "c-1", true, false, 2}, {"3", "c-4", true, false, 2},
+		{"1", "ip-10-0-1-23", false, true, 0}, {"3", "ip-10-0-1-23", false, false, 2},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			p := &pod{clusters: []sharding.Cluster{cluster("red", 0)}}
 			env := map[string]string{"ARGOCD_CONTROLLER_REPLICAS": test.replicas}
-			p.Replica = FromEnvironment(p, "legacy-url", func(name string) string { return env[name] }, test.hostname)
+			p.Replica = FromEnvironment(p, "legacy-url", func(name string) string { return env[name] }, Name{test.hostname, test.confirmed})
 			p.run(t)
 			time.Sleep(reminderPeriod + time.Second)
 			if p.manages(c1) != test.owns || p.logged("error ") != test.errors || p.IsManagedCluster(&sharding.Cluster{SkipReconcile: true}) {

@@ -47,7 +47,7 @@ func TestTheShardIsThePodsPlaceInItsStatefulSet(t *testing.T) {
 	for start, shard := range []int64{1, 0} {
 		synctest.Test(t, func(t *testing.T) {
 			p := &pod{clusters: []sharding.Cluster{cluster("red", shard)}}
-			p.Replica = FromEnvironment(p, "legacy", func(string) string { return "" }, "ctl-1")
+			p.Replica = FromEnvironment(p, "legacy", func(string) string { return "" }, Name{"ctl-1", true})
 			p.run(t, statefulSet(2, func(s *appsv1.StatefulSet) { s.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: int32(start)} }))
 			if time.Sleep(time.Second); !p.manages(c1) || p.logged("error ") > 0 || p.logged("has 2 replicas, which wins") != 1 {
 				t.Errorf("with ordinals from %d, pod 1 does not have shard %d, or its log is wrong: %q", start, shard, p.lines)

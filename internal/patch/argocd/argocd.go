@@ -20,6 +20,7 @@ const (
 	controllerDir = "controller"
 	shardingDir   = "controller/sharding"
 	cacheDir      = "controller/cache"
+	memoryDir     = "util/cache"
 	metricsDir    = "controller/metrics"
 	commandDir    = "cmd/argocd-application-controller/commands"
 	wrapperFile   = "everyshard.go"
@@ -35,6 +36,8 @@ var (
 	controllerWrapper []byte
 	//go:embed wrappers/cache.go.txt
 	cacheWrapper []byte
+	//go:embed wrappers/memory.go.txt
+	memoryWrapper []byte
 	//go:embed wrappers/metrics.go.txt
 	metricsWrapper []byte
 	//go:embed wrappers/command.go.txt
@@ -47,7 +50,7 @@ var (
 var shared = map[string][]string{
 	"compat":                   {"argocd"},
 	"internal/injected/leases": {"core", "doc", "event", "fence", "lease", "pacer", "slot", "timings", "view"},
-	"internal/injected/member": {"background", "client", "doc", "drains", "events", "fence", "leasemode_", "watch"},
+	"internal/injected/member": {"background", "client", "doc", "drains", "events", "fence", "leasemode_", "pod", "watch"},
 	"internal/injected/report": {"doc", "fence", "leasemode_", "refusal", "voice"},
 }
 
@@ -93,6 +96,8 @@ func wrapSharding(d *graft.Draft) error {
 func wrapController(d *graft.Draft) error {
 	return errors.Join(
 		d.Rename(startHook, "func(context.Context)"),
+		d.Rename(controllerMethod("needRefreshAppStatus"), "func(*appv1.Application, time.Duration, time.Duration) (bool, appv1.RefreshType, CompareWith)"),
+		relocation.AddFile(d, path.Join(memoryDir, wrapperFile), memoryWrapper),
 		relocation.AddFile(d, path.Join(controllerDir, wrapperFile), controllerWrapper),
 		d.Rename(graft.Func{Dir: cacheDir, Receiver: "*liveStateCache", Name: "handleDeleteEvent"}, "func(string)"),
 		relocation.AddFile(d, path.Join(cacheDir, wrapperFile), cacheWrapper),

@@ -115,7 +115,7 @@ func TestPatchIsIdempotentAndUndoable(t *testing.T) {
 				}
 			}
 			for name, text := range original {
-				if strings.NewReplacer("stockSecretToCluster(*", "secretToCluster(*", "stockHandle", "handle", "stock", "").Replace(patched[name]) != strings.ReplaceAll(text, "stock", "") {
+				if strings.NewReplacer("stockSecretToCluster(*", "secretToCluster(*", "stockHandle", "handle", "stockNeed", "need", "stock", "").Replace(patched[name]) != strings.ReplaceAll(text, "stock", "") {
 					t.Errorf("%s has more than a name changed:\n%s", name, patched[name])
 				}
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log"
 	"strconv"
 	"sync"
@@ -18,14 +19,14 @@ import (
 	"github.com/everyshard/everyshard/test/internal/probe"
 )
 
-// controller implements argocd.Controller. An app's key is its server.
+// controller implements argocd.Controller. An app's key is its server, or that of its job.
 type controller struct {
 	pod                   argocd.Pod
 	replica               *argocd.Replica
 	dynamic               bool
 	step                  time.Duration
 	refreshes, operations argocd.Queue
-	secrets               cache.SharedIndexInformer
+	secrets, jobs         cache.SharedIndexInformer
 	deployments           appslisters.DeploymentLister
 
 	mu sync.Mutex
@@ -60,6 +61,8 @@ func (c *controller) startInformers(ctx context.Context) {
 			c.replica.CacheDropped(server)
 		},
 	}))
+	c.jobs = factory.Core().V1().ConfigMaps().Informer()
+	must(c.jobs.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: c.queueJob, UpdateFunc: func(_, object any) { c.queueJob(object) }}))
 	if c.dynamic {
 		c.deployments = factory.Apps().V1().Deployments().Lister()
 		takeShard := func(object any) {
@@ -79,6 +82,9 @@ func (*controller) Synced() bool         { return true }
 func (*controller) Apps() []sharding.App { return nil }
 
 func (c *controller) Clusters(context.Context) (clusters []sharding.Cluster, _ error) {
+	if _, broken, _ := c.secrets.GetStore().GetByKey(c.pod.Namespace + "/" + probe.UnreadableSecret); broken {
+		return nil, errors.New("a Secret cannot be read")
+	}
 	for _, object := range c.secrets.GetStore().List() {
 		clusters = append(clusters, clusterOf(object))
 	}
@@ -93,6 +99,9 @@ func (c *controller) secretOf(server string) *corev1.Secret {
 }
 
 func (c *controller) Destination(server string) (*sharding.Cluster, bool) {
+	if job := c.job(server); job != nil {
+		server = job.Data[probe.ServerEntry]
+	}
 	return &sharding.Cluster{Server: server}, c.secretOf(server) != nil
 }
 
@@ -111,6 +120,9 @@ func (c *controller) Requeue(_ context.Context, servers map[string]bool) {
 	for server := range servers {
 		c.refreshes.Add(server)
 		c.operations.Add(server)
+	}
+	for _, object := range c.jobs.GetStore().List() {
+		c.queueJob(object)
 	}
 }
 
@@ -145,6 +157,10 @@ func (c *controller) refresh(server string) {
 }
 
 func (c *controller) sync(server string) {
+	if job := c.job(server); job != nil {
+		_ = probe.DoJob(context.Background(), c.pod.Client, job) // Its next event queues it again.
+		return
+	}
 	report(journal.Started, server)
 	time.Sleep(c.step)
 	for secret := c.secretOf(server); secret != nil && probe.Fault(secret.Data[probe.FaultEntry]) == probe.Hang; secret = c.secretOf(server) {

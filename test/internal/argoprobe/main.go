@@ -4,6 +4,8 @@
 // Each spelling of a server in the namespace's cluster Secrets has one app, whose sync never ends.
 // Like Argo CD, the probe queues a sync's next step without asking who owns the app, so two
 // owners show as overlapping steps. It refreshes an app only when it is told to.
+//
+// Each ConfigMap that is one of the probe's jobs is another app, whose sync is done once, going by an informer.
 package main
 
 import (
@@ -41,7 +43,7 @@ func main() {
 	if c.dynamic = os.Getenv(probe.DynamicVariable) != ""; c.dynamic {
 		c.replica = argocd.New(logger{}, algorithm, -1, 1)
 	} else {
-		c.replica = argocd.FromEnvironment(logger{}, algorithm, os.Getenv, pod.Hostname)
+		c.replica = argocd.FromEnvironment(logger{}, algorithm, os.Getenv, argocd.NameOf(pod.Client, os.Getenv, pod.Hostname))
 	}
 
 	owner := c.replica.Own(pod, c)
