@@ -76,7 +76,7 @@ type Event struct {
 	Time time.Time
 }
 
-// CheckController checks [Coverage], [Exclusivity], [Balance], [StockAgreement], [Movement] and [Drain].
+// CheckController checks [Coverage], [Exclusivity], [Balance], [StockAgreement], [Movement], [Drain] and [Freshness].
 //
 // It runs one StatefulSet after another, each in a new namespace: 3 buckets on 3 replicas; 2 on 4; and
 // 8 on 3, which is scaled to 4, has pod 0 deleted, and with ReadsStatefulSet is scaled back. After each
@@ -84,6 +84,9 @@ type Event struct {
 //
 // A Deployment has 2 buckets on 4 replicas; and 8 on 1, which is scaled to 2 and 3, has its first pod
 // deleted, and is scaled back to 2. [StockAgreement] does not apply to it.
+//
+// Last, for [Freshness], one of two pods is taken away while the other's watches are late. That
+// needs a Deployment or ReadsStatefulSet, since otherwise no key passes to a running pod.
 func CheckController(ctx context.Context, plane *controlplane.ControlPlane, c Controller) Report {
 	c, err := c.complete()
 	if err != nil {
@@ -111,8 +114,12 @@ func CheckController(ctx context.Context, plane *controlplane.ControlPlane, c Co
 		report.Results = append(report.Results, results...)
 		if err != nil {
 			report.Err = err
-			break
+			return report
 		}
+	}
+	if c.Deployment || c.ReadsStatefulSet {
+		results, err := checkFreshness(ctx, plane, c)
+		report.Results, report.Err = append(report.Results, results...), err
 	}
 	return report
 }

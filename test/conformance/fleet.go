@@ -14,6 +14,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/rest"
 	"knative.dev/pkg/network"
 
 	"github.com/everyshard/everyshard/compat"
@@ -31,6 +32,9 @@ type fleet struct {
 	size    Size
 	site    Site
 	objects []string
+	// timings are entries of the leader-election ConfigMap, and route is the kubelet's option.
+	timings map[string]string
+	route   func(pod string, direct *rest.Config) (*rest.Config, error)
 	// misread is set once Parse has given an event that cannot be used.
 	misread atomic.Pointer[error]
 }
@@ -38,13 +42,26 @@ type fleet struct {
 // step changes a fleet, and returns the Case of its results.
 type step func(context.Context, *fleet) (string, error)
 
-func runFleet(ctx context.Context, plane *controlplane.ControlPlane, c Controller, size Size, changes []step) (results []Result, err error) {
+func newFleet(plane *controlplane.ControlPlane, c Controller, size Size, objects int) *fleet {
 	f := &fleet{Controller: c, size: size, site: Site{Namespace: "conformance-" + rand.String(8), Config: plane.Config(), Client: plane.Client()}}
-	defer func() {
-		if f.Run != nil {
-			err = errors.Join(err, f.Kubelet.Stop())
-		}
-	}()
+	for i := range objects {
+		// A controller that watches all namespaces also sees the objects of earlier fleets.
+		f.objects = append(f.objects, fmt.Sprint(f.site.Namespace, "-", i))
+	}
+	return f
+}
+
+func (f *fleet) stop() error {
+	if f.Run == nil {
+		return nil
+	}
+	return f.Kubelet.Stop()
+}
+
+func runFleet(ctx context.Context, plane *controlplane.ControlPlane, c Controller, size Size, changes []step) (results []Result, err error) {
+	f := newFleet(plane, c, size, fleetObjects)
+	f.timings = rig.ShortTimings()
+	defer func() { err = errors.Join(err, f.stop()) }()
 	if err := f.prepare(ctx, plane); err != nil {
 		return nil, fmt.Errorf("preparing for %v: %w", size, err)
 	}
@@ -61,10 +78,6 @@ func runFleet(ctx context.Context, plane *controlplane.ControlPlane, c Controlle
 }
 
 func (f *fleet) prepare(ctx context.Context, plane *controlplane.ControlPlane) (err error) {
-	for i := range fleetObjects {
-		// A controller that watches all namespaces also sees the objects of earlier fleets.
-		f.objects = append(f.objects, fmt.Sprint(f.site.Namespace, "-", i))
-	}
 	env := map[string]string{
 		"CLUSTER_DOMAIN": network.GetClusterDomainName(),
 		// At client-go's default rate, a reconciler that writes could not keep up.
@@ -78,14 +91,14 @@ func (f *fleet) prepare(ctx context.Context, plane *controlplane.ControlPlane) (
 	maps.Copy(env, f.Env)
 	w := rig.Workload{
 		Namespace: f.site.Namespace, Name: setName, Image: "under-test", Buckets: f.size.Buckets, Replicas: int32(f.size.Replicas),
-		Env: env, Deployment: f.Deployment, ReadsStatefulSet: f.ReadsStatefulSet, Timings: rig.ShortTimings(),
+		Env: env, Deployment: f.Deployment, ReadsStatefulSet: f.ReadsStatefulSet, Timings: f.timings,
 		Edit: func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Args = f.Args },
 	}
 	// RBAC takes effect in order, and Start waits for its own grants.
 	if err := f.grantRules(ctx); err != nil {
 		return err
 	}
-	f.Run, err = w.Start(ctx, plane, kubelet.Options{Images: map[string]string{w.Image: f.Binary}, ReadyLine: f.ReadyLine}, f.parse)
+	f.Run, err = w.Start(ctx, plane, kubelet.Options{Images: map[string]string{w.Image: f.Binary}, ReadyLine: f.ReadyLine, Route: f.route}, f.parse)
 	if err != nil || f.Setup == nil {
 		return err
 	}

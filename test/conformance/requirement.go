@@ -23,6 +23,9 @@ const (
 	// Drain: when a key passes to another process, that one starts no reconcile of it
 	// until the previous owner's last has returned.
 	Drain Requirement = "drain before release"
+	// Freshness: when a key passes to a pod whose watches are late, that pod starts no reconcile of
+	// it until they have brought what was written before the move.
+	Freshness Requirement = "no reconcile from an old cache"
 	// OneShardPerServer: all clusters with the same server are on the same shard, whatever
 	// their IDs and pins, and however the URL is spelled.
 	OneShardPerServer Requirement = "one shard per server"
@@ -33,5 +36,5 @@ const (
 
 // Requirements lists every requirement.
 func Requirements() []Requirement {
-	return []Requirement{Coverage, Exclusivity, Balance, StockAgreement, Movement, Drain, OneShardPerServer, OrderIndependence}
+	return []Requirement{Coverage, Exclusivity, Balance, StockAgreement, Movement, Drain, Freshness, OneShardPerServer, OrderIndependence}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/test/internal/fleet"
 	"github.com/everyshard/everyshard/test/internal/images"
@@ -238,4 +239,28 @@ func TestArgoDrainsOnSIGTERMAndLeavesNoLeaseOfARemovedCluster(t *testing.T) {
 		return !slices.ContainsFunc(f.ListLeases(), func(l coordinationv1.Lease) bool { return strings.Contains(l.Name, "c1-example-com") })
 	})
 	f.AwaitLeases(3) // The slot, the other cluster's, and the one for unknown destinations.
+}
+
+func TestArgoKnowsItsNameOnTheHostsNetwork(t *testing.T) {
+	t.Parallel()
+	for layout, replicas := range map[string]int{"0 0 0 0": 1, "0 1 0 1": 2} {
+		t.Run(layout, func(t *testing.T) {
+			fleet.DeployArgo(t, fleet.Spec{Buckets: 4, Replicas: replicas, Env: env{"HOSTNAME": "ip-10-0-1-23"}}).Reach(fleet.Like(layout))
+		})
+	}
+}
+
+func TestArgoSaysThatItCannotListItsClusters(t *testing.T) {
+	t.Parallel()
+	f := fleet.Prepare(t, fleet.Spec{Image: images.Argo, Buckets: 2, Replicas: 1, Metrics: true, CreatesEvents: true})
+	f.AddSecret(probe.UnreadableSecret, fleet.Server(0))
+	f.Launch()
+	f.AwaitMetric(0, "everyshard_clusters_unowned", 1, 1)
+	f.Await("an Event", func() bool {
+		events, err := f.Client.CoreV1().Events(f.Workload.Namespace).List(f.Context(), metav1.ListOptions{FieldSelector: "reason=NoKnownOwner"})
+		return err == nil && len(events.Items) == 1 && strings.Contains(events.Items[0].Message, "cannot list them")
+	})
+	f.DeleteSecret(probe.UnreadableSecret)
+	f.Reach(fleet.Like("0 0"))
+	f.AwaitMetric(0, "everyshard_clusters_unowned", 0, 0)
 }

@@ -47,11 +47,13 @@ func TestDeploymentScalesAndRollsOut(t *testing.T) {
 	})
 }
 
-func TestDeploymentWithTheDefaultBucket(t *testing.T) {
-	f := fleet.Deploy(t, fleet.Spec{Deployment: true, Buckets: 1, Replicas: 3, Probe: probe.Settings{Controllers: 2}})
-	f.AwaitEven(3)
+func TestDeploymentWithTheDefaultBucketMovesNothing(t *testing.T) {
+	f := fleet.Deploy(t, fleet.Spec{Deployment: true, Buckets: 1, Replicas: 1, Probe: probe.Settings{Controllers: 2}})
+	f.AwaitEven(1)
 	since := time.Now()
-	f.AwaitHeartbeats(3, since)
+	f.Scale(3)
+	f.AwaitLogOf(fleet.Info, "beside 2 other", 0)
+	f.AwaitHeartbeats(4, time.Now())
 	f.WantNoHandoff(since)
 
 	// Knative's HA tests take what comes before the first underscore for the leader's pod.
@@ -67,6 +69,18 @@ func TestDeploymentWithTheDefaultBucket(t *testing.T) {
 	if want := []string{"probe.controller0.00-of-01", "probe.controller1.00-of-01"}; !slices.Equal(names, want) {
 		t.Errorf("the Leases are %q, want stock's: %q", names, want)
 	}
+}
+
+func TestRolloutThatSticksStopsNoKey(t *testing.T) {
+	f := fleet.Deploy(t, fleet.Spec{Deployment: true, Buckets: 6, Replicas: 2})
+	f.AwaitEven(2)
+	since, broken := time.Now(), f.Probe
+	broken.Duration = time.Hour
+	f.Update(rig.WithVar(probe.SettingsVariable, broken.Variable()), rig.WithMinReadySeconds(590))
+	f.AwaitLogOf(fleet.Info, "beside 2 other", 2)
+	f.AwaitHeartbeats(4, time.Now())
+	f.WantNoHandoff(since)
+	f.AwaitCovered()
 }
 
 func TestDeploymentChangesItsBucketCount(t *testing.T) {
@@ -115,9 +129,9 @@ func TestSecondDeploymentWithTheSameComponentAndAnotherReconciler(t *testing.T) 
 	more.Controllers = 2
 	f.AddDeployment("canary", rig.WithVar(probe.SettingsVariable, more.Variable()))
 	f.Controllers = append(f.Controllers, probe.ControllerName(1))
-	f.Await("the canary to have half of one reconciler and all of the other", func() bool {
+	f.Await("the canary to have only the reconciler that nobody held", func() bool {
 		load := f.Loads()[f.Process(1)]
-		return load[f.Controllers[0]] == 2 && load[f.Controllers[1]] == 4 && f.Covered()
+		return load[f.Controllers[0]] == 0 && load[f.Controllers[1]] == 4 && f.Covered()
 	})
 }
 

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/everyshard/everyshard/test/internal/fleet"
 	"github.com/everyshard/everyshard/test/internal/images"
@@ -45,4 +46,15 @@ func TestUpgradeAndDowngradeBesideTheLastRelease(t *testing.T) {
 		rollOutFrom(0, old, old, old, old)
 		f.WantNoLog(journal.Ever, fleet.Warning, `replacing the record|unknown version|deleted or replaced`)
 	})
+}
+
+func TestDeploymentUpgradesAndDowngradesBesideTheLastRelease(t *testing.T) {
+	f := fleet.Deploy(t, fleet.Spec{Deployment: true, Image: images.Released, Buckets: 6, Replicas: 2})
+	f.AwaitEven(2)
+	since := time.Now()
+	for _, image := range []string{images.Patched, images.Released} {
+		f.RollOut(f.WithImage(image), rig.WithMinReadySeconds(int32(2*rig.RetryPeriod/time.Second)))
+		f.AwaitEven(2)
+	}
+	f.WantNoPause(since, rig.LeaseDuration)
 }

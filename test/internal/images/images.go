@@ -30,7 +30,7 @@ const (
 )
 
 // releasedCommit is the last release, whose pods must be able to share a fleet with this checkout's.
-const releasedCommit = "921e62dbbadb7d5317c1ad76368c740114377a4d"
+const releasedCommit = "8a7be89281aaad9ebfac0ca7bbd05e9e74f6bd6d"
 
 var errNoHistory = errors.New("the last release, commit " + releasedCommit + ", is not in this clone's history: run `git fetch --unshallow`")
 

@@ -17,6 +17,7 @@ const (
 	Demoted       journal.Kind = "demoted"        // the same, with the Keys as Has tells them inside Demote
 	Hanging       journal.Kind = "hanging"        // Controller and Key, once per Duration
 	Forwarded     journal.Kind = "forwarded"      // Key, and the Bucket that a direct caller would dial for it
+	DidJob        journal.Kind = "did-job"        // Key
 	Serving       journal.Kind = "serving"        // URL of the admission webhook
 )
 
@@ -30,6 +31,9 @@ const (
 
 // DynamicVariable makes that stand-in take its shard from a ConfigMap entry that is named after its pod.
 const DynamicVariable = "ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION"
+
+// UnreadableSecret is the name of a Secret that keeps that stand-in from listing its clusters.
+const UnreadableSecret = "unreadable"
 
 const eventPrefix = "probe-event "
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/hash"
@@ -22,10 +23,16 @@ type Route struct {
 	NewStatefulSetBucketAndSet      func(int) (reconciler.Bucket, *hash.BucketSet, error)
 	WithDynamicLeaderElectorBuilder func(context.Context, kubernetes.Interface, leaderelection.ComponentConfig) context.Context
 	StartAll                        func(context.Context, ...*controller.Impl) error
+	// FollowWatches is nil where package injection does that, or nothing does.
+	FollowWatches func(*rest.Config)
 }
 
 func (p *Probe) runOwnMain(ctx context.Context) {
-	ctx, startInformers := injection.EnableInjectionOrDie(ctx, nil)
+	restConfig := injection.ParseAndGetRESTConfigOrDie()
+	if p.route.FollowWatches != nil && !p.Unfollowed {
+		p.route.FollowWatches(restConfig)
+	}
+	ctx, startInformers := injection.EnableInjectionOrDie(ctx, restConfig)
 	logger, _ := sharedmain.SetupLoggerOrDie(ctx, Component)
 	ctx = logging.WithLogger(ctx, logger)
 	sharedmain.SetupObservabilityOrDie(ctx, Component, logger, k8sruntime.NewProfilingServer(logger))

@@ -68,6 +68,10 @@ type Settings struct {
 	Late bool
 	// Webhook adds an admission controller, whose one key is WebhookKey.
 	Webhook bool
+	// Jobs adds a controller that does each ConfigMap with the JobLabel once, going by its informer.
+	Jobs bool
+	// Unfollowed keeps a program with its own main from calling FollowWatches.
+	Unfollowed bool
 	// Direct calls NewStatefulSetBucketAndSet as Knative Serving's autoscaler does.
 	Direct bool
 }
@@ -124,6 +128,9 @@ func (p *Probe) constructors() []injection.ControllerConstructor {
 			}
 			return p.newController(ctx, ControllerName(i))
 		})
+	}
+	if p.Jobs {
+		constructors = append(constructors, p.newJobController)
 	}
 	if p.Webhook {
 		constructors = append(constructors, p.newWebhook)

@@ -11,5 +11,6 @@ func main() {
 		NewStatefulSetBucketAndSet:      leaderelection.NewStatefulSetBucketAndSet,
 		WithDynamicLeaderElectorBuilder: leaderelection.WithDynamicLeaderElectorBuilder,
 		StartAll:                        leaderelection.StartAll,
+		FollowWatches:                   leaderelection.FollowWatches,
 	}, true)
 }
