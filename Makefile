@@ -4,9 +4,10 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 MODULES := . hack/tools examples/checksum examples/checksum/conformance
 WORKFLOWS := .github/workflows/ci.yml examples/checksum/.github/workflows/sharding.yml
 FUZZTIME ?= 20s
+ROUNDS ?= 10
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test test-unit test-full conformance simulate fuzz bench upstream vet lint api
+.PHONY: help build install demo test test-unit test-full conformance downstream simulate fuzz bench upstream vet lint api
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,6 +34,11 @@ test-full: ## Run the real-server tests, the simulation and upstream's tests
 
 conformance: ## Print the matrix of requirements for the patch route, the library route and stock
 	go -C test/conformance test -count=1 -timeout 20m -run '^TestMatrix$$'
+
+# The first command fetches the servers, since the second has no network.
+downstream: ## Run your builds of Argo CD and Tekton, as docs/conformance.md says
+	go test -count=1 ./test/conformance/controlplane
+	go test -exec '$(CURDIR)/hack/loopback' -p 1 -count=1 -timeout 3h -v ./test/downstream/... -parallel 4 -rounds $(ROUNDS)
 
 bench: ## Reproduce the figures in docs/figures.md, and draw docs/timeline.svg
 	hack/bench
