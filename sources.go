@@ -6,7 +6,7 @@ package everyshard
 import "embed"
 
 // Version is the release that these sources belong to.
-const Version = "0.2.0"
+const Version = "0.3.0"
 
 // Sources holds the injected packages, each under its path in this module.
 // A pattern cannot leave out their tests; the patcher does.

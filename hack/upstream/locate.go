@@ -68,13 +68,17 @@ func declared(decl ast.Decl) string {
 	return ""
 }
 
-// commentOf locates a function's comment and its name, with the keyword and the receiver between them.
+// commentOf locates a function's comment, if it has one, and its name, with the keyword and the receiver between them.
 func commentOf(name string) locator {
 	return func(file *ast.File) (token.Pos, token.Pos) {
-		if fn := function(file, name); fn != nil && fn.Doc != nil {
+		switch fn := function(file, name); {
+		case fn == nil:
+			return token.NoPos, token.NoPos
+		case fn.Doc == nil:
+			return fn.Pos(), fn.Name.End()
+		default:
 			return fn.Doc.Pos(), fn.Name.End()
 		}
-		return token.NoPos, token.NoPos
 	}
 }
 

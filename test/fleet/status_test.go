@@ -159,6 +159,15 @@ func TestFollowingTheFixOnARunningFleet(t *testing.T) {
 	}
 }
 
+func TestStatusKnowsArgoCDsPodsOnTheHostsNetwork(t *testing.T) {
+	f := fleet.DeployArgo(t, fleet.Spec{
+		Buckets: 2, Replicas: 2, Env: env{"HOSTNAME": "ip-10-0-1-23"}, Edit: func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.HostNetwork = true },
+	})
+	f.Reach(fleet.Like("0 1"))
+	awaitProblems(f)
+	everyshard(f, "status --argocd-cluster cluster-0001").Expect(t, 0, "managed by probe-1 (read from its Lease)")
+}
+
 func TestStatusReadsArgoCDsFence(t *testing.T) {
 	f := fleet.DeployArgo(t, fleet.Spec{Buckets: 6, Replicas: 3, NoLeases: true, MayOverlap: true, Env: env{argoReplicasVar: "2"}})
 	await := func(line string, status int, texts ...string) {

@@ -87,7 +87,8 @@ func (a *argo) podOf(s instance, container string) (argoPod, error) {
 	// A slot outlives its process, whose successor may be unpatched.
 	if i := slices.IndexFunc(a.slots, func(slot slot) bool {
 		host, _, _ := strings.Cut(slot.Identity, "_")
-		return s.running && workload.ShortHost(host) == workload.Host(s.pod) && workload.StartedBefore(s.pod, container, slot.renewed)
+		// On the host's network, a StatefulSet's pod goes by its own name if the API server has told it that.
+		return s.running && (host == s.name || workload.ShortHost(host) == workload.Host(s.pod)) && workload.StartedBefore(s.pod, container, slot.renewed)
 	}); i >= 0 {
 		p.member = &a.slots[i]
 		p.Shard, p.Replicas = p.member.Shard.Index, p.member.Shard.Of

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -89,27 +90,34 @@ func TestAReleasePassesOnWhatThePodCannotVouchFor(t *testing.T) {
 }
 
 func TestReleasesAreReadFromTheRecord(t *testing.T) {
-	// lease has pod 1 at some heartbeat, and the holder of the one bucket.
-	lease := func(beat uint64, holder int, note string) leaseObject {
-		record := &ordinal.Record{Holders: []int{holder}, Members: []ordinal.Member{{Ordinal: 1, Nonce: "theirs", Beat: beat}}}
+	// lease has this pod, 0, and its peer, 1. Pod 2 is unpatched.
+	lease := func(replicas int, peerBeat uint64, holderOfOne int, note string) leaseObject {
+		count := ordinal.Count{Source: ordinal.StatefulSet, Range: ordinal.Range{End: replicas}}
+		record := &ordinal.Record{
+			Names: ordinal.Names{Buckets: 3}, Holders: []int{0, holderOfOne, ordinal.Nobody},
+			Members: []ordinal.Member{{State: ordinal.Running, Count: count}, {Ordinal: 1, Nonce: "theirs", Beat: peerBeat, Count: count}},
+		}
 		object := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"everyshard/marks": note}}}
 		return leaseObject{object: object, snapshot: ordinal.Snapshot{Record: record}}
 	}
+	const old = "old.3 {}"
+	blind := []release{{seenAt: time.Minute}}
 	for name, test := range map[string]struct {
 		next leaseObject
 		want []release
 	}{
-		"a heartbeat":         {lease(2, 1, "old.3 {}"), nil},
-		"a release":           {lease(2, ordinal.Nobody, `theirs.9 {"waitMillis":1}`), []release{{`{"waitMillis":1}`, time.Minute, false}}},
-		"a release by 0.2.0":  {lease(2, ordinal.Nobody, "old.3 {}"), []release{{"", time.Minute, false}}},
-		"this pod's own":      {lease(1, 1, "mine.9 {}"), nil},
-		"a dead pod's bucket": {lease(1, 0, "old.3 {}"), nil},
+		"a heartbeat":                {lease(3, 2, 1, old), nil},
+		"a release":                  {lease(3, 2, ordinal.Nobody, `theirs.9 {"waitMillis":1}`), []release{{`{"waitMillis":1}`, time.Minute, false}}},
+		"a release without marks":    {lease(3, 2, ordinal.Nobody, old), blind},
+		"this pod's own":             {lease(3, 1, 1, "mine.9 {}"), nil},
+		"a dead pod's bucket":        {lease(3, 1, 0, old), nil},
+		"an unpatched pod's removal": {lease(2, 1, 1, old), blind},
 	} {
 		log := releaseLog{pod: ordinal.Config{Nonce: "mine", Timings: ordinal.Timings{RetryPeriod: ordinal.Duration(retryPeriod)}}}
-		if log.see(0, lease(1, 1, "old.3 {}")); len(log.recent) != 1 || log.recent[0] != (release{"{}", 0, true}) {
+		if log.see(0, lease(3, 1, 1, old)); !slices.Equal(log.recent, []release{{"{}", 0, true}}) {
 			t.Errorf("the first record gave %v", log.recent)
 		}
-		if log.see(time.Minute, test.next); fmt.Sprint(log.recent) != fmt.Sprint(test.want) {
+		if log.see(time.Minute, test.next); !slices.Equal(log.recent, test.want) {
 			t.Errorf("%s: got %v, want %v", name, log.recent, test.want)
 		}
 	}

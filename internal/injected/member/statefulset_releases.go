@@ -38,15 +38,34 @@ func (l *releaseLog) see(now time.Duration, next leaseObject) {
 		if !strings.HasPrefix(writer, l.pod.Nonce+".") {
 			l.recent = append(l.recent, release{marks: marks, seenAt: now})
 		}
-	case slices.ContainsFunc(after.Members, func(m ordinal.Member) bool {
-		// A member that others have found silent has written nothing for a lease duration.
-		earlier := before.Member(m.Ordinal)
-		wrote := earlier != nil && (earlier.Beat != m.Beat || earlier.Nonce != m.Nonce) && m.Nonce != ""
-		return wrote && m.Ordinal != l.pod.Ordinal && givesUp(before, after, m.Ordinal)
-	}):
+	case l.peerReleased(before, after) || unpatchedPodWent(before, after):
 		l.recent = append(l.recent, release{seenAt: now})
 	}
 	l.last = next
+}
+
+// peerReleased reports whether another pod has given up a bucket by a write of its own.
+// A pod whose bucket is taken from it has written nothing for a lease duration.
+func (l *releaseLog) peerReleased(before, after *ordinal.Record) bool {
+	return slices.ContainsFunc(before.Members, func(peer ordinal.Member) bool {
+		later := after.Member(peer.Ordinal)
+		wrote := later != nil && later.Nonce != "" && (later.Nonce != peer.Nonce || later.Beat != peer.Beat)
+		return wrote && peer.Ordinal != l.pod.Ordinal && givesUp(before, after, peer.Ordinal)
+	})
+}
+
+// unpatchedPodWent reports whether a scale-down has freed the bucket of a pod that is not in the record.
+func unpatchedPodWent(before, after *ordinal.Record) bool {
+	if slices.EqualFunc(before.Members, after.Members, func(a, b ordinal.Member) bool { return a.Count == b.Count }) {
+		return false
+	}
+	was, is := before.Plan(), after.Plan()
+	for b := range before.Holders {
+		if was.Reserved(b) && !is.Reserved(b) && before.Member(b) == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // note returns the annotation for this process's write of a record.

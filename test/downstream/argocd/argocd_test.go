@@ -3,6 +3,7 @@ package argocd
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -107,6 +108,24 @@ func TestSoleReplicaOnTheHostsNetwork(t *testing.T) {
 	each(t, setup{replicas: 1, clusters: 4, unpinned: true, env: map[string]string{"HOSTNAME": "ip-10-0-1-23"}}, func(i *install) { i.synced() })
 }
 
+// Early releases of Argo CD 3 cannot list their clusters without that key.
+func TestMissingSecretKey(t *testing.T) {
+	each(t, setup{replicas: 1, keyless: true}, func(i *install) {
+		told := func() bool {
+			events, err := i.Plane.Client().CoreV1().Events(i.Workload.Namespace).List(i.Context(), metav1.ListOptions{FieldSelector: "reason=NoKnownOwner"})
+			return err == nil && len(events.Items) > 0 && strings.Contains(i.get("/metrics"), "\neveryshard_clusters_unowned 1\n")
+		}
+		works := func() bool { return len(i.unlike("Synced", 0)) == 0 }
+		if !i.Within(patience, func() bool { return works() || told() }) {
+			i.Wrong("nothing is synced, and no metric and Event say so")
+		}
+		i.Figure("synced without the key: %t", works())
+		i.setInSecret("argocd-secret", "server.secretkey", "unused")
+		i.refresh()
+		i.synced()
+	})
+}
+
 func TestVariableThatCountsTooManyReplicas(t *testing.T) {
 	env := map[string]string{replicasVar: "3", "ARGOCD_CONTROLLER_SHARDING_ALGORITHM": "round-robin"}
 	each(t, setup{replicas: 2, clusters: 3, unpinned: true, env: env}, func(i *install) { i.synced() })
@@ -137,7 +156,7 @@ func TestScalingDuringSyncs(t *testing.T) {
 	t.Parallel()
 	for name, dynamic := range map[string]bool{"StatefulSet": false, "dynamic": true} {
 		t.Run(name, func(t *testing.T) {
-			env := map[string]string{"ARGOCD_CONTROLLER_SHARDING_ALGORITHM": "round-robin"}
+			env := map[string]string{"ARGOCD_CONTROLLER_SHARDING_ALGORITHM": map[bool]string{false: "round-robin", true: "rendezvous-url"}[dynamic]}
 			each(t, setup{replicas: 2, clusters: 4, unpinned: true, dynamic: dynamic, env: env}, duringSyncs(func(i *install, round int) {
 				replicas := 3 - round%2
 				if dynamic {
@@ -151,12 +170,12 @@ func TestScalingDuringSyncs(t *testing.T) {
 }
 
 func TestFailover(t *testing.T) {
-	env := map[string]string{"EVERYSHARD_FAILOVER": "true", "ARGOCD_CONTROLLER_SHARDING_ALGORITHM": "rendezvous-url"}
-	each(t, setup{replicas: 2, clusters: 2, unpinned: true, env: env}, func(i *install) {
+	each(t, setup{replicas: 2, env: map[string]string{"EVERYSHARD_FAILOVER": "true"}}, func(i *install) {
 		i.synced()
 		i.push()
 		i.duringApply(i.sync)
-		p := i.Processes()[0]
+		p, err := i.Kubelet.Running(i.Pod(0))
+		i.Must(err)
 		i.Kubelet.Hold(p.Pod)
 		i.Must(p.Signal(os.Kill))
 		killed := time.Now()

@@ -3,6 +3,7 @@ package argocd
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"net/http"
@@ -57,6 +58,8 @@ type setup struct {
 	env                      map[string]string
 	// hook gives each app a PreSync Job, and manual turns off auto-sync and self-heal.
 	hook, manual bool
+	// keyless leaves server.secretkey out of argocd-secret, as it is until argocd-server has run.
+	keyless bool
 	// image is the first, if it is not the trial's.
 	image string
 }
@@ -135,6 +138,9 @@ func (i *install) start() {
 	})
 	i.Apply(i.Read(i.builds.Checkout, "manifests/cluster-rbac/application-controller/*-clusterrole.yaml"))
 	i.Apply(i.Decode(strings.NewReader(strings.NewReplacer("NAMESPACE", w.Namespace, "CONTROLLER", controller).Replace(settings))))
+	if !i.keyless {
+		i.setInSecret("argocd-secret", "server.secretkey", "unused")
+	}
 	for cluster := range i.clusters {
 		i.register(fmt.Sprint("cluster-", cluster), cluster)
 		i.Proxy.Set(proxy.When(isApply, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -168,7 +174,6 @@ data:
 apiVersion: v1
 kind: Secret
 metadata: {name: argocd-secret, namespace: NAMESPACE, labels: {app.kubernetes.io/part-of: argocd}}
-stringData: {server.secretkey: unused}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: AppProject
@@ -194,14 +199,24 @@ hostname "$HOSTNAME" && echo "probe port $port" && exec '%s' --metrics-port=$por
 // probe is the kubelet's readiness probe, which is what makes a pod renew its shard under dynamic distribution.
 func (i *install) probe() {
 	for ; i.Context().Err() == nil; time.Sleep(2 * time.Second) {
-		for _, line := range i.Journal.Lines(journal.Ever) {
-			if port, found := strings.CutPrefix(line.Message, "probe port "); found {
-				if response, err := http.Get("http://127.0.0.1:" + port + "/healthz"); err == nil {
-					response.Body.Close()
-				}
-			}
+		i.get("/healthz")
+	}
+}
+
+// get returns what the running pods answer at a path, end to end.
+func (i *install) get(path string) string {
+	var answers strings.Builder
+	for _, line := range i.Journal.Lines(journal.Ever) {
+		port, found := strings.CutPrefix(line.Message, "probe port ")
+		if _, exited := line.Process.Exit(); !found || exited {
+			continue
+		}
+		if response, err := http.Get("http://127.0.0.1:" + port + path); err == nil {
+			_, _ = io.Copy(&answers, response.Body) // The pod may be exiting.
+			response.Body.Close()
 		}
 	}
+	return answers.String()
 }
 
 func (i *install) freePort() string {
@@ -253,9 +268,11 @@ func (i *install) register(name string, cluster int) {
 }
 
 // pin moves the first cluster.
-func (i *install) pin(shard int) {
-	patch := fmt.Appendf(nil, `{"stringData":{"shard":"%d"}}`, shard)
-	_, err := i.Plane.Client().CoreV1().Secrets(i.Workload.Namespace).Patch(i.Context(), "cluster-0", types.MergePatchType, patch, metav1.PatchOptions{})
+func (i *install) pin(shard int) { i.setInSecret("cluster-0", "shard", strconv.Itoa(shard)) }
+
+func (i *install) setInSecret(name, key, value string) {
+	patch := fmt.Appendf(nil, `{"stringData":{%q:%q}}`, key, value)
+	_, err := i.Plane.Client().CoreV1().Secrets(i.Workload.Namespace).Patch(i.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{})
 	i.Must(err)
 }
 
