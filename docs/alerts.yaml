@@ -72,6 +72,15 @@ groups:
           summary: "{{ $value }} of Argo CD's clusters have no known owner"
           description: Their apps are not synced, unless an unpatched pod has them. Run "everyshard status" for the cause and the fix.
 
+      - alert: EveryshardClusterListFailing
+        expr: everyshard_cluster_list_failing > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A pod of Argo CD cannot list the clusters"
+          description: It may not know of them all, nor of duplicates. Its log has the error.
+
       # It also fires where the pods may not use Leases. Remove it if you mean that.
       - alert: EveryshardClustersUnfenced
         expr: sum by (namespace) (everyshard_clusters_unfenced) > 0

@@ -256,9 +256,10 @@ func TestArgoSaysThatItCannotListItsClusters(t *testing.T) {
 	f.AddSecret(probe.UnreadableSecret, fleet.Server(0))
 	f.Launch()
 	f.AwaitMetric(0, "everyshard_clusters_unowned", 1, 1)
+	f.AwaitMetric(0, f.MetricOfAlert("EveryshardClusterListFailing"), 1, 1)
 	f.Await("an Event", func() bool {
 		events, err := f.Client.CoreV1().Events(f.Workload.Namespace).List(f.Context(), metav1.ListOptions{FieldSelector: "reason=NoKnownOwner"})
-		return err == nil && len(events.Items) == 1 && strings.Contains(events.Items[0].Message, "cannot list them")
+		return err == nil && len(events.Items) == 1 && strings.Contains(events.Items[0].Message, "manages no cluster")
 	})
 	f.DeleteSecret(probe.UnreadableSecret)
 	f.Reach(fleet.Like("0 0"))

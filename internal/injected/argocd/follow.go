@@ -3,6 +3,8 @@ package argocd
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -35,7 +37,11 @@ type follower struct {
 	malformed error
 	// listed: the cache has had a list since the informers synced. sized: the StatefulSet has been asked for.
 	listed, sized bool
-	size          Size
+	// complete: a list of the clusters has succeeded, so the cache no longer goes by the apps.
+	complete bool
+	// found has, by ID, every cluster that an app has led to until then. A lookup picks among duplicates at random, so none is forgotten.
+	found map[string]sharding.Cluster
+	size  Size
 	// byStatefulSet: the size has come from there, and stays so.
 	byStatefulSet bool
 
@@ -98,7 +104,7 @@ func (o *Owner) newFollower() *follower {
 		return func(line string) { logf("everyshard: %s", line) }
 	}
 	f := &follower{
-		Owner: o, cache: r.cache, log: r.log, malformed: malformed, size: Size{Replicas: r.settings.Replicas},
+		Owner: o, cache: r.cache, log: r.log, malformed: malformed, size: Size{Replicas: r.settings.Replicas}, found: map[string]sharding.Cluster{},
 		fence: member.FenceConfig{
 			Client: o.pod.Client, Namespace: o.pod.Namespace, Host: o.pod.Hostname, Observer: gated{o}, Failover: options.Failover,
 			Logger:  report.Logger{Info: to(r.log.Infof), Warn: to(r.log.Warnf), Error: to(r.log.Errorf)},
@@ -140,24 +146,40 @@ func (f *follower) list(ctx context.Context) {
 		return
 	}
 	clusters, err := f.controller.Clusters(ctx)
-	if err != nil && !f.listed {
-		// The apps are the only sign of how many clusters there are.
-		servers := map[string]bool{}
-		for _, app := range f.controller.Apps() {
-			servers[app.Server] = true
-		}
-		f.metrics.unowned.Set(float64(max(1, len(servers))))
-		f.unlisted.Failed(f.gates.Now(), err)
-		return
-	} else if err != nil {
+	switch {
+	case err == nil:
+		f.complete = true
+		f.metrics.unlisted.Set(0)
+	case f.complete:
+		f.metrics.unlisted.Set(1)
 		f.log.Errorf("everyshard: cannot list the clusters, so their shards stay as they are: %v", err)
 		return
+	default:
+		f.metrics.unlisted.Set(1)
+		clusters = f.clustersOfApps()
+		f.unlisted.Failed(f.gates.Now(), len(clusters), err)
+		if len(clusters) == 0 && !f.listed {
+			// No fence runs yet to count the clusters, and how many there are is not known.
+			f.metrics.unowned.Set(1)
+			return
+		}
 	}
 	if size, ok := f.controller.Deployment(); ok {
 		f.resize(size)
 	}
 	f.cache.Init(clusters, f.controller.Apps())
 	f.listed, f.rebuild, f.unwatched = true, f.unwatched, nil
+}
+
+// clustersOfApps stands in for a list. Argo CD can look a cluster up where it cannot list them,
+// as in 3.0 while argocd-secret has no key, and an unpatched replica then goes on working.
+func (f *follower) clustersOfApps() []sharding.Cluster {
+	for _, app := range f.controller.Apps() {
+		if cluster, _ := f.controller.Destination(app.Namespace + "/" + app.Name); cluster != nil {
+			f.found[cluster.ID] = *cluster
+		}
+	}
+	return slices.Collect(maps.Values(f.found))
 }
 
 // assign passes a view to the fence, which begins with the first.

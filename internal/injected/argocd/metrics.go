@@ -11,9 +11,9 @@ import (
 )
 
 type metrics struct {
-	held, unfenced, unowned, stuck prometheus.Gauge
-	handoffs, staleStarts          prometheus.Counter
-	handoffSeconds                 prometheus.Histogram
+	held, unfenced, unowned, unlisted, stuck prometheus.Gauge
+	handoffs, staleStarts                    prometheus.Counter
+	handoffSeconds                           prometheus.Histogram
 }
 
 func newMetrics() *metrics {
@@ -24,6 +24,7 @@ func newMetrics() *metrics {
 		held:     gauge("everyshard_clusters_held", "Clusters that this pod manages."),
 		unfenced: gauge("everyshard_clusters_unfenced", "Clusters that this pod manages without holding their Lease."),
 		unowned:  gauge("everyshard_clusters_unowned", "Clusters for which this pod knows no owner."),
+		unlisted: gauge("everyshard_cluster_list_failing", "1 while this pod cannot list the clusters."),
 		stuck:    gauge("everyshard_cluster_drains_stuck", "Refreshes and sync steps that have held up a handoff and still run."),
 		handoffs: prometheus.NewCounter(prometheus.CounterOpts{Name: "everyshard_cluster_handoffs_total", Help: "Clusters that this pod has drained and given up."}),
 		staleStarts: prometheus.NewCounter(prometheus.CounterOpts{
@@ -39,7 +40,7 @@ func newMetrics() *metrics {
 // Collectors returns the metrics, for the controller's registry.
 func (o *Owner) Collectors() []prometheus.Collector {
 	m := o.metrics
-	return []prometheus.Collector{m.held, m.unfenced, m.unowned, m.stuck, m.handoffs, m.staleStarts, m.handoffSeconds}
+	return []prometheus.Collector{m.held, m.unfenced, m.unowned, m.unlisted, m.stuck, m.handoffs, m.staleStarts, m.handoffSeconds}
 }
 
 func (m *metrics) update(out leases.Output, status leases.FenceStatus) {

@@ -69,6 +69,22 @@ func TestAFailedStartOwnsNothingUntilAListSucceeds(t *testing.T) {
 	})
 }
 
+func TestAReplicaThatHasNeverListedGoesByItsApps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The pod's Destination takes a key for a server.
+		p := &pod{listErr: errors.New("no key"), apps: []sharding.App{{Namespace: "https:/", Name: "c1.example.com"}}}
+		p.Replica = New(p, "legacy", 0, 1)
+		p.run(t)
+		if time.Sleep(time.Minute); !p.manages(c1) || p.logged("no key") == 0 || valueOf(t, p.owner.metrics.unlisted) != 1 {
+			t.Error("it does not manage the app's cluster, or does not say that it cannot list")
+		}
+		p.with(func() { p.listErr = nil })
+		if time.Sleep(time.Minute); p.manages(c1) || valueOf(t, p.owner.metrics.unlisted) != 0 {
+			t.Error("a list does not take the place of the apps")
+		}
+	})
+}
+
 func TestABurstOfAppsIsListedTogether(t *testing.T) {
 	for algorithm, want := range map[string]int{"consistent-hashing": 2, "legacy": 0} {
 		synctest.Test(t, func(t *testing.T) {

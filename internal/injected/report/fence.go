@@ -103,7 +103,7 @@ func (r *Fence) Update(now time.Duration, out leases.Output) {
 	r.saidForbidden = status.Forbidden
 }
 
-// Unlisted follows a replica that has never been able to list its clusters, and so runs no fence yet.
+// Unlisted follows a replica that has never been able to list its clusters.
 type Unlisted struct{ voice voice }
 
 // NewUnlisted returns the reporter of a replica that is starting.
@@ -111,11 +111,15 @@ func NewUnlisted(logger Logger, leaseDuration time.Duration) *Unlisted {
 	return &Unlisted{newVoice(logger, leaseDuration)}
 }
 
-// Failed reports one more list that failed.
-func (r *Unlisted) Failed(now time.Duration, err error) {
-	line := fmt.Sprintf("this pod manages no cluster, because it cannot list them; check argocd-cm, argocd-secret and the cluster Secrets. The error: %v", err)
-	r.voice.repeat(now, "clusters", r.voice.Error, line)
+// Failed reports one more list that failed, and how many clusters the apps have led to instead.
+func (r *Unlisted) Failed(now time.Duration, found int, err error) {
+	reason, state := reasonNoOwner, "manages no cluster"
+	if found > 0 {
+		reason, state = reasonUnlisted, "knows only the clusters that apps are aimed at"
+	}
+	line := "this pod cannot list the clusters, so it " + state + "; check argocd-cm, argocd-secret and the cluster Secrets"
+	r.voice.repeat(now, "clusters", r.voice.Error, fmt.Sprintf("%s. The error: %v", line, err))
 	if now >= r.voice.interval {
-		r.voice.raise(now, reasonNoOwner, "This pod manages no cluster, because it cannot list them. Its log has the error.")
+		r.voice.raise(now, reason, line)
 	}
 }

@@ -20,6 +20,7 @@ type Logger struct {
 // The reasons of Events.
 const (
 	reasonNoOwner    = "NoKnownOwner"
+	reasonUnlisted   = "ClustersUnlisted"
 	reasonDrainStuck = "DrainStuck"
 )
 

@@ -108,7 +108,9 @@ tests:
       - {series: 'everyshard_clusters_unfenced{namespace="ill", pod="ctl-1"}', values: 3x90}
       - {series: 'everyshard_clusters_unfenced{namespace="well", pod="ctl-0"}', values: 3 3 0x88}
       - {series: 'everyshard_cluster_drains_stuck{namespace="ill"}', values: 1x90}
+      - {series: 'everyshard_cluster_list_failing{namespace="ill"}', values: 1x90}
       - {series: 'everyshard_cluster_drains_stuck{namespace="well"}', values: 1 1 0x88}
+      - {series: 'everyshard_cluster_list_failing{namespace="well"}', values: 1 1 0x88}
       - {series: 'everyshard_cluster_handoffs_total{namespace="ill"}', values: 0+1x90}
       - {series: 'everyshard_cluster_handoffs_total{namespace="well"}', values: 0 300x89}
     alert_rule_test:
@@ -127,6 +129,13 @@ tests:
             exp_annotations:
               summary: 5 of Argo CD's clusters are managed without a Lease
               description: If one moves during a sync, a hook can run twice. The pods' logs name the cause.
+      - eval_time: 6m
+        alertname: EveryshardClusterListFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ill}
+            exp_annotations:
+              summary: A pod of Argo CD cannot list the clusters
+              description: It may not know of them all, nor of duplicates. Its log has the error.
       - eval_time: 6m
         alertname: EveryshardClusterDrainStuck
         exp_alerts:

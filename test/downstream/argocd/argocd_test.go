@@ -110,17 +110,19 @@ func TestSoleReplicaOnTheHostsNetwork(t *testing.T) {
 
 // Early releases of Argo CD 3 cannot list their clusters without that key.
 func TestMissingSecretKey(t *testing.T) {
-	each(t, setup{replicas: 1, keyless: true}, func(i *install) {
-		told := func() bool {
-			events, err := i.Plane.Client().CoreV1().Events(i.Workload.Namespace).List(i.Context(), metav1.ListOptions{FieldSelector: "reason=NoKnownOwner"})
-			return err == nil && len(events.Items) > 0 && strings.Contains(i.get("/metrics"), "\neveryshard_clusters_unowned 1\n")
+	each(t, setup{replicas: 2, clusters: 4, unpinned: true, keyless: true}, func(i *install) {
+		i.synced()
+		if strings.Contains(i.get("/metrics"), "\neveryshard_cluster_list_failing 1\n") {
+			i.Figure("the metric shows a failing list")
+			if !i.Within(patience, func() bool {
+				events, err := i.Plane.Client().CoreV1().Events(i.Workload.Namespace).List(i.Context(), metav1.ListOptions{FieldSelector: "reason=ClustersUnlisted"})
+				return err == nil && len(events.Items) > 0
+			}) {
+				i.Wrong("no Event says that the list fails")
+			}
 		}
-		works := func() bool { return len(i.unlike("Synced", 0)) == 0 }
-		if !i.Within(patience, func() bool { return works() || told() }) {
-			i.Wrong("nothing is synced, and no metric and Event say so")
-		}
-		i.Figure("synced without the key: %t", works())
 		i.setInSecret("argocd-secret", "server.secretkey", "unused")
+		i.push()
 		i.refresh()
 		i.synced()
 	})
