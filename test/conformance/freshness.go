@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
 	"github.com/everyshard/everyshard/test/internal/proxy"
 )
@@ -37,22 +35,14 @@ func checkFreshness(ctx context.Context, plane *controlplane.ControlPlane, c Con
 		return nil, fmt.Errorf("preparing for %s: %w", name, err)
 	}
 
-	var written rounds
-	stop := make(chan struct{})
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return f.writeUntil(ctx, stop, &written) })
-	group.Go(func() error {
-		defer close(stop)
-		counterExample, err := f.moveToLatePod(ctx, lag, &written)
-		if err == nil {
-			results = []Result{{Freshness, name, counterExample}}
-		}
+	result := Result{Requirement: Freshness, Case: name}
+	if err := f.underLoad(ctx, func(ctx context.Context, written *rounds) (err error) {
+		result.CounterExample, err = f.moveToLatePod(ctx, lag, written)
 		return err
-	})
-	if err := group.Wait(); err != nil {
+	}); err != nil {
 		return nil, fmt.Errorf("with %s: %w\n%s", name, err, f.Journal.Tail())
 	}
-	return results, nil
+	return []Result{result}, nil
 }
 
 func (f *fleet) moveToLatePod(ctx context.Context, lag *proxy.Lag, written *rounds) (counterExample string, err error) {

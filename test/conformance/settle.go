@@ -66,14 +66,22 @@ func (f *fleet) writeUntil(ctx context.Context, stop <-chan struct{}, done *roun
 	}
 }
 
-// take makes a change under load, and judges both the change and what the fleet settles to.
-func (f *fleet) take(ctx context.Context, change step, before moment) (results []Result, after moment, err error) {
+// underLoad writes the objects over and over, for as long as a function runs.
+func (f *fleet) underLoad(ctx context.Context, do func(context.Context, *rounds) error) error {
 	var written rounds
 	stop := make(chan struct{})
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return f.writeUntil(ctx, stop, &written) })
 	group.Go(func() error {
 		defer close(stop)
+		return do(ctx, &written)
+	})
+	return group.Wait()
+}
+
+// take makes a change under load, and judges both the change and what the fleet settles to.
+func (f *fleet) take(ctx context.Context, change step, before moment) (results []Result, after moment, err error) {
+	err = f.underLoad(ctx, func(ctx context.Context, written *rounds) error {
 		began := time.Now()
 		name, err := change(ctx, f)
 		if err != nil {
@@ -82,14 +90,13 @@ func (f *fleet) take(ctx context.Context, change step, before moment) (results [
 		if err := f.Await(ctx, fmt.Sprintf("every pod to print the ReadyLine %q", f.ReadyLine), f.RolledOut); err != nil {
 			return err
 		}
-		if results, after.ownership, err = f.settle(ctx, name, &written); err != nil {
+		if results, after.ownership, err = f.settle(ctx, name, written); err != nil {
 			return err
 		}
 		after.size = f.size
 		results = append(results, f.judgeChange(name, began, before, after)...)
 		return f.usable()
 	})
-	err = group.Wait()
 	return results, after, err
 }
 
