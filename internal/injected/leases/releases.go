@@ -15,10 +15,10 @@ type Release struct {
 	Early bool
 }
 
-// noteRelease remembers a release for a retry period, since the next claim wipes it off the Lease.
+// noteRelease remembers a release for a lease duration, since the next claim wipes it off the Lease.
 func (m *Machine) noteRelease(before, after Lease) {
 	if after.Holder == "" && after.WrittenByUs() && after.Claim != before.Claim {
-		maps.DeleteFunc(m.releases, func(_ string, r Release) bool { return m.now >= r.SeenAt+m.config.RetryPeriod })
+		maps.DeleteFunc(m.releases, func(_ string, r Release) bool { return m.now >= r.SeenAt+m.config.LeaseDuration })
 		m.releases[after.Name] = Release{after.Group, after.Marks, m.now, !m.view.listed}
 	}
 }

@@ -48,12 +48,9 @@ type arrival struct {
 // blindWait stands in for marks. It is what a pod waits after an unpatched pod's release.
 func (c *catchUp[U]) blindWait() time.Duration { return c.retryPeriod / 2 }
 
-// owed returns what is left to wait for on account of a unit's last owners.
-func (c *catchUp[U]) owed(now time.Duration, unit U) (marks caches.Marks, bound time.Duration) {
-	for _, r := range c.releases(unit) {
-		if now >= r.seenAt+c.retryPeriod {
-			continue
-		}
+// owed returns what is left to wait for on account of some releases.
+func (c *catchUp[U]) owed(now time.Duration, releases []release) (marks caches.Marks, bound time.Duration) {
+	for _, r := range releases {
 		theirs, published := caches.ParseMarks(r.marks)
 		if !published || len(theirs.Versions) > 0 && !c.tap.Following() {
 			theirs.WaitMillis = c.blindWait().Milliseconds()
@@ -77,7 +74,7 @@ func (c *catchUp[U]) holdBack(now time.Duration, next gate.Grant[U]) gate.Grant[
 	next.Active = slices.DeleteFunc(slices.Clone(next.Active), func(unit U) bool {
 		a := before[unit]
 		if a == nil {
-			marks, bound := c.owed(now, unit)
+			marks, bound := c.owed(now, c.releases(unit))
 			a = &arrival{marks, now + time.Duration(marks.WaitMillis)*time.Millisecond, bound}
 		}
 		c.arrivals[unit] = a
@@ -117,7 +114,9 @@ func (c *catchUp[U]) wakeAt() time.Duration { return c.lookAt }
 // wait a moment, so the loop must not call it. The marks pass on what this process was
 // owed, and allow for the last writes of a process that it may have just replaced.
 func (c *catchUp[U]) marksFor(now time.Duration, unit U) func(context.Context) string {
-	inherited, _ := c.owed(now, unit)
+	// Marks that no informer can reach, as after a restore of etcd, must not be passed on for ever.
+	recent := slices.DeleteFunc(slices.Clone(c.releases(unit)), func(r release) bool { return now >= r.seenAt+c.retryPeriod })
+	inherited, _ := c.owed(now, recent)
 	inherited = inherited.With(caches.Marks{WaitMillis: (c.blindWait() - now).Milliseconds()})
 	return func(ctx context.Context) string { return inherited.With(c.tap.Marks(ctx, c.blindWait())).String() }
 }

@@ -56,7 +56,7 @@ func TestAGainedUnitWaitsForItsLastOwnersWrites(t *testing.T) {
 		"nobody released it":                {tap: tapAt(t, 6)},
 		"the informer has caught up":        {tapAt(t, 7), []release{{marks, gainedAt, false}}, storeTime, nil},
 		"it never does":                     {tapAt(t, 6), []release{{marks, gainedAt, false}}, retryPeriod, []string{"pods"}},
-		"the release is past the bound":     {tapAt(t, 6), []release{{marks, gainedAt - retryPeriod, false}}, 0, nil},
+		"the release is past the bound":     {tapAt(t, 6), []release{{marks, gainedAt - retryPeriod, false}}, 0, []string{"pods"}},
 		"the last owner watched nothing":    {new(caches.Tap), []release{{"{}", gainedAt, false}}, 0, nil},
 		"it published no marks":             {tapAt(t, 7), []release{{"", gainedAt - time.Second, false}}, 4 * time.Second, nil},
 		"it did so before this pod's start": {tapAt(t, 7), []release{{"", gainedAt, true}}, 0, nil},
@@ -113,7 +113,7 @@ func TestReleasesAreReadFromTheRecord(t *testing.T) {
 		"a dead pod's bucket":        {lease(3, 1, 0, old), nil},
 		"an unpatched pod's removal": {lease(2, 1, 1, old), blind},
 	} {
-		log := releaseLog{pod: ordinal.Config{Nonce: "mine", Timings: ordinal.Timings{RetryPeriod: ordinal.Duration(retryPeriod)}}}
+		log := releaseLog{pod: ordinal.Config{Nonce: "mine", Timings: ordinal.Timings{LeaseDuration: ordinal.Duration(time.Minute)}}}
 		if log.see(0, lease(3, 1, 1, old)); !slices.Equal(log.recent, []release{{"{}", 0, true}}) {
 			t.Errorf("the first record gave %v", log.recent)
 		}

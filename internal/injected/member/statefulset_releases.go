@@ -30,7 +30,7 @@ func (l *releaseLog) see(now time.Duration, next leaseObject) {
 	}
 	note := next.object.Annotations[marksAnnotation]
 	writer, marks, _ := strings.Cut(note, " ")
-	l.recent = slices.DeleteFunc(l.recent, func(r release) bool { return now >= r.seenAt+time.Duration(l.pod.Timings.RetryPeriod) })
+	l.recent = slices.DeleteFunc(l.recent, func(r release) bool { return now >= r.seenAt+time.Duration(l.pod.Timings.LeaseDuration) })
 	switch {
 	case before == nil:
 		l.recent = append(l.recent, release{marks, now, true})
