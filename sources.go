@@ -11,5 +11,5 @@ const Version = "0.3.0"
 // Sources holds the injected packages, each under its path in this module.
 // A pattern cannot leave out their tests; the patcher does.
 //
-//go:embed compat/*.go sharding/*.go internal/injected/*/*.go internal/injected/*/*/*.go
+//go:embed sharding/*.go internal/injected/*/*.go internal/injected/*/*/*.go
 var Sources embed.FS

@@ -1,8 +1,3 @@
-// Package compat parses the environment variables of sharded controllers into
-// typed settings: Knative's STATEFUL_* variables, Argo CD's ARGOCD_* variables
-// and everyshard's own.
-//
-// Knative's variables are read exactly as knative.dev/pkg reads them, mistakes
-// included, because stock and patched pods must agree on the mode and on every
-// bucket name. everyshard's own variables tolerate whitespace and letter case.
+// Package compat gives tools the parsers that a patched controller uses for its environment:
+// Knative's STATEFUL_* variables, Argo CD's ARGOCD_* variables and everyshard's own.
 package compat

@@ -72,25 +72,19 @@ func addEngine(t *tree, ours fs.FS) {
 
 // addTests adds the tests of the packages that a draft has added, with their data.
 func addTests(t *tree, ours fs.FS, d *graft.Draft) {
-	for _, root := range []string{"compat", "internal/injected"} {
-		t.check(fs.WalkDir(ours, root, func(name string, entry fs.DirEntry, err error) error {
-			pkg, _, isData := strings.Cut(name, "/testdata/")
-			if !isData {
-				pkg = path.Dir(name)
-			}
-			isTest := strings.HasSuffix(name, "_test.go") && !knative.Relocation.Omit(name)
-			if err != nil || entry.IsDir() || !isTest && !isData || !d.HasAdded(graft.Destination(pkg)) {
-				return err
-			}
-			data, err := fs.ReadFile(ours, name)
-			if err == nil && isTest {
-				data, _, err = knative.Relocation.Rewrite(name, data)
-				data = []byte(licensed(t, string(data)))
-			}
-			t.add(graft.Destination(name), string(change.LF(data)))
+	t.check(fs.WalkDir(ours, "internal/injected", func(name string, entry fs.DirEntry, err error) error {
+		isTest := strings.HasSuffix(name, "_test.go")
+		if err != nil || entry.IsDir() || graft.IsSource(name) || !d.HasAdded(graft.Destination(packageOf(name))) {
 			return err
-		}))
-	}
+		}
+		data, err := fs.ReadFile(ours, name)
+		if err == nil && isTest {
+			data, _, err = knative.Relocation.Rewrite(name, data)
+			data = []byte(licensed(t, string(data)))
+		}
+		t.add(graft.Destination(name), string(change.LF(data)))
+		return err
+	}))
 }
 
 func (m merge) apply(t *tree, wrapper goFile) {

@@ -84,8 +84,8 @@ func TestKnativeSeries(t *testing.T) {
 			t.Log(c.run("go", "test", "-trimpath", "-count=1", "./leaderelection", "./controller", "./hash", "./injection/sharedmain"))
 			if i > 0 {
 				// These are our own tests in a new place, and have run at full length in the old one.
-				if out := c.run("go", "test", "-trimpath", "-count=1", "-short", "./internal/..."); !strings.Contains(out, "ok  \tknative.dev/pkg/internal/everyshard/compat") {
-					t.Errorf("the tests of compat did not run:\n%s", out)
+				if out := c.run("go", "test", "-trimpath", "-count=1", "-short", "./internal/..."); !strings.Contains(out, "ok  \tknative.dev/pkg/internal/everyshard/knative/env") {
+					t.Errorf("the tests of package env did not run:\n%s", out)
 				}
 			} else if lines := strings.Count(c.run("git", "diff", "--unified=0", "HEAD^", "--", ":!*_test.go"), "\n"); lines > 170 {
 				t.Errorf("the first patch has %d lines without its tests, too many to review alone", lines)

@@ -105,7 +105,7 @@ func NewStatefulSetBucketAndSet(n int) (string, *hash.BucketSet, error) {
 	"internal/injected/knative/engine_test.go":        "package knative\n",
 	"internal/injected/report/telemetry/telemetry.go": "package telemetry\n\nimport _ \"go.opentelemetry.io/otel/metric\"\n",
 	"compat/compat.go":                                "package compat\n\nconst Label = \"patched \"\n",
-	"compat/argocd.go":                                "package compat\n",
+	"internal/injected/fence/fence.go":                "package fence\n",
 }
 
 func inject(f files) {

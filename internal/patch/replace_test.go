@@ -71,7 +71,7 @@ func TestCopyHoldsWhatItShould(t *testing.T) {
 		for name, want := range map[string]bool{
 			"LICENSE": true, "docs/logo.png": true, ".github": false,
 			"internal/everyshard/compat/compat.go":              true,
-			"internal/everyshard/compat/argocd.go":              false,
+			"internal/everyshard/fence/fence.go":                false,
 			"internal/everyshard/knative/engine_test.go":        false,
 			"internal/everyshard/report/telemetry/telemetry.go": metrics,
 			"controller/everyshard_metrics.go":                  metrics,

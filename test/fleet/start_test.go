@@ -8,7 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/everyshard/everyshard/internal/injected/report"
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/internal/fleet"
 	"github.com/everyshard/everyshard/test/internal/images"
 	"github.com/everyshard/everyshard/test/internal/journal"
@@ -60,9 +60,9 @@ func TestStartupLine(t *testing.T) {
 	fleet.EachSource(t, []fleet.Source{fleet.Inferred, fleet.Declared, fleet.StatefulSet, fleet.Failover}, func(t *testing.T, s fleet.Source) {
 		f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 4, Source: s})
 		l := f.Reach(fleet.Balanced(4))
-		for ordinal := range 4 {
-			line := fmt.Sprintf("StatefulSet mode, 4 replicas (source: %s), 8 buckets, holding %s", s, report.FormatBuckets(l.HeldBy(fmt.Sprint(ordinal))))
-			f.AwaitLogOf(fleet.Info, regexp.QuoteMeta(line), ordinal)
+		for pod := range 4 {
+			line := fmt.Sprintf("StatefulSet mode, 4 replicas (source: %s), 8 buckets, holding %s", s, ordinal.FormatBuckets(l.HeldBy(fmt.Sprint(pod))))
+			f.AwaitLogOf(fleet.Info, regexp.QuoteMeta(line), pod)
 		}
 	})
 }

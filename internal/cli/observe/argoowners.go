@@ -8,7 +8,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/fence"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -22,7 +22,7 @@ type argoOwners struct {
 	hasApps bool
 	// assignments has one for each algorithm and count in use.
 	assignments map[assignmentID]*sharding.Assignment
-	// wantedBy has the shard of the member that wants each Lease, by its [leases.WantKey].
+	// wantedBy has the shard of the member that wants each Lease, by its [fence.WantKey].
 	wantedBy map[string]int
 }
 
@@ -67,7 +67,7 @@ func (w *argoOwners) ownership(server string, common assignmentID) *Cluster {
 		lease = fencename.Strays
 	}
 	shard, _ := w.assignments[common].Shard(server)
-	if wanted, ok := w.wantedBy[leases.WantKey(lease)]; ok && wanted >= 0 {
+	if wanted, ok := w.wantedBy[fence.WantKey(lease)]; ok && wanted >= 0 {
 		shard = wanted
 	}
 	c.Shard, c.Skipped = shard, w.assignments[common].Skipped(server)

@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
-	"github.com/everyshard/everyshard/internal/injected/leases"
 )
 
 // bucketLeaseName matches "COMPONENT.RECONCILER.03-of-10", and "autoscaler-bucket-03-of-10" of Knative Serving.
@@ -40,7 +40,7 @@ type bucketLease struct {
 
 // leaseGroup is the Leases of one reconciler at one bucket count, by index. Some may be missing.
 type leaseGroup struct {
-	leases.GroupID
+	claims.GroupID
 	leases []*bucketLease
 }
 
@@ -54,7 +54,7 @@ type leaseFamily struct {
 
 // slot is a patched process's heartbeat.
 type slot struct {
-	leases.Member
+	claims.Member
 	renewed time.Time
 }
 
@@ -65,16 +65,16 @@ func renewTime(lease *coordinationv1.Lease) time.Time {
 // readFamilies returns the buckets' Leases among all, in order of name.
 func readFamilies(all []*coordinationv1.Lease) []*leaseFamily {
 	var families []*leaseFamily
-	byPrefix, groups := map[string]*leaseFamily{}, map[leases.GroupID]*leaseGroup{}
+	byPrefix, groups := map[string]*leaseFamily{}, map[claims.GroupID]*leaseGroup{}
 	for _, lease := range all {
 		parts := bucketLeaseName.FindStringSubmatch(lease.Name)
-		if parts == nil || leases.IsSlot(lease.Name) {
+		if parts == nil || claims.IsSlot(lease.Name) {
 			continue
 		}
 		// Four digits always parse.
 		index, _ := strconv.Atoi(parts[2])
 		size, _ := strconv.Atoi(parts[3])
-		id := leases.GroupID{Family: parts[1], Size: size}
+		id := claims.GroupID{Family: parts[1], Size: size}
 		if index >= size || size > bucket.Max || leaseName(id, index) != lease.Name {
 			continue
 		}
@@ -106,7 +106,7 @@ func readSlots(all []*coordinationv1.Lease) map[string]slot {
 	slots := map[string]slot{}
 	for _, lease := range all {
 		s := slot{renewed: renewTime(lease)}
-		if leases.IsSlot(lease.Name) && json.Unmarshal([]byte(lease.Annotations[leases.MemberAnnotation]), &s.Member) == nil && leases.IsOurs(s.Identity) && s.LeaseDurationSeconds > 0 {
+		if claims.IsSlot(lease.Name) && json.Unmarshal([]byte(lease.Annotations["everyshard/member"]), &s.Member) == nil && claims.IsPatched(s.Identity) && s.LeaseDurationSeconds > 0 {
 			slots[s.Identity] = s
 		}
 	}
@@ -116,14 +116,14 @@ func readSlots(all []*coordinationv1.Lease) map[string]slot {
 func (s slot) duration() time.Duration { return time.Duration(s.LeaseDurationSeconds) * time.Second }
 
 func (s slot) isLive(now time.Time) bool {
-	return s.State != leases.Gone && !now.After(s.renewed.Add(s.duration()))
+	return s.State != claims.Gone && !now.After(s.renewed.Add(s.duration()))
 }
 
 func (s slot) runs(family *leaseFamily) bool {
-	return slices.ContainsFunc(s.Groups, func(id leases.GroupID) bool { return id.Family == family.prefix })
+	return slices.ContainsFunc(s.Groups, func(id claims.GroupID) bool { return id.Family == family.prefix })
 }
 
-func leaseName(id leases.GroupID, index int) string {
+func leaseName(id claims.GroupID, index int) string {
 	return fmt.Sprintf("%s%02d-of-%02d", id.Family, index, id.Size)
 }
 

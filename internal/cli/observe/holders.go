@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/everyshard/everyshard/internal/cli/workload"
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
 )
 
 // standing is what a Lease and the pods show of its holder.
@@ -120,4 +120,4 @@ func (e *election) memberSlots(pod *candidate) (slots []slot) {
 	return slots
 }
 
-func (l *bucketLease) isPatched() bool { return leases.IsOurs(l.holder) }
+func (l *bucketLease) isPatched() bool { return claims.IsPatched(l.holder) }

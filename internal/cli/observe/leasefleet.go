@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
-	"github.com/everyshard/everyshard/internal/injected/leases"
 )
 
 // leaseFleet works out the Fleet of a Deployment in Lease mode. It does no I/O.
@@ -184,8 +184,8 @@ func (a *leaseFleet) listPods() {
 			row.Load = &load
 		}
 		switch {
-		case slices.ContainsFunc(a.slotsOf[pod], func(s slot) bool { return s.State == leases.Leaving }):
-			row.Role, patched = string(leases.Leaving), true
+		case slices.ContainsFunc(a.slotsOf[pod], func(s slot) bool { return s.State == claims.Leaving }):
+			row.Role, patched = string(claims.Leaving), true
 		case marked:
 			row.Role, patched = roleMember, true
 		case pod.running && row.Load != nil && (load > 0 || pod.DeletionTimestamp == nil && len(strangers) == 0):

@@ -11,7 +11,6 @@ import (
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
-	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
 func (a *assessment) checkVariables() {
@@ -59,7 +58,7 @@ func (a *assessment) checkUnowned() {
 	}
 	unowned := func(code string, buckets []int, why, fix string) {
 		if len(buckets) > 0 {
-			f.problem(code, fmt.Sprintf("no owner for %s: %s", report.FormatBuckets(buckets), why), fix)
+			f.problem(code, fmt.Sprintf("no owner for %s: %s", ordinal.FormatBuckets(buckets), why), fix)
 		}
 	}
 	all := func(int) bool { return true }
@@ -114,12 +113,12 @@ func (a *assessment) checkUnowned() {
 		}
 		reported := slices.ContainsFunc(f.Problems, func(p Problem) bool { return p.Code == string(finding.Cause) })
 		if len(finding.Buckets) == 0 && !reported {
-			message, fix := report.Explain(a.seen, plan, finding)
+			message, fix := ordinal.Explain(a.seen, plan, finding)
 			f.problem(string(finding.Cause), message, fix)
 		}
 		// The record cannot tell a stock pod from a missing one; the pods have told us.
 		if finding.Buckets = take(func(b int) bool { return slices.Contains(finding.Buckets, b) }); len(finding.Buckets) > 0 {
-			message, fix := report.Explain(a.seen, plan, finding)
+			message, fix := ordinal.Explain(a.seen, plan, finding)
 			f.problem(string(finding.Cause), message, fix)
 		}
 	}
@@ -141,7 +140,7 @@ func (a *assessment) reportPodless(buckets []int) {
 		fix += ". Patched pods need RBAC permission for Leases (" + f.everyshard("enable") + ")"
 	}
 	loss := fmt.Sprintf("no owner for %s: %s, and an unpatched pod takes only the bucket with its own number, so about %d%% of keys are never reconciled",
-		report.FormatBuckets(buckets), why, 100*len(buckets)/len(f.Buckets))
+		ordinal.FormatBuckets(buckets), why, 100*len(buckets)/len(f.Buckets))
 	const directCaller = "calls NewStatefulSetBucketAndSet itself, as Knative Serving's autoscaler does"
 
 	// With the count declared such a program covers every key, and writes no Lease to show it.
@@ -169,7 +168,7 @@ func (a *assessment) checkOwned() {
 		}
 	}
 	if draining := f.bucketsIn(Draining); len(draining) > 0 {
-		f.problem("draining", fmt.Sprintf("a handoff is under way: no new reconcile starts in %s until the running ones return", report.FormatBuckets(draining)),
+		f.problem("draining", fmt.Sprintf("a handoff is under way: no new reconcile starts in %s until the running ones return", ordinal.FormatBuckets(draining)),
 			"wait; if this lasts, look in the owner's log for a reconcile that has not returned")
 	}
 }
@@ -215,6 +214,6 @@ func (a *assessment) checkPods() {
 	unowned("failover-without-member", unfenced,
 		compat.EnvFailover+" is on, but everyshard's Lease does not list the pod. If it is patched it reconciles nothing; if not, another pod may reconcile its bucket too",
 		fmt.Sprintf("if the pod has only just started, wait; otherwise give it RBAC permission for Leases (%s), or turn failover off (%s)", f.everyshard("enable"), f.everyshard("disable", "--failover")))
-	unowned(string(ordinal.NamesDiffer), differing, fmt.Sprintf("the settings give other buckets than the other pods' %s, so some keys have two owners or none", report.FormatNames(a.active)),
+	unowned(string(ordinal.NamesDiffer), differing, fmt.Sprintf("the settings give other buckets than the other pods' %s, so some keys have two owners or none", ordinal.FormatNames(a.active)),
 		"restart every pod with the same settings ("+f.restart()+")")
 }

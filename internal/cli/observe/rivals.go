@@ -8,7 +8,6 @@ import (
 
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
-	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
 // A rival is a second record of one controller: its pods are split between two
@@ -86,7 +85,7 @@ func (a *assessment) checkRivals() (explained []int) {
 	case !sameNames:
 		f.problem("split-fleet", "some keys have two owners or none, because the Leases have different buckets: "+split, fix)
 	case len(explained) > 0:
-		f.problem("split-fleet", fmt.Sprintf("more than one pod reconciles %s: %s", report.FormatBuckets(explained), split), fix)
+		f.problem("split-fleet", fmt.Sprintf("more than one pod reconciles %s: %s", ordinal.FormatBuckets(explained), split), fix)
 	default:
 		f.notef("%s. No bucket is held in more than one of them now", split)
 	}

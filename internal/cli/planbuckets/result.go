@@ -9,7 +9,6 @@ import (
 	"github.com/everyshard/everyshard/internal/cli/output"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
-	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
 // MaxReplicas bounds the table of pods.
@@ -136,7 +135,7 @@ func (r *Result) Describe(page *output.Page) {
 
 	switch total := len(r.Buckets); {
 	case total > r.Replicas:
-		page.Linef("Unpatched pods leave %s unowned: about %d%% of keys are never reconciled.", report.FormatBuckets(r.Stock.Unowned), 100*len(r.Stock.Unowned)/total)
+		page.Linef("Unpatched pods leave %s unowned: about %d%% of keys are never reconciled.", ordinal.FormatBuckets(r.Stock.Unowned), 100*len(r.Stock.Unowned)/total)
 	case total < r.Replicas:
 		page.Linef("From %s up, unpatched pods fall back to Lease mode and reconcile every key a second time; patched pods stand by.", podName(total))
 	default:

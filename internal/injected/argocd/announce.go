@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/fence"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -24,8 +24,8 @@ type announcer struct {
 	warned  map[sharding.Warning]bool
 	// serving has the servers whose apps have been queued, and are let through.
 	serving map[string]bool
-	// unwatched has the servers whose cache Argo CD has dropped. They wait for a list, which
-	// shows whether a Secret is left, and then pass to rebuild.
+	// unwatched has the servers whose cache Argo CD has dropped. The next list shows whether a
+	// Secret is left for them, and moves them to rebuild, which has their apps queued again.
 	unwatched, rebuild []string
 }
 
@@ -94,10 +94,10 @@ func (f *follower) adopt(v view) {
 	}
 
 	f.view, f.warned, f.leaseOf = v, warned, map[string]string{}
-	homes := map[string]int{fencename.Strays: 0}
+	shardOf := map[string]int{fencename.Strays: 0}
 	for server, shard := range v.assignment.Distribution() {
 		f.leaseOf[server] = fencename.Of(server)
-		homes[f.leaseOf[server]] = shard
+		shardOf[f.leaseOf[server]] = shard
 	}
-	f.assign(leases.Assign{Shard: v.shard, Shards: v.size.Replicas, Homes: homes, AllFenced: v.size.Uniform})
+	f.assign(fence.Assign{Shard: v.shard, Shards: v.size.Replicas, ShardOf: shardOf, AllPatched: v.size.Uniform})
 }

@@ -28,7 +28,7 @@ const (
 
 // tenure is one spell of holding a cluster. The Owner's mutex guards it.
 type tenure struct {
-	// ready: the apps have been listed since it began, and what the replica remembered is gone.
+	// ready means that the apps have been listed since the tenure began, and that what the replica remembered is gone.
 	ready bool
 }
 

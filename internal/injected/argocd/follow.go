@@ -3,16 +3,18 @@ package argocd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/injected/leases"
-	"github.com/everyshard/everyshard/internal/injected/member"
+	"github.com/everyshard/everyshard/internal/injected/argocd/env"
+	"github.com/everyshard/everyshard/internal/injected/fence"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/report"
+	"github.com/everyshard/everyshard/internal/injected/runner"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -29,25 +31,26 @@ const (
 // follower is the state that belongs to the goroutine of [Owner.Run].
 type follower struct {
 	*Owner
-	cache    *sharding.Cache
-	log      Logger
-	fence    member.FenceConfig
-	unlisted *report.Unlisted
+	cache *sharding.Cache
+	log   Logger
+	fence *fenceMode
+	// unlisted logs that the clusters cannot be listed. The fence's own log belongs to another goroutine.
+	unlisted report.Log
 	// malformed says what is wrong with everyshard's own variables.
 	malformed error
-	// listed: the cache has had a list since the informers synced. sized: the StatefulSet has been asked for.
+	// listed means that the cache has had a list since the informers synced. sized means that the wait for the StatefulSet is over.
 	listed, sized bool
-	// complete: a list of the clusters has succeeded, so the cache no longer goes by the apps.
+	// complete means that a list of the clusters has succeeded, so the cache no longer goes by the apps.
 	complete bool
 	// found has, by ID, every cluster that an app has led to until then. A lookup picks among duplicates at random, so none is forgotten.
 	found map[string]sharding.Cluster
 	size  Size
-	// byStatefulSet: the size has come from there, and stays so.
+	// byStatefulSet means that the size has come from the StatefulSet. It never goes back to the variable.
 	byStatefulSet bool
 
 	announcer
-	// assignments has the latest one that the running fence has yet to take, and stopped is closed when it has ended.
-	assignments chan leases.Event
+	// assignments has the latest assignment that the fence has yet to take, and stopped is closed when the fence has ended.
+	assignments chan machine.Event
 	stopped     chan struct{}
 }
 
@@ -58,13 +61,13 @@ func (o *Owner) Run(ctx context.Context) {
 	defer stopController()
 	f := o.newFollower()
 	sets := f.watchStatefulSet(ctx)
-	go o.catchUp(ctx, f.fence.Timings.LeaseDuration)
+	go o.catchUp(ctx, f.fence.LeaseDuration)
 	relist, remind := time.NewTicker(relistPeriod), time.NewTicker(reminderPeriod)
 	defer relist.Stop()
 	defer remind.Stop()
 
 	// The first list needs no time to settle.
-	settled, unsized := time.After(0), time.After(f.fence.Timings.RetryPeriod)
+	settled, unsized := time.After(0), time.After(f.fence.RetryPeriod)
 	for {
 		// An event during the wait leaves a token, and so gets a full wait of its own.
 		due := o.replica.relist
@@ -99,44 +102,25 @@ func (o *Owner) Run(ctx context.Context) {
 
 func (o *Owner) newFollower() *follower {
 	r := o.replica
-	options, malformed := compat.ReadArgoOptions(o.pod.Getenv)
+	options, malformed := env.ReadOptions(o.pod.Getenv)
 	to := func(logf func(string, ...any)) func(string) {
 		return func(line string) { logf("everyshard: %s", line) }
 	}
-	f := &follower{
+	logger := runner.WithEvents(report.Logger{Info: to(r.log.Infof), Warn: to(r.log.Warnf), Error: to(r.log.Errorf)}, o.pod.Client)
+	return &follower{
 		Owner: o, cache: r.cache, log: r.log, malformed: malformed, size: Size{Replicas: r.settings.Replicas}, found: map[string]sharding.Cluster{},
-		fence: member.FenceConfig{
-			Client: o.pod.Client, Namespace: o.pod.Namespace, Host: o.pod.Hostname, Observer: gated{o}, Failover: options.Failover,
-			Logger:  report.Logger{Info: to(r.log.Infof), Warn: to(r.log.Warnf), Error: to(r.log.Errorf)},
-			Timings: timingsOf(options),
-		},
+		fence: newFenceMode(o, logger, options), unlisted: report.NewLog(logger, options.LeaseDuration),
 	}
-	f.unlisted = report.NewUnlisted(member.WithEvents(f.fence.Logger, o.pod.Client), options.LeaseDuration)
-	if _, _, ok := compat.ArgoPod(o.pod.Hostname); ok {
-		// The name may be a node's, which pods with different shards can share.
-		f.fence.Name = o.pod.Hostname + " " + o.pod.Getenv(compat.ArgoShardVariable)
-	}
-	return f
-}
-
-func timingsOf(options compat.ArgoOptions) leases.Timings {
-	lease := options.LeaseDuration
-	return leases.Timings{LeaseDuration: lease, RenewDeadline: lease * 2 / 3, RetryPeriod: lease / 6}
 }
 
 func (f *follower) watchStatefulSet(ctx context.Context) <-chan *appsv1.StatefulSet {
-	name, _, ok := compat.ArgoPod(f.pod.Hostname)
+	name, _, ok := env.SplitPodName(f.pod.Hostname)
 	if f.sized = !ok || name == "" || !f.replica.byOrdinal; f.sized {
 		return nil
 	}
 	sets := make(chan *appsv1.StatefulSet)
-	go member.WatchStatefulSet(ctx, f.pod.Client.AppsV1().StatefulSets(f.pod.Namespace), name, f.fence.Timings.RetryPeriod,
-		func(ctx context.Context, set *appsv1.StatefulSet) {
-			select {
-			case sets <- set:
-			case <-ctx.Done():
-			}
-		})
+	go runner.WatchStatefulSet(ctx, f.pod.Client.AppsV1().StatefulSets(f.pod.Namespace), name, f.fence.RetryPeriod,
+		func(ctx context.Context, set *appsv1.StatefulSet) { runner.Send(ctx, sets, set) })
 	return sets
 }
 
@@ -157,7 +141,7 @@ func (f *follower) list(ctx context.Context) {
 	default:
 		f.metrics.unlisted.Set(1)
 		clusters = f.clustersOfApps()
-		f.unlisted.Failed(f.gates.Now(), len(clusters), err)
+		f.reportUnlisted(len(clusters), err)
 		if len(clusters) == 0 && !f.listed {
 			// No fence runs yet to count the clusters, and how many there are is not known.
 			f.metrics.unowned.Set(1)
@@ -171,6 +155,19 @@ func (f *follower) list(ctx context.Context) {
 	f.listed, f.rebuild, f.unwatched = true, f.unwatched, nil
 }
 
+// reportUnlisted reports a replica that has never been able to list the clusters, and has found so many through the apps.
+func (f *follower) reportUnlisted(found int, err error) {
+	reason, state := report.ReasonNoOwner, "manages no cluster"
+	if found > 0 {
+		reason, state = "ClustersUnlisted", "knows only the clusters that apps are aimed at"
+	}
+	now, line := f.gates.Now(), "this pod cannot list the clusters, so it "+state+"; check argocd-cm, argocd-secret and the cluster Secrets"
+	f.unlisted.Repeat(now, "clusters", f.unlisted.Error, fmt.Sprintf("%s. The error: %v", line, err))
+	if now >= f.fence.LeaseDuration {
+		f.unlisted.Raise(now, reason, line)
+	}
+}
+
 // clustersOfApps stands in for a list. Argo CD can look a cluster up where it cannot list them,
 // as in 3.0 while argocd-secret has no key, and an unpatched replica then goes on working.
 func (f *follower) clustersOfApps() []sharding.Cluster {
@@ -182,13 +179,13 @@ func (f *follower) clustersOfApps() []sharding.Cluster {
 	return slices.Collect(maps.Values(f.found))
 }
 
-// assign passes a view to the fence, which begins with the first.
-func (f *follower) assign(a leases.Assign) {
+// assign passes an assignment to the fence. The first call starts the fence.
+func (f *follower) assign(a fence.Assign) {
 	if f.assignments == nil {
-		f.assignments, f.stopped = make(chan leases.Event, 1), make(chan struct{})
+		f.assignments, f.stopped = make(chan machine.Event, 1), make(chan struct{})
 		go func() {
 			defer close(f.stopped)
-			member.RunFence(f.fence, f.gates, a, f.assignments)
+			f.fence.run(a, f.assignments)
 		}()
 		return
 	}
@@ -208,11 +205,12 @@ func (f *follower) leave() {
 	}
 	select {
 	case <-f.stopped:
-	case <-time.After(f.fence.Timings.RetryPeriod):
-		f.log.Warnf("everyshard: stopping after %s, though a refresh or a sync step has not returned or Leases are still being released", f.fence.Timings.RetryPeriod)
+	case <-time.After(f.fence.RetryPeriod):
+		f.log.Warnf("everyshard: stopping after %s, though a refresh or a sync step has not returned or Leases are still being released", f.fence.RetryPeriod)
 	}
 }
 
+// remind logs again why this pod may own nothing.
 func (f *follower) remind() {
 	shard, misplaced := f.cache.Shard(), f.replica.misplaced
 	if f.byStatefulSet {

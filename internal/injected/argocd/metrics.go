@@ -7,10 +7,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/fence"
+	"github.com/everyshard/everyshard/internal/injected/machine"
+	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
 type metrics struct {
+	report.NoMetrics
 	held, unfenced, unowned, unlisted, stuck prometheus.Gauge
 	handoffs, staleStarts                    prometheus.Counter
 	handoffSeconds                           prometheus.Histogram
@@ -43,12 +46,13 @@ func (o *Owner) Collectors() []prometheus.Collector {
 	return []prometheus.Collector{m.held, m.unfenced, m.unowned, m.unlisted, m.stuck, m.handoffs, m.staleStarts, m.handoffSeconds}
 }
 
-func (m *metrics) update(out leases.Output, status leases.FenceStatus) {
-	m.held.Set(clustersAmong(out.Active))
+func (m *metrics) update(grant machine.Grant[string], status fence.Status) {
+	m.held.Set(clustersAmong(grant.Active))
 	m.unfenced.Set(clustersAmong(status.Unclaimed))
 	m.unowned.Set(clustersAmong(status.Unowned))
 }
 
+// clustersAmong counts Leases, but for the one that stands for no cluster.
 func clustersAmong(names []string) float64 {
 	if slices.Contains(names, fencename.Strays) {
 		return float64(len(names) - 1)
@@ -56,7 +60,9 @@ func clustersAmong(names []string) float64 {
 	return float64(len(names))
 }
 
-func (m *metrics) handoff(took time.Duration) {
+func (m *metrics) Stuck(tasks int) { m.stuck.Set(float64(tasks)) }
+
+func (m *metrics) Handoff(took time.Duration) {
 	m.handoffs.Inc()
 	m.handoffSeconds.Observe(took.Seconds())
 }

@@ -3,8 +3,8 @@ package argocd
 import (
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/injected/member"
+	"github.com/everyshard/everyshard/internal/injected/argocd/env"
+	"github.com/everyshard/everyshard/internal/injected/runner"
 )
 
 // Name is what a replica calls itself.
@@ -17,9 +17,9 @@ type Name struct {
 
 // NameOf returns the name of the pod that the client belongs to.
 func NameOf(client kubernetes.Interface, getenv func(string) string, hostname string) Name {
-	options, _ := compat.ReadArgoOptions(getenv) // An Owner reports a malformed value.
-	pod := member.OwnPod(client, timingsOf(options).RetryPeriod).Name
-	if _, _, ordinal := compat.ArgoPod(pod); ordinal {
+	options, _ := env.ReadOptions(getenv) // An Owner reports a malformed value.
+	pod := runner.OwnPod(client, timingsOf(options).RetryPeriod).Name
+	if _, _, ordinal := env.SplitPodName(pod); ordinal {
 		return Name{pod, true}
 	}
 	return Name{Host: hostname}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
 	"github.com/everyshard/everyshard/internal/injected/gate"
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -66,7 +66,7 @@ type Owner struct {
 	// promoted has the Leases under which work may start. held also has those that are draining.
 	promoted map[string]*tenure
 	held     map[string]bool
-	// due is what catchUp has yet to take, and behind has the apps that wait for the informer, by their keys.
+	// due is the work that catchUp has yet to take, and behind has the apps that wait for the informer, by their keys.
 	due    gains
 	behind map[string]awaited
 	// What has happened since Run last looked: the Leases promoted, the servers whose
@@ -74,8 +74,8 @@ type Owner struct {
 	gained  map[string]*tenure
 	dropped []string
 	drained bool
-	// published is the last output of the fence.
-	published leases.Output
+	// granted is the last grant of the fence.
+	granted machine.Grant[string]
 }
 
 // Own makes the replica manage only the clusters that it holds, which are none until [Owner.Run].
@@ -103,7 +103,7 @@ func (o *Owner) manages(lease string) bool {
 	return o.promoted[lease] != nil || o.held[lease]
 }
 
-// gated is the Owner as its gate and its fence see it.
+// gated is the Owner as its gate sees it.
 type gated struct{ *Owner }
 
 func (gated) Name() string                               { return "application-controller" }
@@ -127,24 +127,21 @@ func (g gated) Demote(lease string) {
 	notify(g.replica.changed)
 }
 
-func (g gated) Handoff(took time.Duration) { g.metrics.handoff(took) }
-func (g gated) Stuck(tasks int)            { g.metrics.stuck.Set(float64(tasks)) }
-
-func (g gated) Stepped(out leases.Output, status leases.FenceStatus) {
-	g.metrics.update(out, status)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if last := g.published; slices.Equal(out.Active, last.Active) && slices.Equal(out.Draining, last.Draining) && slices.Equal(out.Lapsed, last.Lapsed) {
+// noteGrant keeps track of the Leases that are held, so that a cluster's cache is dropped once it has drained.
+func (o *Owner) noteGrant(next machine.Grant[string]) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if next.SameUnits(o.granted) {
 		return
 	}
-	before := g.held
-	g.published, g.held = out, make(map[string]bool, len(before)+1)
-	for _, lease := range slices.Concat(out.Active, out.Draining, out.Lapsed) {
-		g.held[lease] = true
+	before := o.held
+	o.granted, o.held = next, make(map[string]bool, len(before)+1)
+	for _, lease := range slices.Concat(next.Active, next.Draining, next.Lapsed) {
+		o.held[lease] = true
 		delete(before, lease)
 	}
 	if len(before) > 0 {
-		g.drained = true
-		notify(g.replica.changed)
+		o.drained = true
+		notify(o.replica.changed)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/injected/argocd/env"
 	"github.com/everyshard/everyshard/sharding"
 )
 
@@ -31,13 +31,13 @@ type Logger interface {
 type Replica struct {
 	cache *sharding.Cache
 	log   Logger
-	// settings are those that it started with. misplaced says what is wrong with their
-	// shard or count, and misspelt with their algorithm.
-	settings            compat.ArgoSettings
+	// settings are those that the replica started with. misplaced is the error in their
+	// shard or count, and misspelt is the error in their algorithm.
+	settings            env.Settings
 	misplaced, misspelt error
-	// name is the Host of its [Name], if that has been asked for.
+	// name is the Host of the replica's [Name]. It is empty in a replica from [New].
 	name string
-	// byOrdinal: its shard comes from the pod's name.
+	// byOrdinal means that the shard comes from the pod's name.
 	byOrdinal bool
 
 	// relist and changed each hold a token while there is reason to list, or to look at the cache.
@@ -48,7 +48,7 @@ type Replica struct {
 
 // Disabled reports whether Argo CD's own sharding is to run in place of ours.
 func Disabled() bool {
-	disabled, _ := compat.ArgoDisabled(os.Getenv) // An Owner reports a malformed value.
+	disabled, _ := env.Disabled(os.Getenv) // An Owner reports a malformed value.
 	return disabled
 }
 
@@ -56,32 +56,32 @@ func Disabled() bool {
 // name describe. The algorithm is the value of --sharding-method.
 func FromEnvironment(log Logger, algorithm string, getenv func(string) string, name Name) *Replica {
 	host := name.Host
-	if sole, _ := compat.ReadArgoSettings(getenv, ""); sole.Shard == 0 && !name.Confirmed {
+	if sole, _ := env.ReadSettings(getenv, ""); sole.Shard == 0 && !name.Confirmed {
 		// A node's name may end in a number, and that must not leave a sole replica without a shard.
 		host = ""
 	}
-	settings, misplaced := compat.ReadArgoSettings(func(variable string) string {
-		if variable == compat.ArgoAlgorithmVariable {
+	settings, misplaced := env.ReadSettings(func(variable string) string {
+		if variable == env.AlgorithmVariable {
 			return ""
 		}
 		return getenv(variable)
 	}, host)
 	r := newReplica(log, algorithm, settings, misplaced)
-	r.name, r.byOrdinal = name.Host, !compat.ArgoShardIsSet(getenv(compat.ArgoShardVariable))
+	r.name, r.byOrdinal = name.Host, !env.ShardIsSet(getenv(env.ShardVariable))
 	return r
 }
 
 // New returns a replica whose shard and count Argo CD has worked out itself.
 func New(log Logger, algorithm string, shard, replicas int) *Replica {
-	return newReplica(log, algorithm, compat.ArgoSettings{Shard: shard, Replicas: max(1, replicas)}, nil)
+	return newReplica(log, algorithm, env.Settings{Shard: shard, Replicas: max(1, replicas)}, nil)
 }
 
-func newReplica(log Logger, algorithm string, settings compat.ArgoSettings, misplaced error) *Replica {
+func newReplica(log Logger, algorithm string, settings env.Settings, misplaced error) *Replica {
 	var misspelt error
-	settings.Algorithm, misspelt = compat.ParseArgoAlgorithm(algorithm)
+	settings.Algorithm, misspelt = env.ParseAlgorithm(algorithm)
 	cache, err := sharding.NewCache(sharding.Algorithm(settings.Algorithm), settings.Shard, settings.Replicas)
 	if err != nil {
-		ownsNothing := compat.ArgoSettings{Shard: compat.ArgoNoShard, Replicas: 1}
+		ownsNothing := env.Settings{Shard: env.NoShard, Replicas: 1}
 		return newReplica(log, algorithm, ownsNothing, errors.Join(misplaced, fmt.Errorf("this pod owns no cluster: %w", err)))
 	}
 	if misspelt != nil {

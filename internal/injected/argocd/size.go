@@ -6,17 +6,17 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/injected/argocd/env"
 )
 
 // Size is what the controller's StatefulSet or Deployment says of the fleet.
 type Size struct {
 	Replicas int
-	// Uniform: every pod has one template, as will the next. So all are patched, as this one is.
+	// Uniform means that every pod has one template, as will the next. So all are patched, as this one is.
 	Uniform bool
 }
 
-// SizeOfDeployment returns it, unless the status is behind the spec. At zero every pod is
+// SizeOfDeployment returns a Deployment's size, unless the status is behind the spec. At zero every pod is
 // on its way out, and shard 0 must not take over from the others.
 func SizeOfDeployment(d *appsv1.Deployment) (Size, bool) {
 	size := Size{int(ptr.Deref(d.Spec.Replicas, 1)), d.Status.UpdatedReplicas == d.Status.Replicas}
@@ -31,7 +31,7 @@ func sizeOfStatefulSet(set *appsv1.StatefulSet) Size {
 	return Size{int(*set.Spec.Replicas), status.ObservedGeneration >= set.Generation && onlyNew && allUpdated}
 }
 
-// followStatefulSet takes its size and this pod's place in it. If it cannot be read, what was learnt stands.
+// followStatefulSet takes the StatefulSet's size, and this pod's place in it. A nil set cannot be read, so the last size stands.
 func (f *follower) followStatefulSet(ctx context.Context, set *appsv1.StatefulSet) {
 	first := !f.sized
 	f.sized = true
@@ -45,10 +45,10 @@ func (f *follower) followStatefulSet(ctx context.Context, set *appsv1.StatefulSe
 	}
 	if size.Replicas != declared && (!f.byStatefulSet || size.Replicas != f.size.Replicas) {
 		f.log.Warnf("everyshard: StatefulSet %s has %d replicas, which wins over %s=%q; set the variable to match, since unpatched pods would go by it",
-			set.Name, size.Replicas, compat.ArgoReplicasVariable, f.pod.Getenv(compat.ArgoReplicasVariable))
+			set.Name, size.Replicas, env.ReplicasVariable, f.pod.Getenv(env.ReplicasVariable))
 	}
 	f.byStatefulSet = true
-	_, ordinal, _ := compat.ArgoPod(f.pod.Hostname)
+	_, ordinal, _ := env.SplitPodName(f.pod.Hostname)
 	f.cache.UpdateShard(ordinal - int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start))
 	f.resize(size)
 }
@@ -56,7 +56,7 @@ func (f *follower) followStatefulSet(ctx context.Context, set *appsv1.StatefulSe
 // othersGoByVariable reports whether the rollout under way may be the first of a patched image.
 // The other pods then go by the variable, and to differ from them would give clusters two owners.
 func (f *follower) othersGoByVariable(ctx context.Context, size Size) bool {
-	followed, err := f.fence.HasHadShards(ctx, size.Replicas)
+	followed, err := f.fence.hasHadShards(ctx, size.Replicas)
 	return err == nil && !followed
 }
 

@@ -104,7 +104,7 @@ func (p protobufEncoding) event(frame []byte) (event, error) {
 	return event{watch.EventType(e.Type), object}, err
 }
 
-// metadata relies on every kind having that as its first field. A Status or a list then has no name.
+// metadata relies on the metadata being the first field of every kind. A Status or a list then has no name.
 func (protobufEncoding) metadata(object []byte) (metav1.ObjectMeta, error) {
 	var envelope runtime.Unknown
 	var partial metav1.PartialObjectMetadata

@@ -48,7 +48,7 @@ func (m Marks) With(other Marks) Marks {
 	return Marks{versions, max(m.WaitMillis, other.WaitMillis)}
 }
 
-// Marks returns those that cover the writes which have ended. Where a write gave no mark, it waits a
+// Marks returns the marks that cover the writes which have ended. Where a write gave no mark, it waits a
 // moment for that write's event. Failing that, the marks ask for what is left of the blind wait,
 // which is how long a change is taken to need to reach every informer.
 func (t *Tap) Marks(ctx context.Context, blindWait time.Duration) (marks Marks) {

@@ -24,7 +24,7 @@ type scope struct {
 	labels              labels.Selector
 	fields              fields.Selector
 
-	// feeds has one for each informer that watches the scope.
+	// feeds has an entry for each informer that watches the scope.
 	feeds []*feed
 	mark  uint64
 	// writes are under way, or have ended and given no mark. They are in the order in which they were sent.

@@ -20,10 +20,10 @@ const relistTime = time.Second
 type feed struct {
 	// position is 0 during a streamed list, whose objects come in no order.
 	position uint64
-	// relisting: the informer has thrown away its last position, and storedAt is when its new list will be in its store.
+	// relisting means that the informer has thrown away its last position, and storedAt is when its new list will be in its store.
 	relisting bool
 	storedAt  time.Time
-	// unreadable: the watch has an encoding that the tap cannot read.
+	// unreadable means that the watch has an encoding that the tap cannot read.
 	unreadable bool
 
 	// closedAt is set between two watches, and stopped if there will be no next one.
@@ -49,7 +49,7 @@ func Version(resourceVersion string) uint64 {
 	return version
 }
 
-// watch passes on a request for a watch. An informer's either streams a list first, or goes on from a version.
+// watch passes on a request for a watch. An informer's watch either streams a list first, or goes on from a version.
 func (t transport) watch(request *http.Request, target target, query url.Values) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
 	from, streamsList := Version(query.Get("resourceVersion")), query.Get("sendInitialEvents") == "true"
@@ -66,7 +66,7 @@ func (t transport) watch(request *http.Request, target target, query url.Values)
 	return response, nil
 }
 
-// open starts a feed. It takes the place of one that has closed, which was that informer's last.
+// open starts a feed. If a feed of the scope has closed, the new one replaces it, as the same informer's next watch.
 func (t *Tap) open(s *scope, from uint64) (*scope, *feed) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

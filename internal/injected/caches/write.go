@@ -18,15 +18,15 @@ const writeMemory = time.Minute
 
 // write is a request that may change a scope. The tap's mutex guards it.
 //
-// Most answers give the version of the change, which is a mark. A deletion's does not. Nor can
+// Most answers give the version of the change, which is a mark. The answer to a deletion does not. Nor can
 // the version be a mark if the object has not ended up in the scope: the scope's watches get an
 // event only if the object was there before. Such a write counts once this process sees its event.
 type write struct {
 	target
 	method string
-	// endedAt is zero while it is under way.
+	// endedAt is zero while the request is under way.
 	endedAt time.Time
-	// version is that of its event, if it has one and that is known.
+	// version is the resource version of the write's event, or 0 if that is not known.
 	version uint64
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // taker accepts any unit, and says when it has.
@@ -26,7 +28,7 @@ func BenchmarkGrant500UnitsInTurn(b *testing.B) {
 		group, promoted := NewGroup[string](), make(taker)
 		g := group.Add(promoted)
 		for i := range units {
-			group.Grant(Grant[string]{Active: units[:i+1], AdmitUntil: time.Hour})
+			group.Grant(machine.Grant[string]{Active: units[:i+1], AdmitUntil: time.Hour})
 			<-promoted
 		}
 		group.Remove(g)

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// A controller may map one task to another before it asks whether it owns it. So any
-// task that began while a unit was promoted may be working on that unit, and a drain
-// waits for them all, until [Group.StopWaiting], unless the controller is confined.
+// A reconciler may map its key to another key before it asks whether it is the owner. So any task
+// that began while a unit was promoted may be working on that unit, and a drain waits for all such
+// tasks. After [Group.StopWaiting], or if the controller is confined, it waits only for the unit's own.
 
 // Holdup is a task that a drain has run out of patience with, and that still runs.
 type Holdup struct {
@@ -16,8 +16,7 @@ type Holdup struct {
 }
 
 // Drained reports whether a unit that was taken out of the grant has been demoted
-// everywhere, and the tasks that began before that have returned. Of the tasks that
-// are holdups, only those in the unit count.
+// everywhere, and the tasks that its drain waits for have returned.
 //
 // A unit may be granted again before it has drained. Drained then says when the
 // tasks that held it up have returned.
@@ -48,7 +47,7 @@ func (p *Group[U]) StopWaiting(unit U) {
 	p.eachAdmission(func(g *Gate[U], a *admission[U]) { a.overdue = a.overdue || g.awaits(unit, *a) })
 }
 
-// Holdups lists them by controller, oldest first.
+// Holdups lists the holdups by controller, oldest first.
 func (p *Group[U]) Holdups() (holdups []Holdup) {
 	p.eachAdmission(func(g *Gate[U], a *admission[U]) {
 		if a.overdue {
@@ -70,8 +69,8 @@ func (p *Group[U]) eachAdmission(visit func(*Gate[U], *admission[U])) {
 	}
 }
 
-// cancelLapsed cancels the tasks that may be working on a lapsed unit. It spares those
-// in a unit that is still held, which stock would let finish. mu is held.
+// cancelLapsed cancels the tasks that may be working on a lapsed unit. It spares the tasks
+// of units that are still held, which an unpatched process would let finish. mu is held.
 func (g *Gate[U]) cancelLapsed() {
 	for _, unit := range g.grant.Lapsed {
 		for _, a := range g.running {

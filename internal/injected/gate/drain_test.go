@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 func (g fixture) wantHoldups(t *testing.T, want ...Holdup) {
@@ -32,7 +34,7 @@ func TestLapseSparesOnlyTasksOfUnitsStillHeld(t *testing.T) {
 		for _, name := range []task{"active", "being drained", "claim lost", "mapped"} {
 			results[name] = runInBackground(g, name)
 		}
-		lapse := Grant[unit]{Active: []unit{a}, Draining: []unit{b}, Lapsed: []unit{"c"}, AdmitUntil: time.Hour}
+		lapse := machine.Grant[unit]{Active: []unit{a}, Draining: []unit{b}, Lapsed: []unit{"c"}, AdmitUntil: time.Hour}
 		g.Grant(lapse)
 		results["later"] = runInBackground(g, "later")
 		lapse.AdmitUntil++
@@ -141,7 +143,7 @@ func TestControllerHasToDoOnlyWithItsOwnUnits(t *testing.T) {
 		r.want(t, "promote a")
 		defer r.holdUp("run b1")()
 		result := runInBackground(g, "b1")
-		g.Grant(Grant[unit]{Active: []unit{a}, Lapsed: []unit{b}, AdmitUntil: never})
+		g.Grant(machine.Grant[unit]{Active: []unit{a}, Lapsed: []unit{b}, AdmitUntil: never})
 		g.wantDrained(t, b, true, "another controller's unit")
 		if r.want(t, "run b1"); len(result) > 0 {
 			t.Errorf("its task ended with %v", <-result)

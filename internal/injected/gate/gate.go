@@ -15,6 +15,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // ErrClaimLost is the cause of a task's cancellation.
@@ -24,11 +26,11 @@ var ErrClaimLost = errors.New("this pod's claim on the work has lapsed")
 // goroutine of its own, so a slow controller holds up no other.
 type Controller[U comparable] interface {
 	Name() string
-	// Units lists those that it can be given, or is nil if it takes all.
+	// Units lists the units that the controller can be given, or is nil if it takes all.
 	Units() []U
-	// Confined reports whether its tasks work only on the units that they are in. A drain then waits for no other.
+	// Confined reports whether each task works only on its own unit. A drain then waits for no other tasks.
 	Confined() bool
-	// Promote gives it a unit. Demote follows even if it fails.
+	// Promote gives the controller a unit. Demote follows even if it fails.
 	Promote(U) error
 	// PromoteFailed says that Promote will be called again after the wait.
 	PromoteFailed(unit U, err error, wait time.Duration)
@@ -39,46 +41,34 @@ type Controller[U comparable] interface {
 type Task[U comparable] interface {
 	// In reports whether the task belongs to the unit.
 	In(U) bool
-	// String names it for the operator.
+	// String names the task for the operator.
 	String() string
-}
-
-// Grant is what the process may do. It is never modified.
-type Grant[U comparable] struct {
-	// Active are the units to have promoted, in that order.
-	Active []U
-	// Draining are being given up under a claim that stands, so their tasks may finish.
-	Draining []U
-	// Lapsed are being given up with no claim, so their tasks must be cancelled.
-	Lapsed []U
-	// AdmitUntil is the reading of [Group.Now] from which no task may start.
-	AdmitUntil time.Duration
 }
 
 // Gate stands between one controller's workers and its work.
 type Gate[U comparable] struct {
 	controller Controller[U]
 	group      *Group[U]
-	// kick wakes the promoter, which closes finished when it ends.
+	// kick wakes the goroutine of promote, which closes finished when it ends.
 	kick     signal
 	finished chan struct{}
 
 	mu sync.Mutex
 	// opened is signalled when a held task might be admitted.
 	opened sync.Cond
-	grant  Grant[U]
+	grant  machine.Grant[U]
 	// promoted has every unit from just before its Promote until its Demote has returned.
 	promoted []U
 	// isActive and isPromoted index grant.Active and promoted, which can have a thousand units.
 	isActive, isPromoted map[U]bool
-	// demoteDue: promoted has a unit that the grant does not.
+	// demoteDue means that promoted has a unit that the grant does not.
 	demoteDue bool
-	// started: the first grant has been acted on, so no early task is skipped for nothing.
+	// started means that the first grant has been acted on. An earlier task would find nothing promoted, and be skipped.
 	started bool
 	stopped bool
 
-	// running has the tasks and the call under way, oldest first, and admitted counts
-	// all there have been.
+	// running has the tasks under way, oldest first, and any call of Promote or Demote.
+	// admitted counts all that there have been.
 	running  []admission[U]
 	admitted Ticket
 	// cutoff has, for each unit that is still draining here, the last ticket that
@@ -94,7 +84,7 @@ type admission[U comparable] struct {
 	task   Task[U]
 	cancel context.CancelCauseFunc
 	began  time.Duration
-	// overdue: a drain has run out of patience with it.
+	// overdue means that a drain has run out of patience with the task.
 	overdue bool
 }
 
@@ -106,7 +96,7 @@ func newGate[U comparable](c Controller[U], group *Group[U]) *Gate[U] {
 
 // Enter waits until a task may start, whoever owns it, and returns false if the gate
 // has stopped. Otherwise the caller must give the ticket to [Gate.Exit], and until
-// then the gate calls cancel if it may be working on a unit whose claim has lapsed.
+// then the gate calls cancel if the task may be working on a unit whose claim has lapsed.
 func (g *Gate[U]) Enter(task Task[U], cancel context.CancelCauseFunc) (Ticket, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -141,7 +131,7 @@ func (g *Gate[U]) Exit(ticket Ticket) {
 }
 
 // set replaces the grant. It never waits for the controller.
-func (g *Gate[U]) set(next Grant[U]) {
+func (g *Gate[U]) set(next machine.Grant[U]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if units := g.controller.Units(); units != nil {
@@ -167,7 +157,7 @@ func (g *Gate[U]) stop() {
 	g.refresh()
 }
 
-// refresh follows a change to the grant, to stopped or to promoted. mu is held.
+// refresh must be called after a change to the grant, to stopped or to promoted. mu is held.
 func (g *Gate[U]) refresh() {
 	g.demoteDue = false
 	for _, unit := range g.promoted {

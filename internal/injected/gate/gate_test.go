@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 var errSkipped = errors.New("skipped")
@@ -92,7 +94,9 @@ func (r *recorder) want(t *testing.T, want ...string) {
 	r.calls = nil
 }
 
-func open(units ...unit) Grant[unit] { return Grant[unit]{Active: units, AdmitUntil: never} }
+func open(units ...unit) machine.Grant[unit] {
+	return machine.Grant[unit]{Active: units, AdmitUntil: never}
+}
 
 // fixture is a group with one gate.
 type fixture struct {
@@ -190,7 +194,7 @@ func TestTaskWaitsForADueDemote(t *testing.T) {
 
 func TestNothingStartsPastTheDeadline(t *testing.T) {
 	gateTest(t, func(t *testing.T, g fixture, r *recorder) {
-		g.Grant(Grant[unit]{Active: []unit{a, b}, AdmitUntil: time.Second})
+		g.Grant(machine.Grant[unit]{Active: []unit{a, b}, AdmitUntil: time.Second})
 		time.Sleep(time.Second)
 		runInBackground(g, "k")
 		r.want(t)

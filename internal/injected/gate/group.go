@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // Group is the gates of one process, which share a grant.
@@ -13,17 +15,17 @@ type Group[U comparable] struct {
 
 	mu    sync.Mutex
 	gates []*Gate[U]
-	// working has those of gates that have not been stopped. When the last one is,
-	// stopping is set for good.
+	// working has the gates that have not been stopped. When the last gate is
+	// stopped, stopping is set for good.
 	working  []*Gate[U]
 	stopping bool
-	grant    Grant[U]
+	grant    machine.Grant[U]
 }
 
 // NewGroup returns a group that has no gate and admits nothing.
 func NewGroup[U comparable]() *Group[U] { return &Group[U]{start: time.Now(), progress: newSignal()} }
 
-// Now reads the monotonic time since the group was made.
+// Now reads the monotonic time since the group was made. It is the clock of a grant's AdmitUntil.
 func (p *Group[U]) Now() time.Duration { return time.Since(p.start) }
 
 // Add starts a controller's gate on the units already granted. It returns nil if
@@ -70,11 +72,10 @@ func without[U comparable](gates []*Gate[U], g *Gate[U]) []*Gate[U] {
 }
 
 // Grant replaces what the gates allow. It never waits for a controller.
-func (p *Group[U]) Grant(next Grant[U]) {
+func (p *Group[U]) Grant(next machine.Grant[U]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if next.AdmitUntil == p.grant.AdmitUntil && slices.Equal(next.Active, p.grant.Active) &&
-		slices.Equal(next.Draining, p.grant.Draining) && slices.Equal(next.Lapsed, p.grant.Lapsed) {
+	if next.AdmitUntil == p.grant.AdmitUntil && next.SameUnits(p.grant) {
 		return
 	}
 	p.grant = next

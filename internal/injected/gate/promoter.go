@@ -19,7 +19,7 @@ type retry struct {
 }
 
 // promote makes the controller's units follow the grant, one call at a time and
-// demotions first, until the gate has stopped and has none.
+// demotions first, until the gate has stopped and has no unit left.
 func (g *Gate[U]) promote() {
 	defer close(g.finished)
 	retries := map[U]retry{}
@@ -60,8 +60,8 @@ func (g *Gate[U]) nextDemotion() (unit U, found bool) {
 	return unit, false
 }
 
-// nextPromotion picks a unit to promote and marks it promoted, or says how long
-// there is none. A unit whose Promote fails stays marked, because a controller may
+// nextPromotion picks a unit to promote and marks it promoted. If none is due, wait
+// fires at the next retry. A unit whose Promote fails stays marked, because a controller may
 // have started to lead it before the step that failed. mu is held.
 func (g *Gate[U]) nextPromotion(retries map[U]retry) (unit U, found bool, wait <-chan time.Time) {
 	for _, unit := range g.grant.Active {

@@ -22,7 +22,7 @@ type controller[U comparable] struct {
 	// units is nil if all controllers share their buckets.
 	units    []U
 	bucketOf func(U) *bucket.Bucket
-	// atGate has, as its keys, those that a worker has taken from the queue and not yet begun.
+	// atGate is the set of keys that a worker has taken from the queue and not yet begun.
 	atGate sync.Map
 }
 
@@ -31,7 +31,7 @@ func (c *controller[U]) runIn(ctx context.Context, all *memberships[U], id membe
 	m, g := all.join(id, run, c)
 	defer m.leave(g)
 	defer context.AfterFunc(ctx, func() { m.gates.Stop(g) })()
-	return c.stock(&gated[U]{c, g})
+	return c.unpatched(&gated[U]{c, g})
 }
 
 func (c *controller[U]) Name() string { return c.name }
@@ -43,7 +43,8 @@ func (c *controller[U]) Promote(unit U) error {
 	return c.leaderAware.Promote(c.bucketOf(unit), c.enqueueUnlessAtGate)
 }
 
-// enqueueUnlessAtGate spares a key a second reconcile, which would follow its first too soon for the informer to have what that wrote.
+// enqueueUnlessAtGate does not queue a key that is about to be reconciled. A second reconcile
+// would follow so soon that the informer might not yet have what the first one wrote.
 func (c *controller[U]) enqueueUnlessAtGate(b reconciler.Bucket, key types.NamespacedName) {
 	if _, waiting := c.atGate.Load(strings.TrimPrefix(key.String(), "/")); !waiting {
 		c.enqueue(b, key)
@@ -56,7 +57,7 @@ func (c *controller[U]) PromoteFailed(unit U, err error, wait time.Duration) {
 	c.logger.Error(fmt.Sprintf("controller %q failed to promote %q, so its keys may not be queued; trying again in %s: %v", c.name, c.bucketOf(unit).Name(), wait, err))
 }
 
-// gated is a reconciler behind a gate. It is not LeaderAware, so stock promotes nothing on it.
+// gated is a reconciler behind a gate. It is not LeaderAware, so the unpatched RunContext promotes nothing on it.
 type gated[U comparable] struct {
 	controller *controller[U]
 	gate       *gate.Gate[U]
@@ -64,14 +65,14 @@ type gated[U comparable] struct {
 
 // Reconcile passes every key on, owned or not, since observers need them all.
 func (r *gated[U]) Reconcile(ctx context.Context, key string) error {
-	// The context does not end when the reconcile returns, for stock's never does and
-	// reconcilers hand it to goroutines. Stock's has no Done channel, so nothing leaks.
+	// The context does not end when the reconcile returns, because Knative's never does and
+	// reconcilers hand it to goroutines. Knative's has no Done channel, so nothing leaks.
 	ctx, cancel := context.WithCancelCause(ctx)
 	r.controller.atGate.Store(key, nil)
 	ticket, ok := r.gate.Enter(reconcile[U]{key, r.controller.bucketOf}, cancel)
 	r.controller.atGate.Delete(key)
 	if !ok {
-		// Stock would work through its whole queue before it exits.
+		// An unpatched controller would work through its whole queue before it exits.
 		return r.controller.skip(key)
 	}
 	defer r.gate.Exit(ticket)

@@ -10,7 +10,8 @@ import (
 	"knative.dev/pkg/logging"
 	"knative.dev/pkg/reconciler"
 
-	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/injected/knative/env"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
@@ -18,9 +19,7 @@ import (
 type Election struct {
 	component string
 	buckets   int
-
-	leaseDuration, renewDeadline, retryPeriod time.Duration
-
+	timings   machine.Timings
 	leaseName func(uint32) string
 	identity  string
 	prefixes  map[string]string
@@ -31,37 +30,37 @@ func NewElection(
 	component string, buckets uint32, leaseDuration, renewDeadline, retryPeriod time.Duration,
 	leaseName func(uint32) string, identity string, leaseNamesPrefixMapping map[string]string,
 ) Election {
-	return Election{component, int(buckets), leaseDuration, renewDeadline, retryPeriod, leaseName, identity, leaseNamesPrefixMapping}
+	timings := machine.Timings{LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod}
+	return Election{component, int(buckets), timings, leaseName, identity, leaseNamesPrefixMapping}
 }
 
-// Install is WithDynamicLeaderElectorBuilder, and stock the unpatched one. It always
-// leaves one of stock's builders on the context, since BuildElector gives every key
-// to a context with any other. It starts nothing.
+// Install is the patched WithDynamicLeaderElectorBuilder. It starts nothing. It always leaves one of
+// Knative's own builders on the context, since BuildElector gives every key to a context with any other.
 func Install[ComponentConfig any](
 	ctx context.Context, client kubernetes.Interface, cc ComponentConfig, election Election,
-	stock func(context.Context, kubernetes.Interface, ComponentConfig) context.Context,
+	unpatched func(context.Context, kubernetes.Interface, ComponentConfig) context.Context,
 	withStatefulSetElectorBuilder func(context.Context, ComponentConfig, reconciler.Bucket) context.Context,
 	hasLeaderElection func(context.Context) bool,
 ) context.Context {
-	options, malformed := compat.ParseOptions(os.LookupEnv)
+	options, malformed := env.ParseOptions(os.LookupEnv)
 	if options.Disable {
-		return stock(ctx, client, cc)
+		return unpatched(ctx, client, cc)
 	}
 	logger := logging.FromContext(ctx)
 
-	pod, err := compat.ParseStateful(os.LookupEnv)
+	pod, err := env.ParseStateful(os.LookupEnv)
 	if err == nil && election.buckets < 1 {
 		err = checkBuckets(election.buckets)
 	}
 	if err != nil {
-		firstTime(err)
+		markMentioned(err)
 		logLeaseMode(logger, err)
-		ctx = stock(ctx, client, cc)
+		ctx = unpatched(ctx, client, cc)
 		ctx = attach(ctx, leaseMode(client, logger, election, options.Group), hasLeaderElection)
 		return ctx
 	}
 	for _, problem := range malformed {
-		firstTime(problem)
+		markMentioned(problem)
 		logger.Errorf("everyshard: %v; until then this pod runs only its own bucket", problem)
 	}
 
@@ -70,8 +69,8 @@ func Install[ComponentConfig any](
 		return attach(withStatefulSetElectorBuilder(ctx, cc, emptyBucket(pod.Pod)), func(context.Context, impl) error { return err }, hasLeaderElection)
 	}
 
-	// Operators look for stock's line. Stock is not called for it, since it would
-	// ask for a bucket as a direct caller does, and draw that caller's warning.
+	// Operators look for this line of Knative's. The unpatched function is not called to log it,
+	// since that would ask for a bucket as a direct caller does, and draw that caller's warning.
 	logger.Info("Running with StatefulSet leader election")
 	static, _ := staticBucket(pod, election.buckets, options.Replicas)
 	ctx = withStatefulSetElectorBuilder(ctx, cc, static)
@@ -90,7 +89,7 @@ func isNil(client kubernetes.Interface) bool {
 
 func linesTo(logger *zap.SugaredLogger) report.Logger {
 	const prefix = "everyshard: "
-	// The caller worth naming is the one that chose the line.
+	// Skipping these closures makes the log name the code that chose the line.
 	plain := logger.Desugar().WithOptions(zap.AddCallerSkip(1))
 	return report.Logger{
 		Info:  func(line string) { plain.Info(prefix + line) },

@@ -15,30 +15,30 @@ import (
 	"knative.dev/pkg/changeset"
 	"knative.dev/pkg/system"
 
+	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
-	"github.com/everyshard/everyshard/internal/injected/leases"
-	"github.com/everyshard/everyshard/internal/injected/member"
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/leasemode"
+	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
 var inLeaseMode = memberships[string]{byID: map[membershipID]*membership[string]{}}
 
 // leaseMode gives each controller buckets of its own, which are named after their
-// Leases. It returns nil where stock should elect, or should refuse the settings.
-func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election Election, group string) runner {
-	timings := leases.Timings{LeaseDuration: election.leaseDuration, RenewDeadline: election.renewDeadline, RetryPeriod: election.retryPeriod}
+// Leases. It returns nil where the unpatched code should elect, or should refuse the settings.
+func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election Election, group string) runMode {
 	host, err := os.Hostname()
-	// A program that chooses its identity reads it back from the Leases.
-	if election.identity != "" || err != nil || isNil(client) || !timings.Valid() || checkBuckets(election.buckets) != nil {
+	// A program that chooses its identity may read it back from the Leases, and ours would differ.
+	if election.identity != "" || err != nil || isNil(client) || !claims.ValidTimings(election.timings) || checkBuckets(election.buckets) != nil {
 		return nil
 	}
 
-	config := member.LeaseConfig{
-		Client: client, Logger: linesTo(logger), Fleet: ordinal.FleetID{Component: election.component, Group: group},
-		Host: host, Build: changeset.Get(), Timings: timings,
+	config := leasemode.Config{
+		Client: client, Logger: linesTo(logger), Fleet: report.Fleet{Component: election.component, Group: group},
+		Host: host, Build: changeset.Get(), Timings: election.timings, GroupOf: leasename.GroupOf,
 	}
-	// This waits for the first controller, since stock makes no request and needs no namespace before then.
+	// This waits for the first controller, since an unpatched program makes no request and needs no namespace before then.
 	var once sync.Once
 	var usable bool
 	return func(ctx context.Context, i impl) error {
@@ -47,7 +47,7 @@ func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election 
 			usable = canWatchLeases(ctx, config)
 		})
 		if !usable {
-			return i.stock(i.reconciler)
+			return i.unpatched(i.reconciler)
 		}
 		set := mustSet(election.leaseNames(i.name))
 		names := set.Names()
@@ -55,12 +55,12 @@ func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election 
 			b, _ := slices.BinarySearch(names, name)
 			return set.Bucket(b)
 		}}
-		return c.runIn(ctx, &inLeaseMode, membershipID{namespace: config.Namespace, fleet: config.Fleet}, func(gates *gate.Group[string]) { member.RunLeases(config, gates) })
+		return c.runIn(ctx, &inLeaseMode, membershipID{namespace: config.Namespace, fleet: config.Fleet}, func(gates *gate.Group[string]) { leasemode.Run(config, gates) })
 	}
 }
 
-func canWatchLeases(ctx context.Context, config member.LeaseConfig) bool {
-	err := config.CanWatchLeases(ctx)
+func canWatchLeases(ctx context.Context, config leasemode.Config) bool {
+	err := config.Leases().CheckAccess(ctx)
 	if err != nil && ctx.Err() == nil {
 		fix := "check its connection to the API server"
 		if apierrors.IsForbidden(err) {
@@ -72,7 +72,7 @@ func canWatchLeases(ctx context.Context, config member.LeaseConfig) bool {
 	return err == nil
 }
 
-// leaseNames returns the names that stock gives the Leases of the controller with that work queue.
+// leaseNames returns the names that Knative gives the Leases of the controller with that work queue.
 func (e Election) leaseNames(queue string) []string {
 	prefix := e.component + "." + queue
 	prefix = strings.ToLower(cmp.Or(e.prefixes[prefix], prefix))
@@ -81,7 +81,7 @@ func (e Election) leaseNames(queue string) []string {
 		if e.leaseName != nil {
 			names[i] = e.leaseName(uint32(i))
 		} else {
-			names[i] = fmt.Sprintf("%s.%02d-of-%02d", prefix, i, e.buckets)
+			names[i] = leasename.Of(prefix, i, e.buckets)
 		}
 	}
 	return names

@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
 // membership is a process's part in its fleet, shared by its controllers.
@@ -17,11 +17,11 @@ type membership[U comparable] struct {
 // membershipID names one pod in one fleet.
 type membershipID struct {
 	namespace string
-	fleet     ordinal.FleetID
+	fleet     report.Fleet
 	ordinal   int
 }
 
-// memberships holds those that run in one mode. Each is global because a program may
+// memberships holds the memberships of one mode. Each set is global because a program may
 // build several contexts for one component, and two memberships with one ID would
 // each take the other for its replacement.
 type memberships[U comparable] struct {

@@ -15,21 +15,21 @@ type Reconciler interface {
 // RunContext runs a controller.Impl until the context ends and its reconciles have
 // returned. The last controller of a process also waits for the release of its claims.
 //
-// stock is the unpatched RunContext of a copy of the Impl that has the given
+// unpatched is the original RunContext of a copy of the Impl that has the given
 // reconciler. The copy shares the queue. The original must keep its reconciler, by
 // whose type sharedmain finds admission webhooks.
 func RunContext(
 	ctx context.Context, name string, r Reconciler,
 	maybeEnqueueBucketKey func(reconciler.Bucket, types.NamespacedName),
 	newSkipKey func(key string) error,
-	stock func(Reconciler) error,
+	unpatched func(Reconciler) error,
 ) error {
-	run := runnerFrom(ctx)
+	run := chosenMode(ctx)
 	leaderAware, ok := r.(reconciler.LeaderAware)
 	if run == nil || !ok {
-		return stock(r)
+		return unpatched(r)
 	}
-	return run(ctx, impl{name, r, leaderAware, maybeEnqueueBucketKey, newSkipKey, stock})
+	return run(ctx, impl{name, r, leaderAware, maybeEnqueueBucketKey, newSkipKey, unpatched})
 }
 
 // impl is the parts of a controller.Impl whose reconciler is LeaderAware.
@@ -39,5 +39,5 @@ type impl struct {
 	leaderAware reconciler.LeaderAware
 	enqueue     func(reconciler.Bucket, types.NamespacedName)
 	skip        func(key string) error
-	stock       func(Reconciler) error
+	unpatched   func(Reconciler) error
 }

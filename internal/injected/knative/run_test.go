@@ -13,6 +13,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
@@ -31,13 +32,13 @@ func behindOpenGate(t testing.TB, r Reconciler) (Reconciler, func()) {
 	gates := gate.NewGroup[*bucket.Bucket]()
 	g := gates.Add(c)
 	t.Cleanup(func() { gates.Remove(g) })
-	gates.Grant(gate.Grant[*bucket.Bucket]{Active: mustSet([]string{"a", "b"}).Buckets(), AdmitUntil: time.Hour})
+	gates.Grant(machine.Grant[*bucket.Bucket]{Active: mustSet([]string{"a", "b"}).Buckets(), AdmitUntil: time.Hour})
 	return &gated[*bucket.Bucket]{c, g}, func() { gates.Stop(g) }
 }
 
 func TestGatedIsNotLeaderAware(t *testing.T) {
 	if _, is := Reconciler(&gated[string]{}).(reconciler.LeaderAware); is {
-		t.Fatal("stock would promote the home on it before any claim")
+		t.Fatal("unpatched would promote the home on it before any claim")
 	}
 }
 

@@ -9,19 +9,21 @@ import (
 	"knative.dev/pkg/network"
 	"knative.dev/pkg/system"
 
-	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
-	"github.com/everyshard/everyshard/internal/injected/member"
+	"github.com/everyshard/everyshard/internal/injected/knative/env"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/report"
+	"github.com/everyshard/everyshard/internal/injected/statefulset"
 )
 
 var inStatefulSetMode = memberships[*bucket.Bucket]{byID: map[membershipID]*membership[*bucket.Bucket]{}}
 
 // statefulSetMode gives all of a process's controllers the same buckets, which are named after pods.
-func statefulSetMode(client kubernetes.Interface, logger *zap.SugaredLogger, election Election, pod compat.Stateful, options compat.Options, misconfigured bool) runner {
+func statefulSetMode(client kubernetes.Interface, logger *zap.SugaredLogger, election Election, pod env.Stateful, options env.Options, misconfigured bool) runMode {
 	prefix, suffix := pod.NameParts(system.Namespace(), network.GetClusterDomainName())
-	config := member.Config{
+	config := statefulset.Config{
 		Client:    client,
 		Logger:    linesTo(logger),
 		Namespace: system.Namespace(),
@@ -29,7 +31,8 @@ func statefulSetMode(client kubernetes.Interface, logger *zap.SugaredLogger, ele
 		Pod: ordinal.Config{
 			Pod:           pod.Pod,
 			Ordinal:       pod.Ordinal,
-			Timings:       usableTimings(logger, election, options.AbsenceGrace),
+			Timings:       usableTimings(logger, election.timings, options.AbsenceGrace),
+			AbsenceGrace:  options.AbsenceGrace,
 			Wants:         ordinal.Names{Prefix: prefix, Suffix: suffix, Buckets: election.buckets},
 			Declared:      options.Replicas,
 			Failover:      options.Failover,
@@ -37,35 +40,26 @@ func statefulSetMode(client kubernetes.Interface, logger *zap.SugaredLogger, ele
 		},
 	}
 	run := func(gates *gate.Group[*bucket.Bucket]) {
-		member.Run(config, gates, func(names ordinal.Names) []*bucket.Bucket { return mustSet(names.List()).Buckets() })
+		statefulset.Run(config, gates, func(names ordinal.Names) []*bucket.Bucket { return mustSet(names.List()).Buckets() })
 	}
 	return func(ctx context.Context, i impl) error {
 		c := &controller[*bucket.Bucket]{impl: i, logger: config.Logger, bucketOf: itself}
-		return c.runIn(ctx, &inStatefulSetMode, membershipID{config.Namespace, config.Fleet, pod.Ordinal}, run)
+		return c.runIn(ctx, &inStatefulSetMode, membershipID{config.Namespace, report.Fleet(config.Fleet), pod.Ordinal}, run)
 	}
 }
 
 func itself(b *bucket.Bucket) *bucket.Bucket { return b }
 
-// usableTimings falls back to Knative's defaults, because stock StatefulSet mode
-// ignores these settings and so has never refused a bad one.
-func usableTimings(logger *zap.SugaredLogger, e Election, grace time.Duration) ordinal.Timings {
-	given := ordinal.Timings{
-		LeaseDuration: ordinal.Duration(e.leaseDuration), RenewDeadline: ordinal.Duration(e.renewDeadline), RetryPeriod: ordinal.Duration(e.retryPeriod),
-	}
-	unset := given == ordinal.Timings{}
-	given.AbsenceGrace = ordinal.Duration(grace)
-	err := given.Validate()
+// usableTimings falls back to Knative's defaults, because an unpatched StatefulSet ignores
+// these settings and so has never refused a bad one.
+func usableTimings(logger *zap.SugaredLogger, given machine.Timings, grace time.Duration) machine.Timings {
+	config := ordinal.Config{Timings: given, AbsenceGrace: grace}
+	err := config.StoredTimings().Validate()
 	if err == nil {
 		return given
 	}
-	defaults := ordinal.Timings{
-		LeaseDuration: ordinal.Duration(60 * time.Second),
-		RenewDeadline: ordinal.Duration(40 * time.Second),
-		RetryPeriod:   ordinal.Duration(10 * time.Second),
-		AbsenceGrace:  given.AbsenceGrace,
-	}
-	if !unset {
+	defaults := machine.Timings{LeaseDuration: 60 * time.Second, RenewDeadline: 40 * time.Second, RetryPeriod: 10 * time.Second}
+	if given != (machine.Timings{}) {
 		logger.Errorf("everyshard: %v; using %s, %s and %s until the leader election config is corrected",
 			err, defaults.RetryPeriod, defaults.RenewDeadline, defaults.LeaseDuration)
 	}

@@ -17,56 +17,56 @@ import (
 	"knative.dev/pkg/reconciler"
 	"knative.dev/pkg/system"
 
-	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
+	"github.com/everyshard/everyshard/internal/injected/knative/env"
 )
 
-// StockBucketAndSet is the unpatched NewStatefulSetBucketAndSet.
-type StockBucketAndSet func(buckets int) (reconciler.Bucket, *hash.BucketSet, error)
+// UnpatchedBucketAndSet is the unpatched NewStatefulSetBucketAndSet.
+type UnpatchedBucketAndSet func(buckets int) (reconciler.Bucket, *hash.BucketSet, error)
 
-// NewBucketAndSet is NewStatefulSetBucketAndSet for direct callers, which get one
-// bucket for good and take no part in the protocol.
-func NewBucketAndSet(buckets int, stock StockBucketAndSet) (reconciler.Bucket, *hash.BucketSet, error) {
-	options, malformed := compat.ParseOptions(os.LookupEnv)
+// NewBucketAndSet is the patched NewStatefulSetBucketAndSet. It serves the programs that call
+// that function themselves, which get one bucket for good and take no part in the protocol.
+func NewBucketAndSet(buckets int, unpatched UnpatchedBucketAndSet) (reconciler.Bucket, *hash.BucketSet, error) {
+	options, malformed := env.ParseOptions(os.LookupEnv)
 	if options.Disable {
-		return stock(buckets)
+		return unpatched(buckets)
 	}
 	logger := logging.FromContext(context.Background())
 
-	pod, err := compat.ParseStateful(os.LookupEnv)
+	pod, err := env.ParseStateful(os.LookupEnv)
 	if err != nil {
-		if firstTime(err) {
+		if markMentioned(err) {
 			logLeaseMode(logger, err)
 		}
-		return stock(buckets)
+		return unpatched(buckets)
 	}
 	for _, problem := range malformed {
-		if firstTime(problem) {
+		if markMentioned(problem) {
 			logger.Errorf("everyshard: %v", problem)
 		}
 	}
 
 	if err := checkBuckets(buckets); err != nil {
-		if firstTime(err) {
+		if markMentioned(err) {
 			logger.Errorf("everyshard: %v", err)
 		}
 		if buckets < 1 {
-			return stock(buckets)
+			return unpatched(buckets)
 		}
 		return nil, nil, err
 	}
 	if options.Replicas == 0 && pod.Ordinal >= buckets {
 		err := fmt.Errorf("pod %q has no bucket of its own among %d, and a caller that falls back to Lease mode will duplicate the other pods' work: set %s, or run no more replicas than buckets",
-			pod.Pod, buckets, compat.EnvReplicaCount)
-		if firstTime(err) {
+			pod.Pod, buckets, env.ReplicaCountVariable)
+		if markMentioned(err) {
 			logger.Errorf("everyshard: %v", err)
 		}
-		return stock(buckets)
+		return unpatched(buckets)
 	}
 	if options.Replicas == 0 && buckets > 1 {
 		risk := fmt.Errorf("this program calls NewStatefulSetBucketAndSet itself, which gives each pod one of the %d buckets, so with fewer than %[1]d replicas some keys are never reconciled: "+
-			"set %s to the number of replicas (everyshard enable --declare-count)", buckets, compat.EnvReplicaCount)
-		if firstTime(risk) {
+			"set %s to the number of replicas (everyshard enable --declare-count)", buckets, env.ReplicaCountVariable)
+		if markMentioned(risk) {
 			logger.Warnf("everyshard: %v", risk)
 		}
 	}
@@ -76,7 +76,7 @@ func NewBucketAndSet(buckets int, stock StockBucketAndSet) (reconciler.Bucket, *
 
 // staticBucket returns the one bucket of a pod that makes no claims. A pod outside
 // the set gets an empty one.
-func staticBucket(pod compat.Stateful, buckets, declared int) (reconciler.Bucket, *hash.BucketSet) {
+func staticBucket(pod env.Stateful, buckets, declared int) (reconciler.Bucket, *hash.BucketSet) {
 	namespace, domain := system.Namespace(), network.GetClusterDomainName()
 	if declared > 0 {
 		buckets = min(buckets, declared)
@@ -85,19 +85,19 @@ func staticBucket(pod compat.Stateful, buckets, declared int) (reconciler.Bucket
 	for ordinal := range names {
 		names[ordinal] = pod.BucketName(ordinal, namespace, domain)
 	}
-	set, stockSet := mustSet(names), hash.NewBucketSet(sets.New(names...))
+	set, knativeSet := mustSet(names), hash.NewBucketSet(sets.New(names...))
 
 	switch {
 	case pod.Ordinal >= buckets:
-		return emptyBucket(pod.BucketName(pod.Ordinal, namespace, domain)), stockSet
+		return emptyBucket(pod.BucketName(pod.Ordinal, namespace, domain)), knativeSet
 	case declared > 0:
 		// Callers dial a name to reach its owner, so a pod must have its own.
-		return set.Bucket(slices.Index(set.Names(), names[pod.Ordinal])), stockSet
+		return set.Bucket(slices.Index(set.Names(), names[pod.Ordinal])), knativeSet
 	}
-	return set.Bucket(pod.Ordinal), stockSet
+	return set.Bucket(pod.Ordinal), knativeSet
 }
 
-// mustSet is for a count that [checkBuckets] or the record's codec has passed.
+// mustSet makes a set of a size that [checkBuckets] or the record's codec has passed.
 func mustSet(names []string) *bucket.Set {
 	set, err := bucket.NewSet(names)
 	if err != nil {
@@ -121,17 +121,18 @@ func checkBuckets(buckets int) error {
 
 func logLeaseMode(logger *zap.SugaredLogger, why error) {
 	log := logger.Errorf
-	if errors.Is(why, compat.ErrNotStateful) {
+	if errors.Is(why, env.ErrNotStateful) {
 		log = logger.Infof
 	}
 	log("everyshard: Lease mode, because %v", why)
 }
 
 // mentioned holds the problems that this process has logged. Direct callers call
-// more than once, and in Lease mode stock's builder is one of them.
+// more than once, and in Lease mode the unpatched builder is one of them.
 var mentioned sync.Map
 
-func firstTime(problem error) bool {
+// markMentioned reports whether this is the first mention of a problem.
+func markMentioned(problem error) (first bool) {
 	_, before := mentioned.LoadOrStore(problem.Error(), struct{}{})
 	return !before
 }

@@ -3,11 +3,11 @@ package ordinal
 // counter follows the StatefulSet, and never forgets what it has learnt from it.
 type counter struct {
 	Count
-	// answered: the StatefulSet has been read at some time.
+	// answered means that the StatefulSet has been read at some time.
 	answered bool
-	// settled: its last answer was a settled one.
+	// settled means that its last state was [Scaled.Settled].
 	settled bool
-	// stale: it has answered, and is now unavailable.
+	// stale means that it has been read, and is now unavailable.
 	stale bool
 }
 
@@ -16,7 +16,7 @@ func (c *counter) update(e Scaled) {
 	c.answered = c.answered || !e.Unavailable
 	switch {
 	case c.stale:
-		// A restarting API server forbids everything for a moment.
+		// A restarting API server forbids everything for a moment, so the last count stands.
 	case e.Unavailable && c.Declared > 0:
 		c.Source = Declared
 	case e.Unavailable:
@@ -32,9 +32,9 @@ func (c *counter) update(e Scaled) {
 	}
 }
 
-// saw widens a stale range by the live members of a record, since nothing else will
+// widenIfStale widens a stale range by the live members of a record, since nothing else will
 // tell of a scale-up.
-func (c *counter) saw(record *Record) {
+func (c *counter) widenIfStale(record *Record) {
 	if !c.stale || c.Source != StatefulSet {
 		return
 	}

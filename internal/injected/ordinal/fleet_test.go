@@ -8,18 +8,20 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-var defaultTimings = Timings{
-	LeaseDuration: Duration(time.Minute), RenewDeadline: Duration(40 * time.Second),
-	RetryPeriod: Duration(10 * time.Second), AbsenceGrace: Duration(5 * time.Minute),
-}
+var (
+	defaults       = Config{Timings: machine.Timings{LeaseDuration: time.Minute, RenewDeadline: 40 * time.Second, RetryPeriod: 10 * time.Second}, AbsenceGrace: 5 * time.Minute}
+	defaultTimings = defaults.StoredTimings()
+)
 
 // fleet runs machines against a server that answers at once, for tests that tell
 // one story each. test/simulation has the interleavings.
 type fleet struct {
 	t       *testing.T
-	now     Time
+	now     time.Duration
 	lease   Snapshot
 	writes  int
 	buckets int
@@ -34,10 +36,10 @@ type process struct {
 	*Machine
 	out Output
 	// outcome, unless OK, is how all its requests end.
-	outcome Outcome
+	outcome machine.Outcome
 	// slow: its drains do not finish.
 	slow bool
-	// promotions counts the buckets that have become Active.
+	// promotions counts the buckets that have become active.
 	promotions int
 }
 
@@ -59,14 +61,14 @@ func (f *fleet) create(ordinal int, edit func(*Config)) *process {
 	f.started++
 	config := Config{
 		Pod: "pod-" + strconv.Itoa(ordinal), Ordinal: ordinal, Nonce: "n" + strconv.Itoa(f.started), Seed: uint64(f.started),
-		Timings: defaultTimings, Wants: Names{"pod-", ":80", f.buckets},
+		Timings: defaults.Timings, AbsenceGrace: defaults.AbsenceGrace, Wants: Names{"pod-", ":80", f.buckets},
 	}
 	if edit != nil {
 		edit(&config)
 	}
 	p := &process{Machine: New(config)}
 	f.processes = append(f.processes, p)
-	slices.SortStableFunc(f.processes, func(a, b *process) int { return a.config.Ordinal - b.config.Ordinal })
+	slices.SortStableFunc(f.processes, func(a, b *process) int { return a.Ordinal - b.Ordinal })
 	return p
 }
 
@@ -89,12 +91,12 @@ func (f *fleet) scale(count Scaled) {
 }
 
 // tell delivers an event, and lets a second pass for what follows from it.
-func (f *fleet) tell(p *process, event Event) {
+func (f *fleet) tell(p *process, event machine.Event) {
 	f.post(p, event)
 	f.wait(time.Second)
 }
 
-func (f *fleet) post(p *process, event Event) {
+func (f *fleet) post(p *process, event machine.Event) {
 	f.queue = append(f.queue, func() {
 		if slices.Contains(f.processes, p) {
 			f.step(p, event)
@@ -103,7 +105,7 @@ func (f *fleet) post(p *process, event Event) {
 }
 
 func (f *fleet) wait(d time.Duration) {
-	for end := f.now + Time(d); ; {
+	for end := f.now + d; ; {
 		for ; len(f.queue) > 0; f.queue = f.queue[1:] {
 			f.queue[0]()
 		}
@@ -118,39 +120,38 @@ func (f *fleet) wait(d time.Duration) {
 			return
 		}
 		f.now = max(f.now, next.out.WakeAt)
-		f.step(next, Tick{})
+		f.step(next, machine.Tick{})
 	}
 }
 
-func (f *fleet) step(p *process, event Event) {
+func (f *fleet) step(p *process, event machine.Event) {
 	before := p.held()
 	p.out = p.Step(f.now, event)
-	p.out.Phases = slices.Clone(p.out.Phases)
-	for b, phase := range p.out.Phases {
+	for b, phase := range p.phases {
 		switch {
-		case phase == Active && !slices.Contains(before, b):
+		case phase == machine.Active && !slices.Contains(before, b):
 			p.promotions++
-		case (phase == Draining && !p.slow || phase == Lapsed) && event != Event(Drained{b}):
+		case (phase == machine.Draining && !p.slow || phase == machine.Lapsed) && event != machine.Event(Drained{Unit: b}):
 			f.queue = append(f.queue, func() {
-				if b < len(p.out.Phases) && p.out.Phases[b] >= Draining && slices.Contains(f.processes, p) {
-					f.step(p, Drained{b})
+				if b < len(p.phases) && p.phases[b] >= machine.Draining && slices.Contains(f.processes, p) {
+					f.step(p, Drained{Unit: b})
 				}
 			})
 		}
 	}
 
-	switch request := p.out.Request; {
+	switch {
 	case p.out.Done:
 		f.kill(p)
-	case request == nil:
-	case p.outcome != OK:
+	case len(p.out.Requests) == 0:
+	case p.outcome != machine.OK:
 		f.post(p, Answered{Outcome: p.outcome})
-	case request.Write == nil:
+	case p.out.Requests[0].Verb == machine.Read:
 		f.post(p, Answered{Lease: f.lease})
-	case request.Base.Revision != f.lease.Revision:
-		f.post(p, Answered{Outcome: Conflict})
+	case p.out.Requests[0].Lease.ResourceVersion != f.lease.ResourceVersion:
+		f.post(p, Answered{Outcome: machine.Conflict})
 	default:
-		f.store(mustDecode(f.t, mustEncode(f.t, request.Write)))
+		f.store(mustDecode(f.t, mustEncode(f.t, p.out.Requests[0].Lease.Record)))
 		f.post(p, Answered{Lease: f.lease})
 	}
 }
@@ -161,25 +162,18 @@ func (f *fleet) replace(content Content, record *Record) {
 	f.writes++
 	f.lease = Snapshot{Content: content, Record: record}
 	if content != Missing {
-		f.lease.Revision = strconv.Itoa(f.writes)
+		f.lease.ResourceVersion = strconv.Itoa(f.writes)
 	}
 	for _, p := range f.processes {
-		if p.outcome == OK {
-			f.post(p, Watched{f.lease})
+		if p.outcome == machine.OK {
+			f.post(p, Watched{Lease: f.lease})
 		}
 	}
 }
 
-func (p *process) held() (buckets []int) {
-	for b, phase := range p.out.Phases {
-		if phase == Active {
-			buckets = append(buckets, b)
-		}
-	}
-	return buckets
-}
+func (p *process) held() []int { return slices.Sorted(slices.Values(p.out.Active)) }
 
-// want requires the Active buckets of each process, in the order of their ordinals.
+// want requires the active buckets of each process, in the order of their ordinals.
 func (f *fleet) want(want ...[]int) {
 	f.t.Helper()
 	var got [][]int
@@ -187,7 +181,7 @@ func (f *fleet) want(want ...[]int) {
 		got = append(got, p.held())
 	}
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		f.t.Fatalf("buckets held at %s (-want +got):\n%s", time.Duration(f.now), diff)
+		f.t.Fatalf("buckets held at %s (-want +got):\n%s", f.now, diff)
 	}
 }
 

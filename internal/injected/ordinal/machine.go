@@ -1,271 +1,269 @@
 package ordinal
 
 import (
-	"math/rand/v2"
 	"slices"
 	"time"
-)
 
-// maxFarewell bounds how long a drained process delays its exit to release its claims.
-const maxFarewell = Duration(3 * time.Second)
+	"github.com/everyshard/everyshard/internal/injected/machine"
+)
 
 // Config describes one process.
 type Config struct {
+	machine.Timings
+	AbsenceGrace time.Duration
+
 	Pod     string
 	Ordinal int
 	// Nonce differs between any two processes. Seed drives the jitter.
 	Nonce string
 	Seed  uint64
 
-	Timings Timings
-	Wants   Names
+	Wants Names
 	// Declared is the declared replica count, or 0.
 	Declared      int
 	Failover      bool
 	Misconfigured bool
 }
 
+// StoredTimings returns the timings as the record has them.
+func (c *Config) StoredTimings() Timings {
+	return Timings{Duration(c.LeaseDuration), Duration(c.RenewDeadline), Duration(c.RetryPeriod), Duration(c.AbsenceGrace)}
+}
+
+// DrainPatience is how long a drain waits for a reconcile that does not return.
+func (c *Config) DrainPatience() time.Duration { return c.LeaseDuration / 2 }
+
 // Machine is one member's side of the protocol. It is not safe for concurrent use.
 type Machine struct {
-	config Config
-	count  counter
-	view   view
-	pacer  pacer
+	Config
+	count counter
+	view  view
+	pacer pacer
 	// watched is the record of the last watch event.
 	watched *Record
 
 	// phases and stuck have one entry per bucket of names. The names follow the
 	// record's as soon as every bucket is vacant.
 	names  Names
-	phases []Phase
+	phases []machine.Phase
 	// stuck marks the buckets that have had a [Stuck] and not yet the [Drained] after it.
 	stuck []bool
 
 	// renewedUntil is the send time of the last successful write plus the renew
 	// deadline. Nobody evicts this member's claims before then.
-	renewedUntil Time
-	// triedUntil is the same for the last request that lets the pod go on running its
-	// own bucket, though it may have renewed nothing.
-	triedUntil Time
+	renewedUntil time.Duration
+	// triedUntil is how long the pod may go on running its own bucket. A request that renews nothing can extend it too.
+	triedUntil time.Duration
 	// judgeFrom is when this member may next find another silent or absent. After
 	// an outage of its own it waits, since the others may have shared that outage.
-	judgeFrom Time
-	// forgetFrom is when it may next find another absent. Slow writes put that off,
+	judgeFrom time.Duration
+	// forgetFrom is when this member may next find another absent. Slow writes put that off,
 	// since they let one pod win every time while the others are alive and trying.
-	forgetFrom Time
+	forgetFrom time.Duration
 
-	// beat is the highest counter that this process has sent, and beatAtLoss what it
-	// was when the record was last lost.
+	// beat is the highest heartbeat counter that this process has sent. beatAtLoss is what it was when the record was last lost.
 	beat, beatAtLoss uint64
-	// joined: this process has written to the record since it was last lost. Until
-	// then the record's silence about its claims is ignorance, not eviction.
+	// joined means that this process has written to the record since the record was last lost. Until
+	// then, a record that lacks this process's claims has not heard of them, rather than evicted them.
 	joined bool
-	// superseded: another process took this one's entry, and is live.
+	// superseded means that another process has taken this pod's entry, and is live.
 	superseded bool
-	// unclaimed: the record does not back this pod's running of its own bucket.
+	// unclaimed means that the pod runs its own bucket though the record does not list that claim.
 	unclaimed bool
-	// readForbidden: the last request was a read, and the answer Forbidden.
+	// readForbidden means that the last request was a read, and was forbidden.
 	readForbidden bool
 
 	stopping bool
 	// exitBy is set once a stopping process has drained.
-	exitBy Time
+	exitBy time.Duration
 }
 
 // New returns the machine of a process that has just started.
 func New(config Config) *Machine {
 	m := &Machine{
-		config: config,
-		count:  counter{Count: Count{Source: Pending, Declared: config.Declared}},
-		pacer:  newPacer(config.Timings, rand.New(rand.NewPCG(config.Seed, 0))),
-		exitBy: Never,
+		Config: config, count: counter{Count: Count{Source: Pending, Declared: config.Declared}},
+		pacer: newPacer(config.Timings, config.Seed), exitBy: machine.Never,
 	}
 	m.rename(config.Wants)
 	return m
 }
 
 // Step applies an event at the given time, which never goes back.
-func (m *Machine) Step(now Time, event Event) Output {
-	event.apply(m, now)
-	m.lapse(now)
+func (m *Machine) Step(now time.Duration, event machine.Event) Output {
+	switch event := event.(type) {
+	case Answered:
+		m.applyAnswer(now, event)
+	case Watched:
+		m.applyWatched(now, event.Lease)
+	case Scaled:
+		m.count.update(event)
+	case Drained:
+		m.noteDrained(event.Unit)
+	case Stuck:
+		m.noteStuck(event.Unit)
+	case machine.Stop:
+		m.stopping = true
+	}
+	m.lapseIfExpired(now)
 	m.drainUnwanted(now)
 
-	out := Output{Done: m.done(now), WakeAt: Never}
+	out := Output{Grant: m.grant(), Done: m.done(now), WakeAt: machine.Never}
 	if !out.Done {
-		out.Request, out.WakeAt = m.nextRequest(now)
+		out.Requests, out.WakeAt = m.nextRequest(now)
 	}
-	out.Names, out.Phases, out.AdmitUntil = m.names, m.phases, m.admitUntil()
-	if m.holdsFenced(Active) || m.holdsFenced(Draining) {
+	if m.needsRenewal(machine.Active) || m.needsRenewal(machine.Draining) {
 		out.WakeAt = min(out.WakeAt, m.renewedUntil)
 	}
 	out.WakeAt = min(out.WakeAt, m.exitBy)
 	return out
 }
 
+// Names returns the bucket names of the last output. They change only while every bucket is
+// idle, or lapsed and stuck. No [Drained] is then due for a bucket of the old names.
+func (m *Machine) Names() Names { return m.names }
+
 // Status describes a machine, for logs and metrics.
 type Status struct {
 	// Lease is the newest snapshot that the machine trusts.
 	Lease Snapshot
-	// Count is this member's own.
-	Count Count
-	// CountStale: it could once read its StatefulSet and now cannot, so Count is what it
-	// last learnt. It stays so until the StatefulSet answers or the process restarts.
+	// Phases has one entry per bucket, and is valid until the next step.
+	Phases []machine.Phase
+	// Count is this member's own. CountStale means that the member can no longer read its StatefulSet, so Count is what it last learnt.
+	Count      Count
 	CountStale bool
-	// Renewed: its last successful write is younger than the renew deadline.
+	// Renewed means that the last successful write is younger than the renew deadline.
 	Renewed bool
-	// Superseded: another live process has this pod's entry.
+	// Superseded means that another live process has this pod's entry.
 	Superseded bool
-	// Unclaimed: it runs its own bucket without a claim.
+	// Unclaimed means that the pod runs its own bucket without a claim.
 	Unclaimed bool
-	// Starved: its writes have all ended in conflicts for a renew deadline.
+	// Starved means that every write has ended in a conflict for a renew deadline.
 	Starved bool
 	// Losses counts the times that the record was found deleted, corrupt or replaced.
 	Losses int
 }
 
 // Status describes the machine as of its last step, which was at now.
-func (m *Machine) Status(now Time) Status {
+func (m *Machine) Status(now time.Duration) Status {
 	return Status{
-		Lease: m.view.lease, Count: m.count.Count, CountStale: m.count.stale, Renewed: now < m.renewedUntil,
+		Lease: m.view.lease, Phases: m.phases, Count: m.count.Count, CountStale: m.count.stale, Renewed: now < m.renewedUntil,
 		Superseded: m.superseded, Unclaimed: m.runsUnclaimed(), Starved: m.pacer.starved, Losses: m.view.losses,
 	}
 }
 
-func (Tick) apply(*Machine, Time) {}
-
-func (Stop) apply(m *Machine, _ Time) { m.stopping = true }
-
-func (e Drained) apply(m *Machine, _ Time) {
-	m.stuck[e.Bucket] = false
-	if m.phases[e.Bucket] != Active {
-		m.phases[e.Bucket] = Idle
-	}
-}
-
-// A stuck bucket cannot be handed over, so its other keys are best served here. One
-// that has lapsed must wait for a write to renew its claim.
-func (e Stuck) apply(m *Machine, _ Time) {
-	m.stuck[e.Bucket] = true
-	if m.phases[e.Bucket] == Draining && !m.stopping {
-		m.phases[e.Bucket] = Active
-	}
-}
-
-func (e Scaled) apply(m *Machine, _ Time) { m.count.update(e) }
-
-func (e Watched) apply(m *Machine, now Time) {
-	known, seen, last := m.view.lease.Record, e.Lease.Record, m.watched
+func (m *Machine) applyWatched(now time.Duration, lease Snapshot) {
+	known, seen, last := m.view.lease.Record, lease.Record, m.watched
 	m.watched = seen
 	switch {
 	case known == nil || seen == nil || known.Epoch != seen.Epoch:
-		// Only a read can order this against what is known.
+		// Only a read can tell whether this event is newer than what is known.
 	case seen.Serial > known.Serial:
-		m.observe(now, e.Lease)
+		m.observe(now, lease)
 		return
 	case seen.Serial == known.Serial:
 		// The Lease may have been edited by someone who is no member.
 	case last != nil && seen.follows(last):
-		// The watch is only behind an answer. Were it behind itself, a copy may have been put back.
+		// The watch is in order, and only behind an answer. An event out of order may be an old copy that was put back.
 		return
 	}
-	m.pacer.doubt(now, e.Lease.Revision != m.view.lease.Revision)
+	if lease.ResourceVersion != m.view.lease.ResourceVersion {
+		m.pacer.readSoon(now)
+	}
 }
 
-func (e Answered) apply(m *Machine, now Time) {
-	// No answer, however good, revives a loan that ran out.
-	m.lapse(now)
-	sent := m.pacer.answered(now, e.Outcome)
-	if sent.write != nil && now >= sent.at.add(m.config.Timings.RetryPeriod/2) {
-		m.forgetFrom = now.add(m.config.Timings.LeaseDuration)
+func (m *Machine) applyAnswer(now time.Duration, a Answered) {
+	// This comes first, so that a late answer does not revive a loan that has run out.
+	m.lapseIfExpired(now)
+	sent := m.pacer.noteAnswer(now, a.Outcome)
+	if sent.write != nil && now >= sent.at+m.RetryPeriod/2 {
+		m.forgetFrom = now + m.LeaseDuration
 	}
 	forbiddenBefore := m.readForbidden
-	m.readForbidden = e.Outcome == Forbidden && sent.write == nil
+	m.readForbidden = a.Outcome == machine.Forbidden && sent.write == nil
 
-	switch e.Outcome {
-	case OK:
-		// The watch may have run ahead of this answer.
-		if !m.view.overtook(sent.known, e.Lease) {
-			m.observe(now, e.Lease)
+	switch a.Outcome {
+	case machine.OK:
+		if !m.view.isAheadOf(sent.known, a.Lease) {
+			m.observe(now, a.Lease)
 		}
 		switch {
 		case sent.write != nil:
-			m.committed(now, sent)
+			m.noteCommitted(now, sent)
 		case m.view.lease.Content == UnknownVersion:
-			m.failed(now, sent, true)
+			m.noteFailed(now, sent, true)
 		case m.superseded:
-			m.pacer.rest(now)
-		case m.pacer.cannotWrite(sent.at) && !m.pacer.stalled(now, sent):
-			m.triedUntil = sent.at.add(m.config.Timings.RenewDeadline)
-			m.runHomeUnclaimed(sent.at)
+			m.pacer.scheduleBeat(now)
+		case m.pacer.cannotWrite(sent.at) && !m.pacer.wasFrozen(now, sent):
+			m.triedUntil = sent.at + m.RenewDeadline
+			m.runOwnUnclaimed(sent.at)
 		}
-	case Conflict:
-		stale := m.view.lease.Revision == sent.known.Revision
-		m.pacer.conflicted(now, stale || m.pacer.readOverdue(now), len(sent.write.Members))
-	case Forbidden, Refused:
-		m.failed(now, sent, true)
-		// A restarting API server forbids everything for a moment, which is no reason
-		// to go by a record that is out of date.
+	case machine.Conflict:
+		stale := m.view.lease.ResourceVersion == sent.known.ResourceVersion
+		m.pacer.noteConflict(now, stale || m.pacer.readOverdue(now), len(sent.write.Members))
+	case machine.Forbidden, machine.Refused:
+		m.noteFailed(now, sent, true)
+		// A restarting API server forbids everything for a moment, so a pod that has seen a record waits for a second refusal.
 		if m.readForbidden && (forbiddenBefore || m.view.remembered == nil) {
-			m.runHomeUnclaimed(sent.at)
+			m.runOwnUnclaimed(sent.at)
 		}
-	case Throttled:
-		m.tried(now, sent)
+	case machine.Throttled:
+		m.noteTried(now, sent)
 		// A read between two writes uses up what the server lets through, so only a
 		// pod that is not yet running what it should makes one.
-		waiting := (m.names != m.config.Wants || !slices.Contains(m.phases, Active)) && m.pacer.readOverdue(now)
-		m.pacer.throttled(now, sent.write == nil || waiting, Duration(e.RetryAfter))
-	case Failed:
-		m.failed(now, sent, false)
+		waiting := (m.names != m.Wants || !slices.Contains(m.phases, machine.Active)) && m.pacer.readOverdue(now)
+		m.pacer.backOff(now, sent.write == nil || waiting, a.RetryAfter)
+	case machine.Failed:
+		m.noteFailed(now, sent, false)
 	}
 }
 
 // observe takes in a snapshot that is no older than the last, and gives up every
-// bucket that it contradicts.
-func (m *Machine) observe(now Time, lease Snapshot) {
+// bucket that the snapshot contradicts.
+func (m *Machine) observe(now time.Duration, lease Snapshot) {
 	if lost := m.view.update(now, lease); lost {
 		m.joined, m.beatAtLoss = false, m.beat
 	}
-	record, self := lease.Record, m.config.Ordinal
+	record := lease.Record
 	if record == nil {
 		if lease.Content == UnknownVersion && m.unclaimed {
-			m.abandonAll()
+			m.lapseAll()
 		}
 		return
 	}
-	m.count.saw(record)
+	m.count.widenIfStale(record)
 
-	entry := record.Member(self)
-	mine := entry != nil && entry.Nonce == m.config.Nonce
-	m.superseded = entry != nil && !mine && m.view.writing(now, entry) && (m.joined || m.superseded)
+	entry := record.Member(m.Ordinal)
+	mine := entry != nil && entry.Nonce == m.Nonce
+	m.superseded = entry != nil && !mine && m.view.isWriting(now, entry) && (m.joined || m.superseded)
 	m.joined = m.joined || mine && entry.Beat > m.beatAtLoss
 
 	for b, phase := range m.phases {
-		if phase == Idle {
+		if phase == machine.Idle {
 			continue
 		}
 		sameNames := record.Names == m.names
 		// A claim under another process's entry is that of a successor that came and went.
-		listed := sameNames && record.Holders[b] == self && (mine || !m.joined)
+		listed := sameNames && record.Holders[b] == m.Ordinal && (mine || !m.joined)
 		unheardOf := sameNames && record.Holders[b] == Nobody && !m.joined
 		switch {
 		case m.superseded:
-			m.phases[b] = Lapsed
+			m.phases[b] = machine.Lapsed
 		case listed || unheardOf:
-		case m.fenced(b) || m.homeTaken(now):
-			m.phases[b] = Lapsed
+		case m.needsClaim(b) || m.ownIsTaken(now):
+			m.phases[b] = machine.Lapsed
 		default:
 			m.unclaimed = true
 		}
 	}
 }
 
-// committed follows a successful write: the claims in it may now be run.
-func (m *Machine) committed(now Time, sent attempt) {
-	m.renewedUntil = sent.at.add(m.config.Timings.RenewDeadline)
+// noteCommitted starts the buckets that a successful write has claimed.
+func (m *Machine) noteCommitted(now time.Duration, sent attempt) {
+	m.renewedUntil = sent.at + m.RenewDeadline
 	m.triedUntil = m.renewedUntil
 	m.unclaimed = false
-	m.pacer.succeeded(sent)
-	if sent.write.Member(m.config.Ordinal).State == Left {
+	m.pacer.noteSuccess(sent)
+	if sent.write.Member(m.Ordinal).State == Left {
 		m.exitBy = now
 	}
 
@@ -277,62 +275,62 @@ func (m *Machine) committed(now Time, sent attempt) {
 		m.rename(sent.write.Names)
 	}
 	for _, b := range sent.gains {
-		if record.Names == m.names && record.Holders[b] == m.config.Ordinal && m.vacant(b) {
-			m.phases[b] = Active
+		if record.Names == m.names && record.Holders[b] == m.Ordinal && m.vacant(b) {
+			m.phases[b] = machine.Active
 		}
 	}
 }
 
-// tried records a request that brought no news of the Lease, after which the pod may
-// keep running its own bucket.
-func (m *Machine) tried(now Time, sent attempt) {
-	m.triedUntil = max(m.triedUntil, sent.at.add(m.config.Timings.RenewDeadline))
+// noteTried lets the pod go on running its own bucket, after a request that brought no news of the Lease.
+func (m *Machine) noteTried(now time.Duration, sent attempt) {
+	m.triedUntil = max(m.triedUntil, sent.at+m.RenewDeadline)
 	if now >= m.renewedUntil {
-		m.judgeFrom = now.add(m.config.Timings.RenewDeadline)
+		m.judgeFrom = now + m.RenewDeadline
 	}
 }
 
-// failed follows a request that failed. It is lasting if trying again soon is no use.
-func (m *Machine) failed(now Time, sent attempt, lasting bool) {
-	m.tried(now, sent)
-	m.pacer.failed(now, lasting)
-	if lasting && m.exitBy != Never {
+// noteFailed backs off, and then reads, since a failed write may have been applied. A failure is lasting if trying again soon is no use.
+func (m *Machine) noteFailed(now time.Duration, sent attempt, lasting bool) {
+	m.noteTried(now, sent)
+	if !lasting {
+		m.pacer.backOff(now, true, 0)
+		return
+	}
+	m.pacer.backOff(now, true, m.RetryPeriod)
+	if m.exitBy != machine.Never {
 		m.exitBy = now
 	}
 }
 
-func (m *Machine) done(now Time) bool {
-	return m.exitBy != Never && (now >= m.exitBy || m.beat == 0 || m.superseded)
+func (m *Machine) done(now time.Duration) bool {
+	return m.exitBy != machine.Never && (now >= m.exitBy || m.beat == 0 || m.superseded)
 }
 
 // successorSilentAt is when the process that superseded this one will have been silent for its lease duration.
-func (m *Machine) successorSilentAt() Time {
-	return m.view.silentAt(m.view.remembered.Member(m.config.Ordinal))
+func (m *Machine) successorSilentAt() time.Duration {
+	return m.view.silentAt(m.view.remembered.Member(m.Ordinal))
 }
 
-// nextRequest returns the request to send now, if any, and else when to look again.
-func (m *Machine) nextRequest(now Time) (*Request, Time) {
-	if at := m.pacer.readyAt(); at > now {
-		return nil, at
-	}
-	if m.pacer.mustRead {
-		return m.pacer.send(attempt{at: now, known: m.view.lease}), Never
-	}
-
-	dueAt := m.pacer.dueAt
-	if m.superseded {
-		if successorDies := m.successorSilentAt(); now < successorDies {
-			if now >= dueAt {
-				return m.pacer.send(attempt{at: now, known: m.view.lease}), Never
-			}
-			return nil, min(dueAt, successorDies)
+// nextRequest returns the request to send now, or else when to look again.
+func (m *Machine) nextRequest(now time.Duration) ([]Request, time.Duration) {
+	next := attempt{at: now, known: m.view.lease}
+	switch {
+	case m.pacer.Outstanding:
+		return nil, machine.Never
+	case now < m.pacer.NotBefore:
+		return nil, m.pacer.NotBefore
+	case m.pacer.MustRead:
+	case m.superseded && now < m.successorSilentAt():
+		if now < m.pacer.nextBeatAt {
+			return nil, min(m.pacer.nextBeatAt, m.successorSilentAt())
 		}
+	default:
 		m.superseded = false
+		proposal := m.propose(now)
+		if !proposal.urgent && now < m.pacer.nextBeatAt {
+			return nil, min(m.pacer.nextBeatAt, proposal.nextVerdict)
+		}
+		next.write, next.gains = m.seal(proposal.draft), proposal.gains
 	}
-
-	proposal := m.propose(now)
-	if !proposal.urgent && now < dueAt {
-		return nil, min(dueAt, proposal.nextVerdict)
-	}
-	return m.pacer.send(attempt{at: now, known: m.view.lease, write: m.seal(proposal.draft), gains: proposal.gains}), Never
+	return []Request{m.pacer.send(next)}, machine.Never
 }

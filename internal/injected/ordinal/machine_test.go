@@ -3,6 +3,8 @@ package ordinal
 import (
 	"testing"
 	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 var unreadable = Scaled{Unavailable: true}
@@ -33,13 +35,13 @@ func TestFirstRecordMakesLoansWait(t *testing.T) {
 			for _, ordinal := range tc.ordinals {
 				f.start(ordinal, tc.edit)
 			}
-			f.wait(tc.wait - time.Duration(f.now) - time.Second)
+			f.wait(tc.wait - f.now - time.Second)
 			if record := f.lease.Record; record.Holders[0] != 0 || record.Holders[3] != Nobody {
-				t.Fatalf("the holders are %v a second early, want only homes", record.Holders)
+				t.Fatalf("the holders are %v a second early, want only the pods' own buckets", record.Holders)
 			}
 			f.wait(2 * time.Second)
 			if f.lease.Record.Holders[3] == Nobody {
-				t.Fatalf("bucket 3 is not lent after %s", time.Duration(f.now))
+				t.Fatalf("bucket 3 is not lent after %s", f.now)
 			}
 		})
 	}
@@ -59,7 +61,7 @@ func TestSteadyFleetOnlyBeats(t *testing.T) {
 	}
 }
 
-func TestCanaryLeavesStockHomesAlone(t *testing.T) {
+func TestCanaryLeavesUnpatchedPodsBucketsAlone(t *testing.T) {
 	f := newFleet(t)
 	f.start(3, nil)
 	f.wait(time.Hour)
@@ -74,14 +76,14 @@ func TestHandoffWaitsForTheDrain(t *testing.T) {
 	f.wait(time.Hour)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, nil)
 	f.wantFindings(map[Cause][]int{InTransit: {4}})
-	f.tell(f.processes[3], Drained{4})
+	f.tell(f.processes[3], Drained{Unit: 4})
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, []int{4})
 }
 
 func TestScaleDown(t *testing.T) {
 	t.Run("inferred waits out the grace", func(t *testing.T) {
 		f := steadyFleet(t, unreadable, nil)
-		f.tell(f.processes[3], Stop{})
+		f.tell(f.processes[3], machine.Stop{})
 		f.wait(4 * time.Minute)
 		f.want([]int{0, 4, 7}, []int{1, 6}, []int{2, 5})
 		f.wantFindings(map[Cause][]int{AwaitingGrace: {3}})
@@ -91,12 +93,12 @@ func TestScaleDown(t *testing.T) {
 	t.Run("the StatefulSet shrinks once settled", func(t *testing.T) {
 		f := steadyFleet(t, replicas(4), nil)
 		f.scale(Scaled{Range: Range{End: 3}})
-		f.tell(f.processes[3], Stop{})
+		f.tell(f.processes[3], machine.Stop{})
 		f.wantFindings(map[Cause][]int{Departed: {3}})
 		f.scale(replicas(3))
 		f.wantFindings(nil)
 	})
-	t.Run("a killed pod's home follows after a lease duration", func(t *testing.T) {
+	t.Run("a killed pod's bucket follows after a lease duration", func(t *testing.T) {
 		f := steadyFleet(t, replicas(4), nil)
 		f.kill(f.processes[3])
 		f.scale(replicas(3))
@@ -105,7 +107,7 @@ func TestScaleDown(t *testing.T) {
 	})
 	t.Run("a stale declared count is reported", func(t *testing.T) {
 		f := steadyFleet(t, unreadable, declaring(4))
-		f.tell(f.processes[3], Stop{})
+		f.tell(f.processes[3], machine.Stop{})
 		f.wait(time.Hour)
 		f.wantFindings(map[Cause][]int{NoMember: {3}})
 		f.scale(replicas(3))
@@ -114,7 +116,7 @@ func TestScaleDown(t *testing.T) {
 }
 
 func TestDeadPod(t *testing.T) {
-	t.Run("keeps its home", func(t *testing.T) {
+	t.Run("keeps its own bucket", func(t *testing.T) {
 		f := steadyFleet(t, unreadable, nil)
 		f.kill(f.processes[1])
 		f.wait(50 * time.Second)
@@ -150,7 +152,7 @@ func TestRestartInheritsAtOnce(t *testing.T) {
 
 func TestSupersededProcessStaysOutWhileItsSuccessorLives(t *testing.T) {
 	for name, end := range map[string]func(*fleet, *process){
-		"the successor leaves": func(f *fleet, p *process) { f.tell(p, Stop{}); f.wait(10 * time.Second) },
+		"the successor leaves": func(f *fleet, p *process) { f.tell(p, machine.Stop{}); f.wait(10 * time.Second) },
 		"the successor dies":   func(f *fleet, p *process) { f.kill(p); f.wait(61 * time.Second) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -170,17 +172,17 @@ func TestSupersededProcessStaysOutWhileItsSuccessorLives(t *testing.T) {
 	}
 }
 
-func TestCutOffLoansFailClosedAndHomesFailOpen(t *testing.T) {
+func TestCutOffLoansFailClosedAndOwnBucketsFailOpen(t *testing.T) {
 	f := steadyFleet(t, unreadable, nil)
 	p := f.processes[0]
-	p.outcome = Failed
+	p.outcome = machine.Failed
 	for range 120 {
 		if f.wait(time.Second); p.out.AdmitUntil <= f.now {
-			t.Fatalf("the home stalls at %s", time.Duration(f.now))
+			t.Fatalf("its own bucket stalls at %s", f.now)
 		}
 	}
 	f.want([]int{0}, []int{1, 6, 7}, []int{2, 5}, []int{3, 4})
-	p.outcome = OK
+	p.outcome = machine.OK
 	f.wait(11 * time.Second)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
 }
@@ -188,16 +190,16 @@ func TestCutOffLoansFailClosedAndHomesFailOpen(t *testing.T) {
 func TestFirstPodBackFromAnOutageWaitsForTheOthers(t *testing.T) {
 	f := steadyFleet(t, unreadable, nil)
 	for _, p := range f.processes {
-		p.outcome = Failed
+		p.outcome = machine.Failed
 	}
 	f.wait(time.Hour)
 	f.want([]int{0}, []int{1}, []int{2}, []int{3})
 
-	f.processes[0].outcome = OK
+	f.processes[0].outcome = machine.OK
 	f.wait(15 * time.Second)
 	f.want([]int{0, 7}, []int{1}, []int{2}, []int{3})
 	for _, p := range f.processes {
-		p.outcome = OK
+		p.outcome = machine.OK
 	}
 	f.wait(11 * time.Second)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
@@ -208,15 +210,15 @@ func TestStuckBucketIsServedUntilItsReconcileReturns(t *testing.T) {
 	borrower := f.processes[3]
 	borrower.slow = true
 	f.start(4, nil)
-	f.tell(borrower, Stuck{4})
+	f.tell(borrower, Stuck{Unit: 4})
 	f.wait(time.Hour)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4}, nil)
 	f.wantFindings(nil)
 
 	// The reconciles that began in the meantime need a drain of their own.
-	f.tell(borrower, Drained{4})
+	f.tell(borrower, Drained{Unit: 4})
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, nil)
-	f.tell(borrower, Drained{4})
+	f.tell(borrower, Drained{Unit: 4})
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, []int{4})
 }
 
@@ -232,7 +234,7 @@ func TestStatusTellsOfAStaleCount(t *testing.T) {
 
 func TestStartingPodThatCannotReadRunsOnlyIfForbidden(t *testing.T) {
 	f := newFleet(t)
-	for ordinal, outcome := range []Outcome{Forbidden, Failed, Forbidden} {
+	for ordinal, outcome := range []machine.Outcome{machine.Forbidden, machine.Failed, machine.Forbidden} {
 		p := f.create(ordinal, func(c *Config) { c.Failover = ordinal == 2 })
 		p.outcome = outcome
 		f.tell(p, f.count)
@@ -241,12 +243,12 @@ func TestStartingPodThatCannotReadRunsOnlyIfForbidden(t *testing.T) {
 	f.want([]int{0}, nil, nil)
 
 	for _, p := range f.processes {
-		p.outcome = OK
+		p.outcome = machine.OK
 	}
 	f.wait(11 * time.Second)
 	f.want([]int{0}, []int{1}, []int{2})
 	if promotions := f.processes[0].promotions; promotions != 1 {
-		t.Errorf("the home was promoted %d times, want it claimed in place", promotions)
+		t.Errorf("its own bucket was promoted %d times, want it claimed in place", promotions)
 	}
 	f.wait(time.Minute)
 	f.wantFindings(nil)
@@ -267,7 +269,7 @@ func TestLostRecordMovesNothing(t *testing.T) {
 			f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3, 4})
 			for _, p := range f.processes {
 				if p.promotions != 2 {
-					t.Errorf("%s promoted %d times, want 2", p.config.Pod, p.promotions)
+					t.Errorf("%s promoted %d times, want 2", p.Pod, p.promotions)
 				}
 			}
 		})
@@ -276,7 +278,7 @@ func TestLostRecordMovesNothing(t *testing.T) {
 
 func TestLostRecordStillReservesARolledBackPod(t *testing.T) {
 	f := steadyFleet(t, unreadable, nil)
-	f.tell(f.processes[3], Stop{})
+	f.tell(f.processes[3], machine.Stop{})
 	f.replace(Missing, nil)
 	f.wait(4 * time.Minute)
 	f.wantFindings(map[Cause][]int{AwaitingGrace: {3}})
@@ -301,12 +303,12 @@ func TestNamesSwitchWhenEveryMemberAgrees(t *testing.T) {
 	f.wait(time.Minute)
 
 	f.buckets = 4
-	f.tell(f.processes[1], Stop{})
+	f.tell(f.processes[1], machine.Stop{})
 	f.start(1, nil)
 	f.want([]int{0}, []int{1})
 	f.wantFindings(map[Cause][]int{NamesDiffer: nil})
 
-	f.tell(f.processes[0], Stop{})
+	f.tell(f.processes[0], machine.Stop{})
 	f.start(0, nil)
 	f.want([]int{0, 3}, []int{1, 2})
 }
@@ -315,20 +317,20 @@ func TestStopRenewsUntilDrained(t *testing.T) {
 	f := steadyFleet(t, unreadable, nil)
 	p := f.processes[3]
 	p.slow = true
-	f.tell(p, Stop{})
+	f.tell(p, machine.Stop{})
 	f.wait(time.Hour)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, nil)
-	f.tell(p, Drained{4})
-	f.tell(p, Drained{3})
+	f.tell(p, Drained{Unit: 4})
+	f.tell(p, Drained{Unit: 3})
 	f.want([]int{0, 4, 7}, []int{1, 6}, []int{2, 5})
 }
 
 func TestStopDoesNotWaitLongForAnUnreachableServer(t *testing.T) {
 	f := steadyFleet(t, unreadable, nil)
 	p := f.processes[3]
-	p.outcome = Failed
-	f.tell(p, Stop{})
-	f.wait(time.Duration(maxFarewell))
+	p.outcome = machine.Failed
+	f.tell(p, machine.Stop{})
+	f.wait(machine.MaxFarewell)
 	if !p.out.Done {
 		t.Fatal("still running")
 	}

@@ -1,153 +1,116 @@
 package ordinal
 
 import (
-	"math/rand/v2"
 	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-// conflictWindow is the longest wait after a first conflict. Each further one doubles it.
-const conflictWindow = Duration(10 * time.Millisecond)
+// conflictWindow is the longest wait after a first conflict. Each further conflict doubles it.
+const conflictWindow = 10 * time.Millisecond
 
 // attempt is a request that has been sent.
 type attempt struct {
-	at    Time
+	at    time.Duration
 	known Snapshot
-	// write is nil for a read. gains are the vacant buckets that it claims.
+	// write is nil for a read. gains are the vacant buckets that the write claims.
 	write *Record
 	gains []int
 }
 
 // pacer decides when a member may talk to the API server.
 type pacer struct {
-	timings Timings
-	random  *rand.Rand
+	machine.Pacer
+	machine.Timings
+	jitter machine.Jitter
 
-	outstanding bool
-	sent        attempt
-	// mustRead: the snapshot in hand may be stale, so a write on it is pointless.
-	mustRead bool
-	// dueAt is the next heartbeat, and notBefore the end of the current back-off.
-	dueAt, notBefore Time
-	// conflicts and failures count those since the last successful write.
-	conflicts, failures int
-
+	sent               attempt
+	nextBeatAt, readAt time.Duration
+	// conflicts counts them since the last successful write.
+	conflicts int
 	// failingSince is when the present run of unsuccessful writes began, and
-	// conflictingSince the same for conflicts alone. Both are Never outside one.
-	failingSince, conflictingSince Time
-	// starved: the run of conflicts has lasted a renew deadline.
+	// conflictingSince is the same for conflicts alone. Both are Never outside such a run.
+	failingSince, conflictingSince time.Duration
+	// starved means that the run of conflicts has lasted a renew deadline.
 	starved bool
-	// readAt is when the last read was sent.
-	readAt Time
 }
 
-func newPacer(timings Timings, random *rand.Rand) pacer {
-	return pacer{timings: timings, random: random, mustRead: true, failingSince: Never, conflictingSince: Never}
+func newPacer(timings machine.Timings, seed uint64) pacer {
+	return pacer{Pacer: machine.Pacer{MustRead: true}, Timings: timings, jitter: machine.NewJitter(seed), failingSince: machine.Never, conflictingSince: machine.Never}
 }
 
-func (p *pacer) readyAt() Time {
-	if p.outstanding {
-		return Never
-	}
-	return p.notBefore
-}
-
-func (p *pacer) send(a attempt) *Request {
-	p.outstanding, p.sent, p.mustRead = true, a, false
-	if a.write == nil {
-		p.readAt = a.at
-	}
+func (p *pacer) send(a attempt) Request {
+	p.Outstanding, p.sent, p.MustRead = true, a, false
 	// With this timeout, attempts that all hang still follow each other within the
 	// renew deadline, so the pod never stops running its own bucket.
-	return &Request{Write: a.write, Base: a.known, Timeout: time.Duration(p.timings.RenewDeadline / 3)}
+	request := Request{Base: a.known.Object, Timeout: p.RenewDeadline / 3}
+	if a.write == nil {
+		p.readAt = a.at
+	} else {
+		request.Verb, request.Lease = machine.Write, Snapshot{Content: Valid, ResourceVersion: a.known.ResourceVersion, Record: a.write}
+	}
+	return request
 }
 
-func (p *pacer) answered(now Time, outcome Outcome) attempt {
-	p.outstanding = false
+func (p *pacer) noteAnswer(now time.Duration, outcome machine.Outcome) attempt {
+	p.Outstanding = false
 	a := p.sent
 	switch {
-	case p.stalled(now, a) || a.write != nil && outcome == OK || a.write == nil && outcome == Failed:
-		// A stall, or a server out of reach, says nothing about the next write.
-		p.failingSince, p.conflictingSince = Never, Never
+	case p.wasFrozen(now, a) || a.write != nil && outcome == machine.OK || a.write == nil && outcome == machine.Failed:
+		// A freeze, or a server out of reach, says nothing about the next write.
+		p.failingSince, p.conflictingSince = machine.Never, machine.Never
 	case a.write == nil:
-	case outcome == Conflict:
+	case outcome == machine.Conflict:
 		p.failingSince, p.conflictingSince = min(p.failingSince, a.at), min(p.conflictingSince, a.at)
 	default:
-		p.failingSince, p.conflictingSince = min(p.failingSince, a.at), Never
+		p.failingSince, p.conflictingSince = min(p.failingSince, a.at), machine.Never
 	}
-	p.starved = Duration(now-p.conflictingSince) >= p.timings.RenewDeadline
+	p.starved = now-p.conflictingSince >= p.RenewDeadline
 	return a
 }
 
-// stalled reports whether an answer comes so late that the process must have been frozen.
-func (p *pacer) stalled(now Time, a attempt) bool { return now >= a.at.add(p.timings.RenewDeadline) }
+// wasFrozen reports whether an answer comes so long after its timeout that the process cannot have been running.
+func (p *pacer) wasFrozen(now time.Duration, a attempt) bool { return now >= a.at+p.RenewDeadline }
 
 // cannotWrite reports whether every write has been unsuccessful for a retry period.
-func (p *pacer) cannotWrite(now Time) bool {
-	return Duration(now-p.failingSince) >= p.timings.RetryPeriod
-}
+func (p *pacer) cannotWrite(now time.Duration) bool { return now-p.failingSince >= p.RetryPeriod }
 
 // readOverdue reports whether a pod that cannot write has gone a retry period without a read.
-func (p *pacer) readOverdue(now Time) bool {
-	return p.cannotWrite(now) && now >= p.readAt.add(p.timings.RetryPeriod)
+func (p *pacer) readOverdue(now time.Duration) bool {
+	return p.cannotWrite(now) && now >= p.readAt+p.RetryPeriod
 }
 
-func (p *pacer) succeeded(a attempt) {
-	p.conflicts, p.failures = 0, 0
-	p.rest(a.at)
+func (p *pacer) noteSuccess(a attempt) {
+	p.conflicts, p.Failures = 0, 0
+	p.scheduleBeat(a.at)
 }
 
-// rest schedules the next heartbeat. It comes a little before the retry period is
-// up, for that is how long a new record waits for earlier holders.
-func (p *pacer) rest(from Time) {
-	tenth := p.timings.RetryPeriod / 10
-	p.dueAt = from.add(8*tenth + p.upTo(tenth))
+// scheduleBeat puts the next heartbeat a little before a retry period is up, because
+// that is how long a new record waits to hear from earlier holders.
+func (p *pacer) scheduleBeat(from time.Duration) {
+	tenth := p.RetryPeriod / 10
+	p.nextBeatAt = from + 8*tenth + p.jitter.UpTo(tenth)
 }
 
-// conflicted backs off, for longer in a large fleet: all its members may have
-// something to write at once, and each write makes every one of them read it.
-func (p *pacer) conflicted(now Time, readNext bool, members int) {
-	p.mustRead = p.mustRead || readNext
-	crowd := Duration(min(1+members/16, 8))
-	p.notBefore = now.add(p.upTo(crowd * min(conflictWindow<<min(p.conflicts, 16), p.timings.RetryPeriod/8)))
+// noteConflict spreads the members' next writes over a window. The window is longer in a large
+// fleet, where all members may have something to write at once, and each write sends them all an event.
+func (p *pacer) noteConflict(now time.Duration, readNext bool, members int) {
+	p.MustRead = p.MustRead || readNext
+	crowd := time.Duration(min(1+members/16, 8))
+	p.NotBefore = now + p.jitter.UpTo(crowd*min(conflictWindow<<min(p.conflicts, 16), p.RetryPeriod/8))
 	p.conflicts++
 }
 
-// failed backs off, for a whole retry period if trying sooner is no use. A failed
-// write may have been applied, so the next request is a read.
-func (p *pacer) failed(now Time, lasting bool) {
-	var atLeast Duration
-	if lasting {
-		atLeast = p.timings.RetryPeriod
-	}
-	p.backOff(now, atLeast)
-	p.mustRead = true
+// backOff waits at least as long as asked, but never so long that the pod's own bucket would stop.
+func (p *pacer) backOff(now time.Duration, readNext bool, atLeast time.Duration) {
+	longest := min(p.RetryPeriod, p.RenewDeadline/3)
+	wait := max(longest>>max(0, 5-p.Failures), atLeast)         
+	p.Failures++                                                
+	p.NotBefore = now + min(wait+p.jitter.UpTo(wait/5), longest)
+	p.nextBeatAt, p.MustRead = 0, p.MustRead || readNext
 }
 
-func (p *pacer) throttled(now Time, readNext bool, retryAfter Duration) {
-	p.backOff(now, retryAfter)
-	p.mustRead = p.mustRead || readNext
-}
-
-func (p *pacer) backOff(now Time, atLeast Duration) {
-	longest := min(p.timings.RetryPeriod, p.timings.RenewDeadline/3)
-	wait := max(longest>>max(0, 5-p.failures), atLeast)
-	p.failures++
-	p.dueAt = 0
-	p.notBefore = now.add(min(wait+p.upTo(wait/5), longest))
-}
-
-// doubt asks for a read if the Lease has changed in a way that only a read can
-// place. That is news, so it cuts a back-off short.
-func (p *pacer) doubt(now Time, changed bool) {
-	if changed {
-		p.mustRead = true
-		p.notBefore = min(p.notBefore, now.add(p.timings.RetryPeriod/8))
-	}
-}
-
-// hurry ends the back-off.
-func (p *pacer) hurry() { p.notBefore = 0 }
-
-func (p *pacer) upTo(limit Duration) Duration {
-	return Duration(p.random.Int64N(int64(limit) + 1))
+// readSoon asks for a read, and cuts a back-off short, because the Lease has changed.
+func (p *pacer) readSoon(now time.Duration) {
+	p.MustRead, p.NotBefore = true, min(p.NotBefore, now+p.RetryPeriod/8)
 }

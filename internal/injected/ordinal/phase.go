@@ -1,31 +1,40 @@
 package ordinal
 
-import "slices"
+import (
+	"slices"
+	"time"
 
-// rename switches to other names, with every bucket Idle.
+	"github.com/everyshard/everyshard/internal/injected/machine"
+)
+
+// A bucket goes from Idle to Active, to Draining or Lapsed, and back to Idle. Only a
+// [Stuck] lets it skip Idle. An idle bucket that the record still lists is being released.
+
+// rename switches to other names, with every bucket idle.
 func (m *Machine) rename(names Names) {
-	m.names, m.phases, m.stuck = names, make([]Phase, names.Buckets), make([]bool, names.Buckets)
+	m.names, m.phases, m.stuck = names, make([]machine.Phase, names.Buckets), make([]bool, names.Buckets)
 }
 
-// fenced reports whether a bucket may be run only under a claim that is being renewed.
-func (m *Machine) fenced(b int) bool { return b != m.config.Ordinal || m.config.Failover }
+// needsClaim reports whether a bucket may be run only under a claim that is being renewed.
+func (m *Machine) needsClaim(b int) bool { return b != m.Ordinal || m.Failover }
 
-func (m *Machine) holdsFenced(phase Phase) bool {
+// needsRenewal reports whether any bucket that needs a claim is in the given phase.
+func (m *Machine) needsRenewal(phase machine.Phase) bool {
 	for b, p := range m.phases {
-		if p == phase && m.fenced(b) {
+		if p == phase && m.needsClaim(b) {
 			return true
 		}
 	}
 	return false
 }
 
-func (m *Machine) idle() bool {
-	return !slices.ContainsFunc(m.phases, func(p Phase) bool { return p != Idle })
+func (m *Machine) allIdle() bool {
+	return !slices.ContainsFunc(m.phases, func(p machine.Phase) bool { return p != machine.Idle })
 }
 
 // vacant reports whether a bucket is neither being run nor worth waiting for.
 func (m *Machine) vacant(b int) bool {
-	return m.phases[b] == Idle || m.phases[b] == Lapsed && m.stuck[b]
+	return m.phases[b] == machine.Idle || m.phases[b] == machine.Lapsed && m.stuck[b]
 }
 
 func (m *Machine) allVacant() bool {
@@ -37,29 +46,44 @@ func (m *Machine) allVacant() bool {
 	return true
 }
 
-func (m *Machine) lapse(now Time) {
+func (m *Machine) lapseIfExpired(now time.Duration) {
 	if now < m.renewedUntil {
 		return
 	}
 	for b, phase := range m.phases {
-		if phase != Idle && m.fenced(b) {
-			m.phases[b] = Lapsed
+		if phase != machine.Idle && m.needsClaim(b) {
+			m.phases[b] = machine.Lapsed
 		}
 	}
 }
 
-func (m *Machine) abandonAll() {
+func (m *Machine) lapseAll() {
 	for b, phase := range m.phases {
-		if phase != Idle {
-			m.phases[b] = Lapsed
+		if phase != machine.Idle {
+			m.phases[b] = machine.Lapsed
 		}
+	}
+}
+
+func (m *Machine) noteDrained(b int) {
+	if m.stuck[b] = false; m.phases[b] != machine.Active {
+		m.phases[b] = machine.Idle
+	}
+}
+
+// noteStuck has a draining bucket served again: it cannot be handed over, and its other keys
+// must not stop. A lapsed bucket must first wait for a write to renew its claim.
+func (m *Machine) noteStuck(b int) {
+	m.stuck[b] = true
+	if m.phases[b] == machine.Draining && !m.stopping {
+		m.phases[b] = machine.Active
 	}
 }
 
 // drainUnwanted starts the planned handoffs. It goes by what is committed and by
 // this member's own entry, never by verdicts that it has yet to write: a pod that
 // is cut off would find everyone else dead.
-func (m *Machine) drainUnwanted(now Time) {
+func (m *Machine) drainUnwanted(now time.Duration) {
 	var plan *Plan
 	if record := m.view.lease.Record; record != nil && record.Names == m.names {
 		standing := record.clone()
@@ -67,35 +91,47 @@ func (m *Machine) drainUnwanted(now Time) {
 		plan = standing.Plan()
 	}
 	for b, phase := range m.phases {
-		if phase == Active && (m.stopping || plan != nil && !m.stuck[b] && m.unwanted(b, plan)) {
-			m.phases[b] = Draining
+		if phase == machine.Active && (m.stopping || plan != nil && !m.stuck[b] && m.unwanted(b, plan)) {
+			m.phases[b] = machine.Draining
 		}
 	}
-	if m.stopping && m.exitBy == Never && m.idle() {
-		m.exitBy = now.add(min(maxFarewell, m.config.Timings.RenewDeadline))
-		m.pacer.hurry()
+	if m.stopping && m.exitBy == machine.Never && m.allIdle() {
+		m.exitBy, m.pacer.NotBefore = now+min(machine.MaxFarewell, m.RenewDeadline), 0
 	}
 }
 
 func (m *Machine) unwanted(b int, plan *Plan) bool {
 	if plan.Agreed != nil {
-		// A pod that cannot write cannot take part in the switch either.
+		// A pod that cannot write cannot take part in the switch of names either.
 		return !m.runsUnclaimed()
 	}
 	// A loan that placement gives to nobody is better kept than dropped.
 	target := plan.Targets[b]
-	return target != m.config.Ordinal && target != Nobody
+	return target != m.Ordinal && target != Nobody
 }
 
-func (m *Machine) admitUntil() Time {
+// grant has the pod's own bucket promoted first.
+func (m *Machine) grant() machine.Grant[int] {
+	g := machine.Grant[int]{AdmitUntil: m.admitUntil()}
+	for b, phase := range m.phases {
+		if b == m.Ordinal && phase == machine.Active {
+			g.Active = slices.Insert(g.Active, 0, b)
+		} else {
+			g.Add(b, phase)
+		}
+	}
+	return g
+}
+
+func (m *Machine) admitUntil() time.Duration {
 	switch {
-	case m.holdsFenced(Active):
+	case m.needsRenewal(machine.Active):
 		return m.renewedUntil
-	case slices.Contains(m.phases, Active):
+	case slices.Contains(m.phases, machine.Active):
 		return m.triedUntil
 	case m.triedUntil == 0:
-		// An unpatched pod promotes its bucket before its first reconcile. So do we, if we can.
+		// An unpatched pod promotes its bucket before its first reconcile, so the workers wait for the first request.
 		return 0
 	}
-	return Never
+	return machine.Never
 }

@@ -9,10 +9,10 @@ const (
 	MaxBuckets = 1024
 )
 
-// Place returns the ordinal that should hold each bucket. Bucket i is the home
-// of ordinal i. Both lists are ascending, and every borrower is reserved.
+// Place returns the ordinal that should hold each bucket. Bucket i is the own bucket
+// of pod i. Both lists are ascending, and every borrower is reserved.
 //
-// A reserved bucket stays at home. The other ordinals are removed from the top
+// A reserved bucket stays with its pod. The other ordinals are removed from the top
 // down, each giving its buckets to the least loaded ordinals left. The result
 // for n-1 replicas is therefore the one for n with a single ordinal emptied:
 // scaling moves only what it must, and loads differ by at most one.
@@ -41,14 +41,15 @@ func Place(buckets int, reserved, borrowers []int) []int {
 		}
 	}
 
-	homeless, _ := slices.BinarySearch(reserved, buckets)
-	shares := make([]share, 0, buckets+len(reserved)-homeless)
-	homes := make([]int, buckets)
-	for ordinal := range homes {
-		homes[ordinal] = ordinal
-		shares = append(shares, share{ordinal, slices.Clip(homes[ordinal : ordinal+1])})
+	// The reserved ordinals from this index on have no bucket of their own.
+	firstWithout, _ := slices.BinarySearch(reserved, buckets)
+	shares := make([]share, 0, buckets+len(reserved)-firstWithout)
+	own := make([]int, buckets)
+	for ordinal := range own {
+		own[ordinal] = ordinal
+		shares = append(shares, share{ordinal, slices.Clip(own[ordinal : ordinal+1])})
 	}
-	for _, ordinal := range reserved[homeless:] {
+	for _, ordinal := range reserved[firstWithout:] {
 		shares = append(shares, share{ordinal: ordinal})
 	}
 	for ordinal := buckets - 1; ordinal >= 0 && len(shares) > 1; ordinal-- {

@@ -10,14 +10,14 @@ type Plan struct {
 	Source Source
 	Range  Range
 	// Targets has, per bucket, the ordinal that should hold it, or Nobody.
-	// A reserved bucket's target is its home pod, member or not.
+	// A reserved bucket's target is its own pod, member or not.
 	Targets []int
 	// Agreed is set when every member wants the same other names. They all drain,
 	// and the names switch once no bucket is held.
 	Agreed *Names
 
-	// reserved is ascending. Of the ordinals without a home, it has the members and
-	// no more others than placement could use.
+	// reserved is ascending. Among the ordinals that have no bucket of their own, it has
+	// every member, and only as many others as placement could use.
 	reserved []int
 }
 
@@ -56,9 +56,8 @@ func (r *Record) Plan() *Plan {
 	return p
 }
 
-// count joins what the live members know. A member that cannot read the
-// StatefulSet adds every ordinal up to the highest in the record, so its own
-// caution holds whatever the others have published.
+// count joins what the live members know. If any of them cannot read the
+// StatefulSet, every ordinal up to the highest in the record is reserved, whatever the others have published.
 func (r *Record) count() (Source, Range) {
 	var reserved Range
 	var live, failover, watching, declaring, inferring int

@@ -3,21 +3,24 @@ package ordinal
 import (
 	"slices"
 	"strconv"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // proposal is the record that a member would write now.
 type proposal struct {
 	draft *Record
-	// urgent: the draft differs from the record by more than a heartbeat.
+	// urgent means that the draft differs from the record by more than a heartbeat.
 	urgent bool
 	// gains are the vacant buckets that the draft claims.
 	gains []int
 	// nextVerdict is when the passing of time alone could next change the draft.
-	nextVerdict Time
+	nextVerdict time.Duration
 }
 
-func (m *Machine) propose(now Time) proposal {
-	base, p := m.view.lease.Record, proposal{nextVerdict: Never}
+func (m *Machine) propose(now time.Duration) proposal {
+	base, p := m.view.lease.Record, proposal{nextVerdict: machine.Never}
 	if base == nil {
 		p.draft = m.startRecord()
 	} else {
@@ -34,7 +37,7 @@ func (m *Machine) propose(now Time) proposal {
 	m.dismissFormerFleet(draft)
 	draft.evict()
 
-	if names := draft.agreed(); names != nil && m.allVacant() && !heldByOthers(draft, m.config.Ordinal) {
+	if names := draft.agreed(); names != nil && m.allVacant() && !heldByOthers(draft, m.Ordinal) {
 		draft.rename(*names)
 	}
 	p.gains = m.claim(now, draft)
@@ -46,10 +49,10 @@ func (m *Machine) propose(now Time) proposal {
 func (m *Machine) seal(record *Record) *Record {
 	record.Serial++
 	m.beat++
-	self := record.Member(m.config.Ordinal)
+	self := record.Member(m.Ordinal)
 	self.Beat = m.beat
 	for b, phase := range m.phases {
-		if (phase == Draining || phase == Lapsed) && record.Names == m.names && record.Holders[b] == self.Ordinal {
+		if (phase == machine.Draining || phase == machine.Lapsed) && record.Names == m.names && record.Holders[b] == self.Ordinal {
 			self.Draining = append(self.Draining, b)
 		}
 	}
@@ -59,9 +62,9 @@ func (m *Machine) seal(record *Record) *Record {
 // entry returns what this member would publish in place of its entry in the record.
 func (m *Machine) entry(record *Record) Member {
 	self := Member{
-		Pod: m.config.Pod, Ordinal: m.config.Ordinal, Nonce: m.config.Nonce, State: Running,
-		Timings: m.config.Timings, Wants: m.config.Wants, Count: m.count.Count,
-		Failover: m.config.Failover, Misconfigured: m.config.Misconfigured,
+		Pod: m.Pod, Ordinal: m.Ordinal, Nonce: m.Nonce, State: Running,
+		Timings: m.StoredTimings(), Wants: m.Wants, Count: m.count.Count,
+		Failover: m.Failover, Misconfigured: m.Misconfigured,
 	}
 	if record.Names == m.names && slices.Contains(m.stuck, true) {
 		// The names cannot switch, so nobody should stay drained for that.
@@ -69,7 +72,7 @@ func (m *Machine) entry(record *Record) Member {
 	}
 	if m.stopping {
 		self.State = Leaving
-		if m.idle() {
+		if m.allIdle() {
 			self.State = Left
 		}
 	}
@@ -83,9 +86,9 @@ func (m *Machine) entry(record *Record) Member {
 func (m *Machine) startRecord() *Record {
 	draft := &Record{
 		Version:   Version,
-		Epoch:     m.config.Nonce + "." + strconv.FormatUint(m.beat, 10),
-		Settling:  m.config.Timings.RetryPeriod,
-		Gathering: m.config.Timings.LeaseDuration,
+		Epoch:     m.Nonce + "." + strconv.FormatUint(m.beat, 10),
+		Settling:  Duration(m.RetryPeriod),
+		Gathering: Duration(m.LeaseDuration),
 	}
 	if m.view.remembered == nil || m.runsUnclaimed() {
 		draft.rename(m.names)
@@ -95,13 +98,13 @@ func (m *Machine) startRecord() *Record {
 	return draft
 }
 
-// carryOver adds to a record what a process knows and that record does not: that
-// other pods may be running buckets which it does not list, and which pods there were.
+// carryOver adds to a draft what this process knows from before a loss of the record: which pods
+// there were, and that they may be running buckets which the draft does not list.
 func (m *Machine) carryOver(draft *Record) {
 	if m.view.losses == 0 && !m.runsUnclaimed() {
 		return
 	}
-	draft.Settling = max(draft.Settling, m.config.Timings.LeaseDuration)
+	draft.Settling = max(draft.Settling, Duration(m.LeaseDuration))
 	for _, lost := range slices.Backward(m.view.lost) {
 		draft.Settling = max(draft.Settling, lost.longestLease())
 		for _, member := range lost.Members {
@@ -116,48 +119,46 @@ func (m *Machine) carryOver(draft *Record) {
 	}
 }
 
-// claim makes the draft list exactly what this member runs or should start to,
-// and returns the latter. A claim that is inherited, or left by an ambiguous
-// write, is thus kept only if it would be made afresh.
-func (m *Machine) claim(now Time, draft *Record) (gains []int) {
-	self, sameNames, plan := m.config.Ordinal, draft.Names == m.names, draft.Plan()
+// claim makes the draft list exactly the buckets that this member runs or should start, and returns
+// those that it should start. So a claim that is inherited, or left by a write with
+// no answer, is kept only if it would be made afresh.
+func (m *Machine) claim(now time.Duration, draft *Record) (gains []int) {
+	self, sameNames, plan := m.Ordinal, draft.Names == m.names, draft.Plan()
 	mayGain := !m.stopping && plan.Agreed == nil && (sameNames || m.allVacant())
 	for b, holder := range draft.Holders {
-		phase, vacant := Idle, true
+		phase, vacant := machine.Idle, true
 		if sameNames {
 			phase, vacant = m.phases[b], m.vacant(b)
 		}
 		// A stuck bucket that is still listed can go to nobody else.
-		wanted := plan.Targets[b] == self || phase == Lapsed && holder == self
+		wanted := plan.Targets[b] == self || phase == machine.Lapsed && holder == self
 		switch {
 		case holder != self && holder != Nobody:
-		case phase == Active || phase == Draining:
+		case phase == machine.Active || phase == machine.Draining:
 			// This reasserts a claim to a record that never knew of it. A lapsed claim is
 			// not reasserted, for the bucket may be another's by now.
 			draft.Holders[b] = self
 		case mayGain && vacant && wanted && m.mayTake(now, draft, b):
 			draft.Holders[b] = self
 			gains = append(gains, b)
-		case phase == Idle:
+		case phase == machine.Idle:
 			draft.Holders[b] = Nobody
 		}
 	}
 	return gains
 }
 
-// mayTake reports whether a bucket that the draft gives to no other pod can be taken
-// to have no holder that the record has yet to hear of. An inherited loan waits like any
-// other, since the record may be an old copy.
-func (m *Machine) mayTake(now Time, draft *Record, b int) bool {
-	return !m.heldInLostRecord(now, draft.Names, b) && (b == m.config.Ordinal || draft.LoanWait() == 0)
+// mayTake reports whether a bucket is safe from holders that the record has yet to hear of.
+// An inherited loan waits like any other, since the record may be an old copy.
+func (m *Machine) mayTake(now time.Duration, draft *Record, b int) bool {
+	return !m.heldInLostRecord(now, draft.Names, b) && (b == m.Ordinal || draft.LoanWait() == 0)
 }
 
 func heldByOthers(record *Record, self int) bool {
 	return slices.ContainsFunc(record.Holders, func(holder int) bool { return holder != self && holder != Nobody })
 }
 
-// equivalent reports whether a draft says nothing that its base does not, beats
-// and what is only for display aside.
+// equivalent reports whether a draft differs from its base only in heartbeats, and in fields that are for display.
 func equivalent(base, draft *Record) bool {
 	if base.Settling != draft.Settling || base.Gathering != draft.Gathering || base.Names != draft.Names ||
 		!slices.Equal(base.Holders, draft.Holders) || len(base.Members) != len(draft.Members) {

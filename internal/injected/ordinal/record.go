@@ -22,8 +22,7 @@ type Record struct {
 	// already running. A member clears it after seeing it unchanged for that long.
 	Settling Duration `json:"settling,omitempty"`
 	// Gathering does the same in a new record whose count is inferred, so that higher
-	// pods have time to join. Unlike Settling it may end early. The first release
-	// keeps it and ignores it.
+	// pods have time to join. Unlike Settling it may end early.
 	Gathering Duration `json:"gathering,omitempty"`
 	// Names are the active bucket names.
 	Names Names `json:"names"`
@@ -43,7 +42,7 @@ type Names struct {
 }
 
 // List returns the names in string order. A bucket is an index into this list,
-// and bucket i is the home of ordinal i.
+// and bucket i is the own bucket of pod i.
 func (n Names) List() []string {
 	names := make([]string, n.Buckets)
 	for i := range names {
@@ -82,8 +81,8 @@ type Member struct {
 // Presence is where a member stands in the fleet.
 type Presence string
 
-// A member writes the first three about itself. Another writes Silent about it,
-// and Left once the StatefulSet shows that its pod is gone.
+// A member marks itself Running, Leaving and Left. Other members mark it Silent,
+// and then Left once the StatefulSet shows that its pod is gone.
 const (
 	Running Presence = "running"
 	// Leaving members are shutting down: they renew their claims and make no more.
@@ -104,10 +103,6 @@ type Timings struct {
 	RetryPeriod   Duration `json:"retryPeriod"`
 	AbsenceGrace  Duration `json:"absenceGrace"`
 }
-
-// DrainPatience is how long a drain waits before it is reported as [Stuck], or
-// stops waiting for reconciles of other buckets' keys.
-func (t Timings) DrainPatience() Duration { return t.LeaseDuration / 2 }
 
 // Count is what a member knows of the replica count.
 type Count struct {
@@ -155,7 +150,7 @@ func (r Range) cover(other Range) Range {
 	return Range{min(r.Start, other.Start), max(r.End, other.End)}
 }
 
-// LoanWait is how long the record makes new loans wait in all, or 0 once that is over.
+// LoanWait is the whole time for which the record forbids new loans, or 0 once that time is over.
 func (r *Record) LoanWait() Duration { return max(r.Settling, r.Gathering) }
 
 // longestLease is the longest lease duration among the live members.

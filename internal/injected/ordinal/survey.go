@@ -29,7 +29,7 @@ const (
 	NamesDiffer Cause = "names-differ"
 )
 
-// Finding is something that the operator should know. Package report puts it into words.
+// Finding is something that the operator should know. [Explain] puts it into words.
 type Finding struct {
 	Cause Cause
 	// Buckets are those that the cause leaves without a known owner.
@@ -73,18 +73,18 @@ func (r *Record) whyUnowned(b int, plan *Plan) Cause {
 		}
 		return InTransit
 	}
-	home := r.Member(b)
-	if home != nil && home.Live() {
+	pod := r.Member(b)
+	if pod != nil && pod.Live() {
 		return InTransit
 	}
-	// The grace matters above every ordinal that a live member vouches for.
+	// The grace decides only for an ordinal that no live member's count or own ordinal shows to be in use.
 	vouched := slices.ContainsFunc(r.Members, func(m Member) bool {
 		return m.Live() && (m.Ordinal > b || m.Count.Range.Has(b) || m.Count.Source == Declared && m.Count.Declared > b)
 	})
 	switch {
 	case !vouched || plan.Source == Failover:
 		return AwaitingGrace
-	case home == nil:
+	case pod == nil:
 		return NoMember
 	}
 	return Departed

@@ -1,35 +1,41 @@
 package ordinal
 
+import (
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
+)
+
 // An unpatched pod needs no Lease to run its own bucket. So, unless failover is on,
 // neither does a member that cannot write: it goes by what it can read.
 
-// runHomeUnclaimed follows a read, sent at the given time, by a pod that cannot write.
-// It runs the pod's own bucket unless there is evidence that another pod has it.
-func (m *Machine) runHomeUnclaimed(at Time) {
-	home := m.config.Ordinal
-	if m.config.Failover || m.superseded && at < m.successorSilentAt() || m.stopping || m.view.lease.Content == UnknownVersion {
+// runOwnUnclaimed starts the pod's own bucket, unless there is evidence that another pod has it.
+// A pod that cannot write calls it after each read, with the read's send time.
+func (m *Machine) runOwnUnclaimed(at time.Duration) {
+	own := m.Ordinal
+	if m.Failover || m.superseded && at < m.successorSilentAt() || m.stopping || m.view.lease.Content == UnknownVersion {
 		return
 	}
-	// Names that nobody is writing under bind nobody, so the pod falls back on its own.
-	names := m.config.Wants
+	// If no member is writing the record, the pod goes by its own settings and not by the record's names.
+	names := m.Wants
 	if m.view.inUse(at) {
 		names = m.view.lease.Record.Names
 	}
 	if names != m.names {
 		if !m.allVacant() {
-			m.abandonAll()
+			m.lapseAll()
 			return
 		}
 		m.rename(names)
 	}
-	if home < len(m.phases) && m.vacant(home) && !m.homeTaken(at) && !m.heldInLostRecord(at, names, home) {
-		m.phases[home], m.unclaimed = Active, true
+	if own < len(m.phases) && m.vacant(own) && !m.ownIsTaken(at) && !m.heldInLostRecord(at, names, own) {
+		m.phases[own], m.unclaimed = machine.Active, true
 	}
 }
 
-// homeTaken reports whether the record shows that another pod may be running keys
+// ownIsTaken reports whether the record shows that another pod may be running keys
 // of this pod's own bucket. Buckets of different names all share keys.
-func (m *Machine) homeTaken(now Time) bool {
+func (m *Machine) ownIsTaken(now time.Duration) bool {
 	record := m.view.lease.Record
 	switch {
 	case record == nil:
@@ -37,23 +43,23 @@ func (m *Machine) homeTaken(now Time) bool {
 	case record.Names != m.names:
 		return m.view.inUse(now)
 	}
-	holder := record.Holders[m.config.Ordinal]
-	return holder != Nobody && holder != m.config.Ordinal && m.view.writing(now, record.Member(holder))
+	holder := record.Holders[m.Ordinal]
+	return holder != Nobody && holder != m.Ordinal && m.view.isWriting(now, record.Member(holder))
 }
 
 // heldInLostRecord reports whether another pod may be running keys of a bucket under
 // a claim that was lost with its record.
-func (m *Machine) heldInLostRecord(now Time, names Names, b int) bool {
+func (m *Machine) heldInLostRecord(now time.Duration, names Names, b int) bool {
 	return m.view.recentlyLost(now, func(lost *Record) bool {
 		if lost.Names != names {
-			return heldByOthers(lost, m.config.Ordinal)
+			return heldByOthers(lost, m.Ordinal)
 		}
-		return lost.Holders[b] != Nobody && lost.Holders[b] != m.config.Ordinal
+		return lost.Holders[b] != Nobody && lost.Holders[b] != m.Ordinal
 	})
 }
 
 // runsUnclaimed reports whether the pod is running its own bucket with no claim.
 func (m *Machine) runsUnclaimed() bool {
-	home := m.config.Ordinal
-	return m.unclaimed && home < len(m.phases) && m.phases[home] == Active
+	own := m.Ordinal
+	return m.unclaimed && own < len(m.phases) && m.phases[own] == machine.Active
 }

@@ -1,48 +1,46 @@
 package ordinal
 
-import "slices"
+import (
+	"slices"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
+)
 
 // judge writes into the draft what the passing of time has shown, and returns
 // when it could next show something. The compare-and-swap makes a verdict safe:
 // it commits only if the member has still not written.
-func (m *Machine) judge(now Time, draft *Record) (next Time) {
-	next = Never
-	reached := func(at Time) bool {
-		if at > now {
-			next = min(next, at)
-		}
-		return at <= now
-	}
-
-	if draft.Settling != 0 && reached(m.view.settlingSince.add(draft.Settling)) {
+func (m *Machine) judge(now time.Duration, draft *Record) (next time.Duration) {
+	alarm := machine.NewAlarm(now)
+	if draft.Settling != 0 && alarm.DueElseWake(m.view.settlingSince+time.Duration(draft.Settling)) {
 		draft.Settling = 0
 	}
-	if draft.Gathering != 0 && reached(m.view.begunAt.add(draft.Gathering)) {
+	if draft.Gathering != 0 && alarm.DueElseWake(m.view.begunAt+time.Duration(draft.Gathering)) {
 		draft.Gathering = 0
 	}
 	for _, lost := range m.view.lost {
-		reached(lost.until)
+		alarm.WakeBy(lost.until)
 	}
 
-	self := m.config.Ordinal
+	self := m.Ordinal
 	kept := draft.Members[:0]
 	for i := range draft.Members {
 		member := &draft.Members[i]
-		// This pod's own bucket does not wait for a borrower to recover from an outage.
-		hasHome := self < len(draft.Holders) && draft.Holders[self] == member.Ordinal
-		if member.Ordinal != self && (hasHome || reached(m.judgeFrom)) {
-			if member.Live() && reached(m.view.silentAt(member)) {
+		// After an outage this pod spares the others for a time, but not the borrower of its own bucket.
+		holdsOwn := self < len(draft.Holders) && draft.Holders[self] == member.Ordinal
+		if member.Ordinal != self && (holdsOwn || alarm.DueElseWake(m.judgeFrom)) {
+			if member.Live() && alarm.DueElseWake(m.view.silentAt(member)) {
 				member.State, member.Draining = Silent, nil
 			}
-			grace := max(member.Timings.AbsenceGrace, m.config.Timings.AbsenceGrace)
-			if !member.Live() && reached(max(m.view.stillSince(member).add(grace), m.judgeFrom, m.forgetFrom)) {
+			grace := max(time.Duration(member.Timings.AbsenceGrace), m.AbsenceGrace)
+			if !member.Live() && alarm.DueElseWake(max(m.view.stillSince(member)+grace, m.judgeFrom, m.forgetFrom)) {
 				continue
 			}
 		}
 		kept = append(kept, *member)
 	}
 	draft.Members = kept
-	return next
+	return alarm.WakeAt
 }
 
 // endGathering ends the wait for higher pods if the count is not inferred, or if the
@@ -62,7 +60,7 @@ func (r *Record) endGathering() {
 // StatefulSet gives only a number of pods, and a surplus pod can stand in for a
 // missing one, so that number is proof only when live members make up all of it.
 func (m *Machine) dismissScaledAway(draft *Record) {
-	if !m.count.settled || !m.count.Range.Has(m.config.Ordinal) {
+	if !m.count.settled || !m.count.Range.Has(m.Ordinal) {
 		return
 	}
 	for ordinal := m.count.Range.Start; ordinal < m.count.Range.End; ordinal++ {
@@ -78,14 +76,14 @@ func (m *Machine) dismissScaledAway(draft *Record) {
 }
 
 // dismissFormerFleet deletes the entries that are not live once every live member
-// wants other names, or the record of a dead fleet would hold up its successor for the
+// wants other names, since otherwise a dead fleet's record would hold up the next fleet for the
 // absence grace. Entries that were just carried over wait until the record has settled.
 func (m *Machine) dismissFormerFleet(draft *Record) {
-	if draft.Settling != 0 || m.stopping || m.config.Wants == draft.Names {
+	if draft.Settling != 0 || m.stopping || m.Wants == draft.Names {
 		return
 	}
 	dissents := func(member Member) bool {
-		return member.Live() && member.Ordinal != m.config.Ordinal && member.Wants != m.config.Wants
+		return member.Live() && member.Ordinal != m.Ordinal && member.Wants != m.Wants
 	}
 	if !slices.ContainsFunc(draft.Members, dissents) {
 		draft.Members = slices.DeleteFunc(draft.Members, func(member Member) bool { return !member.Live() })

@@ -1,6 +1,9 @@
 package ordinal
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // view is what one process has seen of the Lease, and since when.
 type view struct {
@@ -9,10 +12,10 @@ type view struct {
 	remembered *Record
 	// movedAt has, for each member of remembered, when its heartbeat was first seen at
 	// its present value. That is after the member sent it, which makes eviction safe.
-	movedAt []Time
+	movedAt []time.Duration
 	// begunAt is when remembered's history was first seen, and settlingSince when its
 	// Settling was first seen with its present value.
-	begunAt, settlingSince Time
+	begunAt, settlingSince time.Duration
 
 	// lost has the records that were last seen before a loss, oldest first. losses
 	// counts the losses, and a corrupt Lease is one even if no record came before it.
@@ -24,12 +27,12 @@ type view struct {
 // act on its claims until a lease duration after the loss.
 type lostRecord struct {
 	*Record
-	until Time
+	until time.Duration
 }
 
 // update replaces the snapshot, and reports whether the history broke: the Lease
 // was deleted, corrupted, started afresh or put back to an earlier state.
-func (v *view) update(now Time, lease Snapshot) (lost bool) {
+func (v *view) update(now time.Duration, lease Snapshot) (lost bool) {
 	before, record := v.lease, lease.Record
 	v.lease = lease
 	switch {
@@ -47,7 +50,7 @@ func (v *view) update(now Time, lease Snapshot) (lost bool) {
 		return lost
 	}
 
-	movedAt := slices.Repeat([]Time{now}, len(record.Members))
+	movedAt := slices.Repeat([]time.Duration{now}, len(record.Members))
 	if before.Record == nil || lost {
 		v.begunAt, v.settlingSince = now, now
 	} else {
@@ -74,19 +77,19 @@ func (r *Record) follows(earlier *Record) bool {
 	})
 }
 
-func (v *view) lose(now Time, record *Record) {
+func (v *view) lose(now time.Duration, record *Record) {
 	v.lost = slices.DeleteFunc(v.lost, func(l lostRecord) bool { return now >= l.until })
-	v.lost = append(v.lost, lostRecord{record, now.add(record.longestLease())})
+	v.lost = append(v.lost, lostRecord{record, now + time.Duration(record.longestLease())})
 }
 
 // recentlyLost reports whether a lost record whose claims may still be acted on passes the test.
-func (v *view) recentlyLost(now Time, test func(*Record) bool) bool {
+func (v *view) recentlyLost(now time.Duration, test func(*Record) bool) bool {
 	return slices.ContainsFunc(v.lost, func(l lostRecord) bool { return now < l.until && test(l.Record) })
 }
 
-// overtook reports whether, since a request was sent with the given snapshot in
-// hand, the watch has delivered something newer than its answer.
-func (v *view) overtook(atSend, answer Snapshot) bool {
+// isAheadOf reports whether the watch has delivered something newer than the answer to a
+// request. atSend is what was known when the request was sent.
+func (v *view) isAheadOf(atSend, answer Snapshot) bool {
 	known := v.lease.Record
 	if known == nil || answer.Record == nil || atSend.Record == nil {
 		return false
@@ -95,23 +98,23 @@ func (v *view) overtook(atSend, answer Snapshot) bool {
 }
 
 // stillSince returns when a member of the remembered record was last seen to write.
-func (v *view) stillSince(member *Member) Time {
+func (v *view) stillSince(member *Member) time.Duration {
 	i, _ := v.remembered.find(member.Ordinal)
 	return v.movedAt[i]
 }
 
-// silentAt returns when that member's loans may be evicted, going by its own timings.
-func (v *view) silentAt(member *Member) Time {
-	return v.stillSince(member).add(member.Timings.LeaseDuration)
+// silentAt returns when a member's loans may be evicted, going by its own timings.
+func (v *view) silentAt(member *Member) time.Duration {
+	return v.stillSince(member) + time.Duration(member.Timings.LeaseDuration)
 }
 
-// writing reports whether a member of the remembered record has been seen to write
+// isWriting reports whether a member of the remembered record has been seen to write
 // within its lease duration.
-func (v *view) writing(now Time, member *Member) bool {
+func (v *view) isWriting(now time.Duration, member *Member) bool {
 	return member.Live() && now < v.silentAt(member)
 }
 
 // inUse reports whether the Lease has a record that some member is writing.
-func (v *view) inUse(now Time) bool {
-	return v.lease.Record != nil && slices.ContainsFunc(v.lease.Record.Members, func(m Member) bool { return v.writing(now, &m) })
+func (v *view) inUse(now time.Duration) bool {
+	return v.lease.Record != nil && slices.ContainsFunc(v.lease.Record.Members, func(m Member) bool { return v.isWriting(now, &m) })
 }

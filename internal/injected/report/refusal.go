@@ -1,7 +1,9 @@
 package report
 
 import (
+	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -9,12 +11,21 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/label"
 )
 
-// ourLeases is how an operator's rules can pick out the Leases that everyshard makes.
-const ourLeases = "Leases with the label " + label.Key + "=" + label.Value
+// OurLeases is how an operator's rules can pick out the Leases that everyshard makes.
+const OurLeases = "Leases with the label " + label.Key + "=" + label.Value
 
-// whyFailed says what is behind a failed request for a Lease. The status code cannot
-// tell: RBAC, quotas and admission all answer 403, and a webhook chooses its own. So
-// it goes by how the API server words each. exempt says which Leases a rule should spare.
+// RequestFailed reports a request for a Lease that failed, other than in a conflict. exempt says
+// which Leases an admission rule should spare, and meanwhile what the pod does until it can write.
+func (r *Reporter[U]) RequestFailed(now time.Duration, lease string, err error, exempt, meanwhile string) {
+	r.Metrics.RequestFailed()
+	// Many Leases fail together, so the topic leaves out the name.
+	topic, _ := whyFailed(err, "", exempt)
+	problem, fix := whyFailed(err, r.Namespace+"/"+lease, exempt)
+	r.Repeat(now, topic, r.Error, fmt.Sprintf("%s; %s. %s. The error: %v", problem, fix, meanwhile, err))
+}
+
+// whyFailed goes by the words of the API server's error, because the status code does not tell
+// the causes apart: RBAC, quotas and admission all answer 403, and a webhook chooses its own.
 func whyFailed(err error, lease, exempt string) (problem, fix string) {
 	says := func(words string) bool { return strings.Contains(err.Error(), words) }
 	switch {

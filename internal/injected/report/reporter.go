@@ -1,99 +1,161 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-// Reporter follows one member. It is not safe for concurrent use.
-type Reporter struct {
-	log   *log
-	meter *meter
-	// survey is kept for as long as its record is the newest.
-	survey survey
+// Config describes a process to its reporter.
+type Config struct {
+	machine.Timings
+	Output    Logger
+	Metrics   Metrics
+	Namespace string
+	// Unit is what the operator calls a unit, such as "bucket". WhileStuck says what a stuck task holds up.
+	Unit, WhileStuck string
 }
 
-// survey is what a record says of the fleet. It is empty if the record is too old to repeat.
-type survey struct {
-	record   *ordinal.Record
-	plan     *ordinal.Plan
-	findings []ordinal.Finding
+// Reporter follows the steps of one state machine, and reports what can happen in any mode.
+// Each mode adds lines of its own. It is not safe for concurrent use.
+type Reporter[U comparable] struct {
+	Config
+	Log
+	// Alarm has the time of the current step, and the time when there is next something to log.
+	machine.Alarm
+
+	// drainingSince has the units that are being given up, and lapsed those of the last grant.
+	drainingSince map[U]time.Duration
+	lapsed        []U
+	// since has the start of each condition that holds in this step, and sinceBefore that of each in the last.
+	since, sinceBefore map[string]time.Duration
+	summary            string
 }
 
-// Attempt is how a request for the Lease ended.
-type Attempt struct {
-	Outcome ordinal.Outcome
-	// Err is set unless the outcome is OK.
-	Err error
-	// Content is what the Lease held if it is, and Defect why that is no valid record.
-	Content ordinal.Content
-	Defect  error
+// New returns the reporter of a process that is starting.
+func New[U comparable](c Config) *Reporter[U] {
+	return &Reporter[U]{Config: c, Log: NewLog(c.Output, c.LeaseDuration), Alarm: machine.NewAlarm(0), drainingSince: map[U]time.Duration{}}
 }
 
-// failed reports whether the attempt leaves the member unable to renew its claims.
-func (a Attempt) failed() bool {
-	return a.Outcome != ordinal.OK && a.Outcome != ordinal.Conflict || a.Content == ordinal.UnknownVersion
-}
-
-// New returns the reporter of a member that is starting.
-func New(logger Logger, namespace string, fleet ordinal.FleetID, pod ordinal.Config) *Reporter {
-	return &Reporter{log: newLog(logger, namespace+"/"+fleet.LeaseName(), pod), meter: newMeter(NewMetrics(fleet), pod.Ordinal)}
-}
-
-// Answered reports what went wrong with a request, if anything.
-func (r *Reporter) Answered(now ordinal.Time, a Attempt) {
-	if a.failed() {
-		r.meter.RenewalFailed()
-	}
-	r.log.answered(now, a)
-}
-
-// Update reports the state after a step of the machine.
-func (r *Reporter) Update(now ordinal.Time, out ordinal.Output, status ordinal.Status) {
-	switch record := status.Lease.Record; {
-	case record == nil || !status.Renewed:
-		r.survey = survey{}
-	case record != r.survey.record:
-		plan := record.Plan()
-		r.survey = survey{record, plan, record.Survey(plan)}
-	}
-	r.meter.update(now, out, status, r.survey)
-	r.log.update(now, out, status, r.survey)
-}
-
-// StartedBehind reports a bucket whose wait for the informers of some scopes reached its bound.
-func (r *Reporter) StartedBehind(now time.Duration, scopes []string) {
-	r.meter.StartedBehind()
-	r.log.repeat(now, "behind", r.log.Warn, startedBehind(scopes))
-}
-
-func startedBehind(scopes []string) string {
-	return fmt.Sprintf("this pod has started a bucket after waiting a retry period for its watches of %q to show what the last owner wrote, "+
-		"so it may reconcile old copies of those objects; check its CPU and its connection to the API server, or raise retry-period", scopes)
-}
-
-const bucketIsKept = "A key's bucket is not handed over while that key is being reconciled"
-
-// Holdups reports the work that has outlasted a drain's patience and still runs.
-func (r *Reporter) Holdups(now ordinal.Time, holdups []gate.Holdup) {
-	r.meter.Stuck(len(holdups))
-	r.log.holdups(time.Duration(now), holdups, bucketIsKept)
-}
-
-// WakeAt is when [Reporter.Update] next has something to log, even if nothing happens.
-func (r *Reporter) WakeAt() ordinal.Time { return r.log.wakeAt }
-
-// Close reports that the member has stopped.
-func (r *Reporter) Close() { reportStopped(r.meter) }
-
-func bucketsIn(phases []ordinal.Phase, wanted ordinal.Phase) (buckets []int) {
-	for b, phase := range phases {
-		if phase == wanted {
-			buckets = append(buckets, b)
+// BeginStep takes a step's grant, and returns the units that have just lapsed.
+func (r *Reporter[U]) BeginStep(now time.Duration, grant machine.Grant[U]) (lapsed []U) {
+	r.Alarm = machine.NewAlarm(now)
+	r.since, r.sinceBefore = make(map[string]time.Duration, len(r.since)), r.since
+	maps.DeleteFunc(r.drainingSince, func(unit U, _ time.Duration) bool { return slices.Contains(grant.Active, unit) })
+	for _, unit := range grant.Draining {
+		if _, timed := r.drainingSince[unit]; !timed {
+			r.drainingSince[unit] = now
 		}
 	}
-	return buckets
+	lapsed = slices.DeleteFunc(slices.Clone(grant.Lapsed), func(unit U) bool { return slices.Contains(r.lapsed, unit) })
+	r.lapsed = grant.Lapsed
+	return lapsed
+}
+
+// Since notes that a condition holds in this step, and returns since when it has held in every step.
+func (r *Reporter[U]) Since(condition string) time.Duration {
+	since, held := r.sinceBefore[condition]
+	if !held {
+		since = r.Now
+	}
+	r.since[condition] = since
+	return since
+}
+
+// CountHandoffs counts each unit that was being given up, and that has now left this process.
+func (r *Reporter[U]) CountHandoffs(hasLeft func(U) bool) {
+	for unit, since := range r.drainingSince {
+		if hasLeft(unit) {
+			r.Metrics.Handoff(r.Now - since)
+			delete(r.drainingSince, unit)
+		}
+	}
+}
+
+// Summarize logs a new summary of what the process holds, once that has stayed the same for the given time.
+func (r *Reporter[U]) Summarize(line string, steadyFor time.Duration) {
+	if line != r.summary && r.DueElseWake(r.Since(line)+steadyFor) {
+		r.summary = line
+		r.Info(line)
+	}
+}
+
+// Lapsed logs that the process has lost its claims on some units, and what it has done about that.
+func (r *Reporter[U]) Lapsed(units, reaction string) {
+	r.Error("this pod can no longer be sure that it " + units + ", and " + reaction + "; check that it can reach the API server and is not starved of CPU")
+}
+
+// Unowned raises an Event once some units have lacked an owner for longer than any restart explains.
+func (r *Reporter[U]) Unowned(count int) {
+	if count == 0 {
+		return
+	}
+	if lasted := r.Now - r.Since(ReasonNoOwner); lasted >= r.LeaseDuration {
+		r.Raise(r.Now, ReasonNoOwner, fmt.Sprintf("This pod knows no owner for %d of the fleet's %ss, as for the last %s. Unless an unpatched pod has them, "+
+			"nothing works on them. Its log names the cause, and everyshard status gives the fix.", count, r.Unit, lasted.Round(time.Second)))
+	}
+}
+
+// UnownedLeases calls [Reporter.Unowned], and returns the Leases that have had no owner for longer than a handoff takes.
+func (r *Reporter[U]) UnownedLeases(names []string) []string {
+	r.Unowned(len(names))
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !r.DueElseWake(r.Since(name) + 2*r.RetryPeriod) })
+}
+
+// Displaced logs the Leases that were deleted or edited under their holders.
+func (r *Reporter[U]) Displaced(names []string) {
+	if len(names) > 0 {
+		r.Repeat(r.Now, "displaced", r.Warn, "something other than a leader election deleted or edited "+FormatLeases(names)+
+			"; the holder keeps the "+r.Unit+" if it is running. If that recurs, exempt these Leases from whatever prunes them")
+	}
+}
+
+// ReportHoldups reports the tasks that have outlasted a drain's patience and still run. It names only
+// the oldest few, since one hung dependency can stop every worker.
+func (r *Reporter[U]) ReportHoldups(now time.Duration, holdups []gate.Holdup) {
+	const topic, most = "holdups", 5
+	if r.Metrics.Stuck(len(holdups)); len(holdups) == 0 {
+		r.Resolve(topic)
+		return
+	}
+	slices.SortFunc(holdups, func(a, b gate.Holdup) int { return cmp.Compare(b.Age, a.Age) })
+	var names []string
+	for _, h := range holdups[:min(len(holdups), most)] {
+		names = append(names, fmt.Sprintf("in controller %q, %s has been running for %s", h.Controller, h.Task, h.Age.Round(time.Second)))
+	}
+	if len(holdups) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(holdups)-most))
+	}
+	line := "a handoff was held up by work that has not returned: " + strings.Join(names, "; ") +
+		". " + r.WhileStuck + "; find what the work is waiting for, or restart this pod"
+	r.Repeat(now, topic, r.Error, line)
+	r.Raise(now, reasonDrainStuck, line)
+}
+
+// StartedBehind reports a unit whose wait for the informers of some scopes reached its bound.
+func (r *Reporter[U]) StartedBehind(now time.Duration, scopes []string) {
+	r.Metrics.StartedBehind()
+	r.Repeat(now, "behind", r.Warn, fmt.Sprintf("this pod has started a %s after waiting a retry period for its watches of %q to show what the last owner wrote, "+
+		"so it may reconcile old copies of those objects; check its CPU and its connection to the API server, or raise retry-period", r.Unit, scopes))
+}
+
+// Close sets the gauges of a process that has stopped.
+func (r *Reporter[U]) Close() {
+	r.Metrics.Units(0, 0)
+	r.Metrics.Stuck(0)
+	r.Metrics.Starved(false)
+}
+
+// FormatLeases names the first of some Leases, and counts the rest.
+func FormatLeases(names []string) string {
+	if len(names) == 1 {
+		return "Lease " + names[0]
+	}
+	return fmt.Sprintf("Lease %s and %d more", names[0], len(names)-1)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/everyshard/everyshard"
@@ -46,18 +45,7 @@ var (
 	secretWrapper string
 )
 
-// shared has, for the packages that also serve Knative, how the names of the files that Argo CD needs begin.
-var shared = map[string][]string{
-	"compat":                   {"argocd"},
-	"internal/injected/leases": {"core", "doc", "event", "fence", "lease", "pacer", "slot", "timings", "view"},
-	"internal/injected/member": {"background", "client", "doc", "drains", "events", "fence", "leasemode_", "pod", "watch"},
-	"internal/injected/report": {"doc", "fence", "leasemode_", "refusal", "voice"},
-}
-
-var relocation = graft.Relocation{Sources: everyshard.Sources, Module: module, Omit: func(name string) bool {
-	needed, isShared := shared[path.Dir(name)]
-	return isShared && !slices.ContainsFunc(needed, func(prefix string) bool { return strings.HasPrefix(path.Base(name), prefix) })
-}}
+var relocation = graft.Relocation{Sources: everyshard.Sources, Module: module}
 
 // Recognize returns the target for a module path, if that is Argo CD's. The
 // target of any major version but 3 refuses, by name.

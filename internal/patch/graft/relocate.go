@@ -26,8 +26,6 @@ type Relocation struct {
 	Sources fs.FS
 	// Module is the path of the module that receives them, such as "knative.dev/pkg".
 	Module string
-	// Omit reports whether a file of Sources is meant for other targets only.
-	Omit func(name string) bool
 }
 
 // Destination returns where a file or a package of ours goes, such as "internal/injected/knative".
@@ -35,7 +33,7 @@ func Destination(name string) string {
 	return path.Join(InjectedDir, strings.TrimPrefix(name, "internal/injected/"))
 }
 
-// AddFile adds a Go file to the draft, with the packages of ours that it
+// AddFile adds a Go file to the draft, with the whole of each package of ours that it
 // imports, directly or not, and no others: `go mod vendor` would drop those.
 func (r Relocation) AddFile(d *Draft, name string, source []byte) error {
 	rewritten, imported, err := r.Rewrite(name, source)
@@ -62,7 +60,7 @@ func (r Relocation) addPackage(d *Draft, pkg string) error {
 	}
 	for _, entry := range entries {
 		name := path.Join(pkg, entry.Name())
-		if !IsSource(name) || r.Omit(name) {
+		if !IsSource(name) {
 			continue
 		}
 		source, err := fs.ReadFile(r.Sources, name)

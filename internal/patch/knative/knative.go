@@ -7,7 +7,6 @@ import (
 	"go/version"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -22,9 +21,7 @@ const Module = "knative.dev/pkg"
 const oldestGo = "go1.23"
 
 // Relocation puts our packages into knative.dev/pkg.
-var Relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module, Omit: func(name string) bool {
-	return strings.HasPrefix(name, "compat/argocd") || strings.HasPrefix(path.Base(name), "fence")
-}}
+var Relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module}
 
 // The wrappers compile only inside knative.dev/pkg, so here they are text.
 //

@@ -22,10 +22,7 @@ var Frameworks = []string{"pkg/remoteresolution/resolver/framework", "pkg/resolu
 // Target adds to each framework the checks that it lacks, which may be none.
 var Target = graft.Target{Name: Module, Edit: edit}
 
-// The wrapper needs only the options.
-var relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module, Omit: func(name string) bool {
-	return name != "compat/options.go" && name != "compat/variable.go"
-}}
+var relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module}
 
 //go:embed wrappers/reconciler.go.txt
 var wrapperText string

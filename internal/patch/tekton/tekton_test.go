@@ -56,7 +56,7 @@ func TestOnlyLackingChecksAreAdded(t *testing.T) {
 					t.Errorf("%s: the wrapper has %+v, %v; want %+v", dir, got, err, test.want)
 				}
 				imports, err := d.Imports(dir)
-				if !slices.Contains(imports, Module+"/internal/everyshard/compat") || err != nil {
+				if !slices.Contains(imports, Module+"/internal/everyshard/knative/env") || err != nil {
 					t.Errorf("%s imports %q, %v", dir, imports, err)
 				}
 			}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
@@ -44,7 +44,7 @@ func (c *cluster) unrest() string {
 	return ""
 }
 
-func (c *cluster) vet(writer *process, before, next leases.Lease) (tampers bool) {
+func (c *cluster) vet(writer *process, before, next claims.Lease) (tampers bool) {
 	c.checkTakeover(next.Name, writer)
 	c.checkMove(next, writer)
 	writer.wroteAt = c.Now
@@ -53,7 +53,7 @@ func (c *cluster) vet(writer *process, before, next leases.Lease) (tampers bool)
 }
 
 // checkMove requires that a pod which is staying hands over only a bucket of a sharded reconciler, and only within its revision.
-func (c *cluster) checkMove(release leases.Lease, writer *process) {
+func (c *cluster) checkMove(release claims.Lease, writer *process) {
 	if release.Successor == "" || writer.member == nil || writer.pod.terminating {
 		return
 	}
@@ -67,7 +67,7 @@ func (c *cluster) checkMove(release leases.Lease, writer *process) {
 // checkTakeover requires that a patched process writes over another's claim only once that
 // is a lease duration old, unless it is its own pod's.
 func (c *cluster) checkTakeover(name string, writer *process) {
-	if writer.member == nil || leases.IsSlot(name) || c.History[name] == nil {
+	if writer.member == nil || claims.IsSlot(name) || c.History[name] == nil {
 		return
 	}
 	s := c.History[name][len(c.History[name])-1]

@@ -3,10 +3,12 @@
 package deployment
 
 import (
-	"fmt"
+	"strconv"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/namespace"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -66,20 +68,20 @@ type template struct {
 	anonymous, hostNetwork bool
 }
 
-func (t template) timings() leases.Timings {
+func (t template) timings() machine.Timings {
 	if t.longLease {
-		return leases.Timings{LeaseDuration: longLease, RenewDeadline: longLease - (leaseDuration - renewDeadline), RetryPeriod: retryPeriod}
+		return machine.Timings{LeaseDuration: longLease, RenewDeadline: longLease - (leaseDuration - renewDeadline), RetryPeriod: retryPeriod}
 	}
-	return leases.Timings{LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod}
+	return machine.Timings{LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod}
 }
 
 // group returns the Leases of a reconciler, under stock's names.
-func (c *cluster) group(reconciler, buckets int) leases.Group {
+func (c *cluster) group(reconciler, buckets int) claims.Group {
 	names := make([]string, buckets)
 	for b := range names {
-		names[b] = fmt.Sprintf("r%d.%02d-of-%02d", reconciler, b, buckets)
+		names[b] = leasename.Of("r"+strconv.Itoa(reconciler), b, buckets)
 		unit := world.Unit{Family: reconciler, Layout: buckets, Index: b}
 		c.units[names[b]], c.leaseNames[unit] = unit, names[b]
 	}
-	return leases.NewGroup(names)
+	return claims.Group{GroupID: leasename.GroupOf(names[0]), Units: names}
 }

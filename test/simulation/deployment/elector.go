@@ -3,7 +3,8 @@ package deployment
 import (
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
@@ -15,8 +16,8 @@ type elector struct {
 	hold *world.Hold
 	// fetched is the Lease as it last read or wrote it, and observed the claim that it goes
 	// by, which it first saw at observedAt.
-	fetched    leases.Lease
-	observed   leases.Claim
+	fetched    claims.Lease
+	observed   claims.Claim
 	observedAt time.Duration
 	// round counts the times that it has dropped what it was doing.
 	round int
@@ -68,10 +69,10 @@ func (e *elector) stop() {
 func (e *elector) leading() bool { return e.named(e.observed.Holder) }
 func (e *elector) valid() bool   { return e.Clock() < e.observedAt+e.observed.Duration }
 
-func (e *elector) observe(claim leases.Claim) { e.observed, e.observedAt = claim, e.Clock() }
+func (e *elector) observe(claim claims.Claim) { e.observed, e.observedAt = claim, e.Clock() }
 
 func (e *elector) try(won, lost func()) {
-	claim := leases.Claim{Holder: e.pod.name + "_" + e.holder, Duration: e.pod.template.timings().LeaseDuration}
+	claim := claims.Claim{Holder: e.pod.name + "_" + e.holder, Duration: e.pod.template.timings().LeaseDuration}
 	slowly := func() {
 		e.read(func() {
 			if e.fetched.Exists() && e.fetched.Claim != e.observed {
@@ -104,7 +105,7 @@ func (e *elector) release(then func()) {
 	}
 	e.read(func() {
 		if e.fetched.Exists() && e.leading() {
-			e.write(leases.Claim{Duration: time.Second, Transitions: e.fetched.Transitions}, demote, demote)
+			e.write(claims.Claim{Duration: time.Second, Transitions: e.fetched.Transitions}, demote, demote)
 		} else {
 			demote()
 		}
@@ -112,7 +113,7 @@ func (e *elector) release(then func()) {
 }
 
 func (e *elector) read(ok, failed func()) {
-	var lease leases.Lease
+	var lease claims.Lease
 	e.call(false, e.unlessDropped(func() {
 		e.fetched = lease
 		ok()
@@ -122,7 +123,7 @@ func (e *elector) read(ok, failed func()) {
 	})
 }
 
-func (e *elector) write(claim leases.Claim, ok, failed func()) {
+func (e *elector) write(claim claims.Claim, ok, failed func()) {
 	lease := e.fetched
 	lease.Claim = claim
 	e.call(true, e.unlessDropped(func() {
@@ -132,7 +133,7 @@ func (e *elector) write(claim leases.Claim, ok, failed func()) {
 	}), failed, func() bool {
 		written, outcome := e.cluster.Swap(lease, e.process)
 		lease = written
-		return outcome == leases.OK
+		return outcome == machine.OK
 	})
 }
 

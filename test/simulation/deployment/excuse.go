@@ -80,8 +80,8 @@ func (t tenure) overstays(last state, after []state) bool {
 func (t tenure) unawareOf(change state) bool {
 	return t.member == nil || t.hold.Phase == world.Lapsed || t.hold.Phase == world.Idle ||
 		!slices.ContainsFunc(t.Seen[change.Name], func(revision uint64) bool {
-			i := slices.IndexFunc(t.states, func(s state) bool { return s.Revision == revision })
-			return revision >= change.Revision && t.states[i].Holder != "" && !t.named(t.states[i].Holder)
+			i := slices.IndexFunc(t.states, func(s state) bool { return s.ResourceVersion == revision })
+			return revision >= change.ResourceVersion && t.states[i].Holder != "" && !t.named(t.states[i].Holder)
 		})
 }
 
@@ -99,11 +99,11 @@ func (p *process) ignorantOf(holder tenure, last, change state) bool {
 		return true
 	}
 	for _, revision := range p.Seen[change.Name] {
-		s := holder.states[slices.IndexFunc(holder.states, func(s state) bool { return s.Revision == revision })]
+		s := holder.states[slices.IndexFunc(holder.states, func(s state) bool { return s.ResourceVersion == revision })]
 		switch {
-		case revision > change.Revision && s.Writer == p:
+		case revision > change.ResourceVersion && s.Writer == p:
 			return true
-		case revision < change.Revision && holder.named(s.Holder) && s.Transitions == last.Transitions:
+		case revision < change.ResourceVersion && holder.named(s.Holder) && s.Transitions == last.Transitions:
 			return false
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/balance"
+	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/namespace"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -14,7 +16,7 @@ import (
 // member is the part of a patched process that runs the state machine.
 type member struct {
 	*namespace.Client[*process]
-	machine *leases.Machine
+	machine *balance.Machine
 	holds   map[string]*world.Hold
 	// names has the Lease of each of the process's holds.
 	names []string
@@ -27,15 +29,15 @@ type member struct {
 
 func newMember(p *process, host string) *member {
 	t := p.pod.template
-	config := leases.Config{Timings: t.timings(), Host: host, Nonce: p.holder, Seed: p.cluster.Uint64(), Revision: strconv.Itoa(t.revision)}
+	config := claims.Config{Timings: t.timings(), Host: host, Nonce: p.holder, Seed: p.cluster.Uint64(), Revision: strconv.Itoa(t.revision)}
 	if !t.anonymous {
 		config.Container = p.pod.name
 	}
-	m := &member{machine: leases.New(config, leases.Balance), holds: map[string]*world.Hold{}, Client: p.cluster.Connect(p, p.Process, p.timeout(), p.step)}
+	m := &member{machine: balance.New(config), holds: map[string]*world.Hold{}, Client: p.cluster.Connect(p, p.Process, p.timeout(), p.step)}
 	nameOf := func(u world.Unit) string { return m.names[slices.Index(p.Holds(), p.Hold(u))] }
 	p.Patience = config.DrainPatience()
-	p.Drained = func(u world.Unit) { p.step(leases.Drained{Unit: nameOf(u)}) }
-	p.Stuck = func(u world.Unit) { p.step(leases.Stuck{Unit: nameOf(u)}) }
+	p.Drained = func(u world.Unit) { p.step(claims.Drained{Unit: nameOf(u)}) }
+	p.Stuck = func(u world.Unit) { p.step(claims.Stuck{Unit: nameOf(u)}) }
 	return m
 }
 
@@ -43,7 +45,7 @@ func newMember(p *process, host string) *member {
 func (p *process) named(holder string) bool { return strings.Contains(holder, p.holder) }
 
 func (p *process) tellGroups() {
-	var serve leases.Serve
+	var serve balance.Serve
 	for r := range p.serves {
 		group := p.cluster.group(r, p.pod.template.buckets)
 		serve.Groups = append(serve.Groups, group)
@@ -56,15 +58,15 @@ func (p *process) tellGroups() {
 	p.step(serve)
 }
 
-func (p *process) stop() { p.step(leases.Stop{}) }
+func (p *process) stop() { p.step(machine.Stop{}) }
 
 // step is the member's loop.
-func (p *process) step(event leases.Event) {
+func (p *process) step(event machine.Event) {
 	c := p.cluster
 	c.Steps++
 	out := p.machine.Step(p.Clock(), event)
 	for i, name := range p.names {
-		hold, phase := p.Holds()[i], namespace.PhaseIn(out, name)
+		hold, phase := p.Holds()[i], world.PhaseIn(out.Grant, name)
 		if phase == world.Lapsed && hold.Phase != phase {
 			c.checkLapse(p, name)
 		}

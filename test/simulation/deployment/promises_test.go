@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/test/simulation/seeds"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -112,7 +112,7 @@ func TestPromises(t *testing.T) {
 				c.rollOut(patched(2))
 				c.comeToRest()
 			}
-			if slots := slices.DeleteFunc(slices.Clone(c.Names), func(name string) bool { return !leases.IsSlot(name) }); len(slots) > 4 {
+			if slots := slices.DeleteFunc(slices.Clone(c.Names), func(name string) bool { return !claims.IsSlot(name) }); len(slots) > 4 {
 				c.Fail(fmt.Sprintf("there are %d slots", len(slots)))
 			}
 		},

@@ -83,7 +83,7 @@ func (f *fleet) tamperedUnseen(p, other *process, c int) bool {
 		}
 		change := slices.IndexFunc(states[i:], func(s state) bool { return s.Tampered })
 		return change >= 0 && f.Now < max(states[len(states)-1].At, p.troubledUntil())+news && !slices.ContainsFunc(states[:i+change], func(s state) bool {
-			return p.named(s.Holder) && s.Transitions == last.Transitions && slices.Contains(other.Seen[s.Name], s.Revision)
+			return p.named(s.Holder) && s.Transitions == last.Transitions && slices.Contains(other.Seen[s.Name], s.ResourceVersion)
 		})
 	}
 	return false

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/fence"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/namespace"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -22,7 +24,7 @@ const (
 	maxClusters = 4
 )
 
-var timings = leases.Timings{LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod}
+var timings = machine.Timings{LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod}
 
 type (
 	server = namespace.Server[*process]
@@ -63,7 +65,7 @@ type template struct {
 
 func newFleet(w *world.World) *fleet {
 	f := &fleet{World: w}
-	f.server = namespace.NewServer(w, func(writer *process, _, _ leases.Lease) bool {
+	f.server = namespace.NewServer(w, func(writer *process, _, _ claims.Lease) bool {
 		if writer.wroteAt = w.Now; writer.Dead {
 			f.lastDeath = w.Now
 		}
@@ -75,7 +77,7 @@ func newFleet(w *world.World) *fleet {
 
 var leaseNames = func() (names [maxClusters]string) {
 	for c := range names {
-		names[c] = leases.FencePrefix + strconv.Itoa(c)
+		names[c] = fence.Prefix + strconv.Itoa(c)
 	}
 	return names
 }()

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/fence"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/namespace"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -24,7 +26,7 @@ type process struct {
 
 	// The rest is a patched process's.
 	*namespace.Client[*process]
-	fence *leases.Fence
+	fence *fence.Machine
 	// nonce is part of every identity that it writes, and of no other's.
 	nonce string
 	// wroteAt is when the server last took a write of it.
@@ -46,11 +48,11 @@ func (f *fleet) start(pod *pod) *process {
 		p.Hold(world.Unit{Index: c})
 	}
 	if !pod.template.stock {
-		p.fence = leases.NewFence(leases.Config{Timings: timings, Host: pod.name(), Nonce: p.nonce, Seed: f.Uint64(), Container: pod.name()}, pod.template.failover)
+		p.fence = fence.New(claims.Config{Timings: timings, Host: pod.name(), Nonce: p.nonce, Seed: f.Uint64(), Container: pod.name()}, pod.template.failover)
 		p.Client = f.Connect(p, p.Process, renewDeadline, p.step)
-		p.Patience, p.Confined = timings.DrainPatience(), true
-		p.Drained = func(u world.Unit) { p.step(leases.Drained{Unit: leaseNames[u.Index]}) }
-		p.Stuck = func(u world.Unit) { p.step(leases.Stuck{Unit: leaseNames[u.Index]}) }
+		p.Patience, p.Confined = p.fence.DrainPatience(), true
+		p.Drained = func(u world.Unit) { p.step(claims.Drained{Unit: leaseNames[u.Index]}) }
+		p.Stuck = func(u world.Unit) { p.step(claims.Stuck{Unit: leaseNames[u.Index]}) }
 	}
 	p.look()
 	return p
@@ -74,10 +76,10 @@ func (p *process) look() {
 	if p.viewAt = f.Now; f.Tracing() {
 		f.Log(fmt.Sprintf("%s sees %+v", p.Name, p.view))
 	}
-	assign := leases.Assign{Shard: p.pod.ordinal, Shards: p.view.shards, AllFenced: p.view.uniform, Homes: map[string]int{}}
+	assign := fence.Assign{Shard: p.pod.ordinal, Shards: p.view.shards, AllPatched: p.view.uniform, ShardOf: map[string]int{}}
 	for c, home := range p.view.homes {
 		if home >= 0 {
-			assign.Homes[leaseNames[c]] = home
+			assign.ShardOf[leaseNames[c]] = home
 		}
 		if before.shards == 0 || before.homes[c] != home {
 			p.ownSince[c] = f.Now
@@ -103,18 +105,18 @@ func (p *process) terminate() {
 		return
 	}
 	p.After(retryPeriod, p.kill)
-	p.step(leases.Stop{})
+	p.step(machine.Stop{})
 }
 
 // step is the fence's loop.
-func (p *process) step(event leases.Event) {
+func (p *process) step(event machine.Event) {
 	f := p.fleet
 	f.Steps++
 	out := p.fence.Step(p.Clock(), event)
 	status := p.fence.Status()
 	p.wasBarred = p.wasBarred || status.Forbidden
 	for c, hold := range p.Holds() {
-		phase := namespace.PhaseIn(out, leaseNames[c])
+		phase := world.PhaseIn(out.Grant, leaseNames[c])
 		if now := slices.Contains(status.Unclaimed, leaseNames[c]); phase == world.Active && now != p.unclaimed[c] {
 			if p.unclaimed[c] = now; now {
 				f.checkCause(p, c, "runs without a claim")

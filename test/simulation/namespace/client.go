@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
@@ -19,7 +20,7 @@ type Client[P Process] struct {
 	self    P
 	process *world.Process
 	timeout time.Duration
-	step    func(leases.Event)
+	step    func(machine.Event)
 	// watches counts the watches begun. The last has brought the events up to revision
 	// watched, and waits while it is busy with the next or has expired.
 	watches, watched int
@@ -27,21 +28,23 @@ type Client[P Process] struct {
 }
 
 // Connect returns the client of a process, which gives step every answer and every event.
-func (s *Server[P]) Connect(self P, process *world.Process, timeout time.Duration, step func(leases.Event)) *Client[P] {
+func (s *Server[P]) Connect(self P, process *world.Process, timeout time.Duration, step func(machine.Event)) *Client[P] {
 	c := &Client[P]{Seen: map[string][]uint64{}, server: s, self: self, process: process, timeout: timeout, step: step, watchWaits: true}
 	s.clients = append(s.clients, c)
 	return c
 }
 
 // Do sends an output's requests, and sets its alarm.
-func (c *Client[P]) Do(out leases.Output) {
+func (c *Client[P]) Do(out claims.Output) {
 	for _, request := range out.Requests {
-		c.send(request)
+		if request.Verb != machine.List {
+			c.send(request)
+		}
 	}
-	if out.List {
+	if slices.ContainsFunc(out.Requests, func(r claims.Request) bool { return r.Verb == machine.List }) {
 		c.list()
 	}
-	c.process.WakeAt(out.WakeAt, func() { c.step(leases.Tick{}) })
+	c.process.WakeAt(out.WakeAt, func() { c.step(machine.Tick{}) })
 }
 
 // Blind takes away its right to list and watch.
@@ -50,30 +53,24 @@ func (c *Client[P]) Blind(length time.Duration) {
 	c.process.DeafUntil = max(c.process.DeafUntil, c.BlindUntil)
 }
 
-func (c *Client[P]) send(request leases.Request) {
-	s, name := c.server, request.Lease.Name
+func (c *Client[P]) send(request claims.Request) {
+	s, name := c.server, request.Name
 	s.Requests++
-	c.process.Call(request.Write || request.Delete, c.timeout, func() func() {
-		answer := leases.Answered{Name: name, Lease: s.Get(name)}
-		if request.Write {
+	c.process.Call(request.Verb != machine.Read, c.timeout, func() func() {
+		answer := claims.Answered{Name: name, Lease: s.Get(name)}
+		if request.Verb == machine.Write {
 			answer.Lease, answer.Outcome = s.Swap(request.Lease, c.self)
-		} else if request.Delete {
+		} else if request.Verb == machine.Delete {
 			answer.Lease, answer.Outcome = s.remove(request.Lease, c.self)
 		}
 		return func() {
 			c.see(answer.Lease)
 			c.step(answer)
 		}
-	}, func(why world.Refusal) {
-		answer := leases.Answered{Name: name, Outcome: leases.Failed}
-		if why == world.Conflict {
-			answer.Outcome = leases.Conflict
-		}
-		c.step(answer)
-	})
+	}, func(why world.Refusal) { c.step(claims.Answered{Name: name, Outcome: why.Outcome()}) })
 
 	// A freeze at a random time would almost never fall between a claim and its answer.
-	if w := s.world; request.Write && w.Mishap(0.002) {
+	if w := s.world; request.Verb == machine.Write && w.Mishap(0.002) {
 		w.Note("freeze with a write in flight")
 		c.process.Freeze(w.Between(0, 2*world.LeaseDuration))
 	}
@@ -84,18 +81,18 @@ func (c *Client[P]) list() {
 	s.Requests++
 	c.process.Call(false, c.timeout, func() func() {
 		if s.world.Now < c.BlindUntil {
-			return func() { c.step(leases.Listed{Failed: true, Forbidden: true}) }
+			return func() { c.step(claims.Listed{Outcome: machine.Forbidden}) }
 		}
 		listed := s.List()
 		return func() {
-			c.watches, c.watched, c.watchWaits = c.watches+1, int(listed.Revision), false
+			c.watches, c.watched, c.watchWaits = c.watches+1, int(listed.ResourceVersion), false
 			for _, lease := range listed.Leases {
 				c.see(lease)
 			}
 			c.watch()
 			c.step(listed)
 		}
-	}, func(why world.Refusal) { c.step(leases.Listed{Failed: true, Forbidden: why == world.Forbidden}) })
+	}, func(why world.Refusal) { c.step(claims.Listed{Outcome: why.Outcome()}) })
 }
 
 // watch brings the events that the process has yet to get, in order. One that has been
@@ -116,12 +113,12 @@ func (c *Client[P]) watch() {
 			return
 		case !p.Hears():
 		case broken && s.world.Mishap(0.3):
-			c.step(leases.WatchExpired{})
+			c.step(machine.WatchExpired{})
 			return
 		default:
 			for ; c.watched < upTo && watch == c.watches && !p.Dead && !p.Frozen(); c.watched++ {
 				c.see(s.events[c.watched])
-				c.step(leases.Watched{Lease: s.events[c.watched]})
+				c.step(claims.Watched{Lease: s.events[c.watched]})
 			}
 		}
 		c.watchWaits = false
@@ -129,18 +126,8 @@ func (c *Client[P]) watch() {
 	})
 }
 
-func (c *Client[P]) see(lease leases.Lease) {
-	if lease.Revision != 0 && !leases.IsSlot(lease.Name) {
-		c.Seen[lease.Name] = append(c.Seen[lease.Name], lease.Revision)
+func (c *Client[P]) see(lease claims.Lease) {
+	if lease.ResourceVersion != 0 && !claims.IsSlot(lease.Name) {
+		c.Seen[lease.Name] = append(c.Seen[lease.Name], lease.ResourceVersion)
 	}
-}
-
-// PhaseIn returns what an output says of a unit.
-func PhaseIn(out leases.Output, name string) world.Phase {
-	for phase, names := range [...][]string{world.Active: out.Active, world.Draining: out.Draining, world.Lapsed: out.Lapsed} {
-		if slices.Contains(names, name) {
-			return world.Phase(phase)
-		}
-	}
-	return world.Idle
 }

@@ -3,7 +3,7 @@ package namespace
 import (
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
@@ -13,7 +13,7 @@ func (s *Server[P]) Faults() []world.Fault {
 	of := func(name string, inject func(time.Duration)) world.Fault {
 		return world.Fault{Name: name, Inject: func(_ *world.Process, length time.Duration) { inject(length) }}
 	}
-	ofLease := func(name string, inject func(leases.Lease)) world.Fault {
+	ofLease := func(name string, inject func(claims.Lease)) world.Fault {
 		return of(name, func(time.Duration) {
 			if existing := s.List().Leases; len(existing) > 0 {
 				inject(existing[w.IntN(len(existing))])
@@ -23,8 +23,8 @@ func (s *Server[P]) Faults() []world.Fault {
 	return []world.Fault{
 		of("brief 403", func(time.Duration) { w.Forbid(w.Between(0, world.RetryPeriod)) }),
 		of("quota reached", func(length time.Duration) { s.FullUntil = max(s.FullUntil, w.Now+length) }),
-		ofLease("Lease deleted", func(l leases.Lease) { s.Delete(l.Name) }),
-		ofLease("Lease edited", func(l leases.Lease) {
+		ofLease("Lease deleted", func(l claims.Lease) { s.Delete(l.Name) }),
+		ofLease("Lease edited", func(l claims.Lease) {
 			switch w.IntN(3) {
 			case 0:
 				l.Holder, l.Member = "", nil
@@ -33,7 +33,7 @@ func (s *Server[P]) Faults() []world.Fault {
 			}
 			s.Put(l)
 		}),
-		ofLease("Lease restored", func(l leases.Lease) {
+		ofLease("Lease restored", func(l claims.Lease) {
 			if states := s.History[l.Name]; len(states) > 1 {
 				if old := states[w.IntN(len(states)-1)]; old.Exists() {
 					s.Put(old.Lease)

@@ -1,5 +1,5 @@
 // Package namespace is the API server as far as one namespace's Leases go, and the
-// connection to it of a state machine of package leases. P is a simulation's type of process.
+// connection to it of a state machine of package claims. P is a simulation's type of process.
 package namespace
 
 import (
@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/leases"
+	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
@@ -27,19 +29,19 @@ type Server[P Process] struct {
 	FullUntil time.Duration
 	Requests  int
 	// Vet sees each write of a process before it is stored, and reports whether it breaks the electors' rules.
-	Vet func(writer P, before, next leases.Lease) (tampers bool)
+	Vet func(writer P, before, next claims.Lease) (tampers bool)
 
 	world *world.World
 	// events has every change. That of revision n is at index n-1.
-	events  []leases.Lease
+	events  []claims.Lease
 	clients []*Client[P]
 	// groups spares the parsing of a name at every write.
-	groups map[string]leases.GroupID
+	groups map[string]claims.GroupID
 }
 
 // State is a Lease from some moment on.
 type State[P Process] struct {
-	leases.Lease
+	claims.Lease
 	At time.Duration
 	// Writer is nil if no process made the change.
 	Writer P
@@ -48,21 +50,21 @@ type State[P Process] struct {
 }
 
 // NewServer returns one with no Leases.
-func NewServer[P Process](w *world.World, vet func(writer P, before, next leases.Lease) bool) *Server[P] {
-	return &Server[P]{History: map[string][]State[P]{}, Vet: vet, world: w, groups: map[string]leases.GroupID{}}
+func NewServer[P Process](w *world.World, vet func(writer P, before, next claims.Lease) bool) *Server[P] {
+	return &Server[P]{History: map[string][]State[P]{}, Vet: vet, world: w, groups: map[string]claims.GroupID{}}
 }
 
 // Get returns a Lease as it is, which may be missing.
-func (s *Server[P]) Get(name string) leases.Lease {
+func (s *Server[P]) Get(name string) claims.Lease {
 	if states := s.History[name]; len(states) > 0 && states[len(states)-1].Exists() {
 		return states[len(states)-1].Lease
 	}
-	return leases.Lease{Name: name}
+	return claims.Lease{Name: name}
 }
 
 // List returns every Lease.
-func (s *Server[P]) List() leases.Listed {
-	listed := leases.Listed{Revision: uint64(len(s.events))}
+func (s *Server[P]) List() claims.Listed {
+	listed := claims.Listed{ResourceVersion: uint64(len(s.events))}
 	for _, name := range s.Names {
 		if lease := s.Get(name); lease.Exists() {
 			listed.Leases = append(listed.Leases, lease)
@@ -72,61 +74,61 @@ func (s *Server[P]) List() leases.Listed {
 }
 
 // Swap writes a Lease in place of the revision that it names, or creates it.
-func (s *Server[P]) Swap(next leases.Lease, writer P) (leases.Lease, leases.Outcome) {
+func (s *Server[P]) Swap(next claims.Lease, writer P) (claims.Lease, machine.Outcome) {
 	now := s.Get(next.Name)
 	switch {
-	case now.UID != next.UID || now.Exists() && now.Revision != next.Revision:
-		return leases.Lease{}, leases.Conflict
+	case now.UID != next.UID || now.Exists() && now.ResourceVersion != next.ResourceVersion:
+		return claims.Lease{}, machine.Conflict
 	case !now.Exists() && s.world.Now < s.FullUntil:
-		return leases.Lease{}, leases.Failed
+		return claims.Lease{}, machine.Failed
 	}
 	next.Renewed = int64(len(s.events) + 1)
-	return s.record(State[P]{Lease: s.stored(next), Writer: writer, Tampered: s.Vet(writer, now, next)}), leases.OK
+	return s.record(State[P]{Lease: s.stored(next), Writer: writer, Tampered: s.Vet(writer, now, next)}), machine.OK
 }
 
 // remove deletes the revision that a Lease names.
-func (s *Server[P]) remove(lease leases.Lease, writer P) (leases.Lease, leases.Outcome) {
-	now, missing := s.Get(lease.Name), leases.Lease{Name: lease.Name}
+func (s *Server[P]) remove(lease claims.Lease, writer P) (claims.Lease, machine.Outcome) {
+	now, missing := s.Get(lease.Name), claims.Lease{Name: lease.Name}
 	switch {
 	case !now.Exists():
-	case now.Revision != lease.Revision:
-		return leases.Lease{}, leases.Conflict
+	case now.ResourceVersion != lease.ResourceVersion:
+		return claims.Lease{}, machine.Conflict
 	default:
 		s.record(State[P]{Lease: missing, Writer: writer, Tampered: s.Vet(writer, now, missing)})
 	}
-	return missing, leases.OK
+	return missing, machine.OK
 }
 
 // Put stores a Lease as a person would.
-func (s *Server[P]) Put(next leases.Lease) { s.record(State[P]{Lease: s.stored(next), Tampered: true}) }
+func (s *Server[P]) Put(next claims.Lease) { s.record(State[P]{Lease: s.stored(next), Tampered: true}) }
 
 // Delete deletes one as a person would.
 func (s *Server[P]) Delete(name string) {
-	s.record(State[P]{Lease: leases.Lease{Name: name}, Tampered: true})
+	s.record(State[P]{Lease: claims.Lease{Name: name}, Tampered: true})
 }
 
 // stored returns a Lease as the codec would read it back.
-func (s *Server[P]) stored(next leases.Lease) leases.Lease {
+func (s *Server[P]) stored(next claims.Lease) claims.Lease {
 	if next.UID = s.Get(next.Name).UID; !next.Exists() {
 		next.UID = strconv.Itoa(len(s.events))
 	}
-	if !next.WrittenByUs() {
+	if !next.WrittenByPatched() {
 		group, known := s.groups[next.Name]
 		if !known {
-			group = leases.GroupByName(next.Name)
+			group = leasename.GroupOf(next.Name)
 			s.groups[next.Name] = group
 		}
-		next.Group, next.Silence, next.Successor, next.Tied = group, 0, "", false
+		next.Group, next.MaxSilence, next.Successor, next.Tied = group, 0, "", false
 	}
 	return next
 }
 
-func (s *Server[P]) record(next State[P]) leases.Lease {
+func (s *Server[P]) record(next State[P]) claims.Lease {
 	w, before := s.world, s.Get(next.Name)
 	if s.History[next.Name] == nil {
 		s.Names = append(s.Names, next.Name)
 	}
-	next.Revision, next.At = uint64(len(s.events)+1), w.Now
+	next.ResourceVersion, next.At = uint64(len(s.events)+1), w.Now
 	s.History[next.Name], s.events = append(s.History[next.Name], next), append(s.events, next.Lease)
 
 	if w.Tracing() && describe(before) != describe(next.Lease) {
@@ -143,7 +145,7 @@ func (s *Server[P]) record(next State[P]) leases.Lease {
 	return next.Lease
 }
 
-func describe(l leases.Lease) string {
+func describe(l claims.Lease) string {
 	switch {
 	case !l.Exists():
 		return l.Name + ": missing"

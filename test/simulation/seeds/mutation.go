@@ -20,7 +20,7 @@ func Rule(rule, file, old, mutant, symptom string) Mutation {
 
 var failureLine = regexp.MustCompile(`FAILED: .*|too many excuses.*`)
 
-// Mutants compiles the package in a folder with each mutation, and requires the
+// Mutants compiles the files under a folder with each mutation, and requires the
 // calling package's TestPromises, TestSchedules or TestLimits to fail, tried in that order.
 func Mutants(t *testing.T, folder string, mutations []Mutation) {
 	if testing.Short() {
@@ -36,10 +36,10 @@ func Mutants(t *testing.T, folder string, mutations []Mutation) {
 			if n := strings.Count(string(text), m.old); n != 1 {
 				t.Fatalf("%s has %q %d times, want once: update the mutation", m.file, m.old, n)
 			}
-			mutant := map[string]string{path: strings.Replace(string(text), m.old, m.mutant, 1)}
-			output, err := Overlaid(t, mutant, "-failfast", "-run", "^(TestPromises|TestSchedules)$")
+			mutant := strings.Replace(string(text), m.old, m.mutant, 1)
+			output, err := testWith(t, path, mutant, "-failfast", "-run", "^(TestPromises|TestSchedules)$")
 			if err == nil {
-				output, _ = Overlaid(t, mutant, "-failfast", "-run", "^TestLimits$")
+				output, _ = testWith(t, path, mutant, "-failfast", "-run", "^TestLimits$")
 			}
 			failure := failureLine.FindString(output)
 			if !strings.Contains(failure, m.symptom) {
@@ -50,9 +50,8 @@ func Mutants(t *testing.T, folder string, mutations []Mutation) {
 	}
 }
 
-// Overlaid runs the calling package's tests as if some files had other texts, and
-// returns what they print.
-func Overlaid(t *testing.T, texts map[string]string, args ...string) (string, error) {
+// testWith runs the calling package's tests as if a file had another text, and returns what they print.
+func testWith(t *testing.T, path, text string, args ...string) (string, error) {
 	t.Helper()
 	write := func(text []byte) string {
 		path := filepath.Join(t.TempDir(), "file")
@@ -61,11 +60,7 @@ func Overlaid(t *testing.T, texts map[string]string, args ...string) (string, er
 		}
 		return path
 	}
-	replace := map[string]string{}
-	for path, text := range texts {
-		replace[path] = write([]byte(text))
-	}
-	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replace})
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {path: write([]byte(text))}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,13 +28,13 @@ func (c *cluster) unrest() string {
 				load++
 			}
 		}
-		if p.machine != nil {
+		if p.engine != nil {
 			least, most = min(least, load), max(most, load)
 		}
 	}
 
 	// Stock alone loses the buckets that have no pod.
-	patched := slices.ContainsFunc(c.processes, func(p *process) bool { return p.machine != nil })
+	patched := slices.ContainsFunc(c.processes, func(p *process) bool { return p.engine != nil })
 	if b := slices.IndexFunc(owners, func(n int) bool { return n > 1 || n == 0 && patched }); b >= 0 {
 		return fmt.Sprintf("bucket %d has %d owners", b, owners[b])
 	}

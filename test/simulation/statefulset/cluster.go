@@ -6,6 +6,7 @@ package statefulset
 import (
 	"time"
 
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -31,14 +32,12 @@ type cluster struct {
 	started   int
 	// failoverUntil and longLeaseUntil are when the last process with that setting ceases to matter.
 	failoverUntil, longLeaseUntil time.Duration
-	// newMachine makes the state machine of a patched process.
-	newMachine func(ordinal.Config) machine
 	// poisoned, if set, reports whether a reconcile of the bucket panics.
 	poisoned func(b int) bool
 }
 
 func newCluster(w *world.World) *cluster {
-	c := &cluster{World: w, newMachine: func(config ordinal.Config) machine { return ordinal.New(config) }}
+	c := &cluster{World: w}
 	w.Excuse, w.Check = c.excuse, c.checkLiveness
 	return c
 }
@@ -59,15 +58,12 @@ func (t template) names() ordinal.Names {
 	return ordinal.Names{Prefix: "pod-", Suffix: t.port, Buckets: t.buckets}
 }
 
-func (t template) timings() ordinal.Timings {
+func (t template) timings() machine.Timings {
 	lease, renew := leaseDuration, renewDeadline
 	if t.longLease {
 		lease, renew = longLease, longLease-(leaseDuration-renewDeadline)
 	}
-	return ordinal.Timings{
-		LeaseDuration: ordinal.Duration(lease), RenewDeadline: ordinal.Duration(renew),
-		RetryPeriod: ordinal.Duration(retryPeriod), AbsenceGrace: ordinal.Duration(absenceGrace),
-	}
+	return machine.Timings{LeaseDuration: lease, RenewDeadline: renew, RetryPeriod: retryPeriod}
 }
 
 // unit is the world's name for a bucket. Ports differ in their length.

@@ -64,7 +64,7 @@ func (c *cluster) process(of *world.Process) *process {
 func (c *cluster) restartServer(length time.Duration) {
 	c.Forbid(length)
 	for _, p := range c.processes {
-		if p.machine != nil && !p.CutOff() {
+		if p.engine != nil && !p.CutOff() {
 			p.After(c.Latency(), func() {
 				p.step(ordinal.Scaled{Unavailable: true})
 				p.tellCount(length)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -51,7 +52,7 @@ type gain struct {
 }
 
 func (p *process) noteAnswer(answer ordinal.Answered) {
-	if answer.Outcome == ordinal.OK {
+	if answer.Outcome == machine.OK {
 		p.read, p.readAt = answer.Lease.Record, p.cluster.Now
 	}
 }
@@ -100,7 +101,7 @@ type tenure struct {
 }
 
 func (t tenure) gain() gain      { return t.gains[t.hold] }
-func (t tenure) stock() bool     { return t.machine == nil }
+func (t tenure) stock() bool     { return t.engine == nil }
 func (t tenure) home() bool      { return t.hold.Index == t.pod.ordinal }
 func (t tenure) failsOpen() bool { return t.home() && !t.pod.template.failover }
 

@@ -6,14 +6,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
-
-type machine interface {
-	Step(ordinal.Time, ordinal.Event) ordinal.Output
-	Status(ordinal.Time) ordinal.Status
-}
 
 // process is one run of a pod's container.
 type process struct {
@@ -23,8 +19,8 @@ type process struct {
 	lease   *lease
 	nonce   string
 
-	// machine is nil in a stock process, which runs its home and nothing else.
-	machine machine
+	// engine is nil in a stock process, which runs its home and nothing else.
+	engine *ordinal.Machine
 	// buckets has a hold for each of names.
 	names   ordinal.Names
 	buckets []*world.Hold
@@ -62,11 +58,11 @@ func (c *cluster) start(pod *pod) {
 
 	config := ordinal.Config{
 		Pod: "pod-" + strconv.Itoa(pod.ordinal), Ordinal: pod.ordinal, Nonce: p.nonce, Seed: c.Uint64(),
-		Timings: t.timings(), Wants: t.names(), Declared: t.declared, Failover: t.failover, Misconfigured: t.misconfigured,
+		Timings: t.timings(), AbsenceGrace: absenceGrace, Wants: t.names(), Declared: t.declared, Failover: t.failover, Misconfigured: t.misconfigured,
 	}
-	p.machine, p.Patience = c.newMachine(config), time.Duration(config.Timings.DrainPatience())
-	p.Drained = func(u world.Unit) { p.step(ordinal.Drained{Bucket: u.Index}) }
-	p.Stuck = func(u world.Unit) { p.step(ordinal.Stuck{Bucket: u.Index}) }
+	p.engine, p.Patience = ordinal.New(config), config.DrainPatience()
+	p.Drained = func(u world.Unit) { p.step(ordinal.Drained{Unit: u.Index}) }
+	p.Stuck = func(u world.Unit) { p.step(ordinal.Stuck{Unit: u.Index}) }
 	if c.Now < pod.cutUntil {
 		p.Cut(pod.cutUntil - c.Now)
 	}
@@ -87,17 +83,17 @@ func (p *process) exit() {
 }
 
 func (p *process) terminate() {
-	if p.machine == nil {
+	if p.engine == nil {
 		p.After(p.cluster.Between(time.Second, 2*retryPeriod), p.exit)
 		return
 	}
-	p.Deliver(func() { p.step(ordinal.Stop{}) })
+	p.Deliver(func() { p.step(machine.Stop{}) })
 }
 
 // tellCount is the watch of the StatefulSet.
 func (p *process) tellCount(delay time.Duration) {
 	c := p.cluster
-	if p.machine == nil {
+	if p.engine == nil {
 		return
 	}
 	p.After(max(delay, p.CutUntil-c.Now)+c.Latency(), func() {
@@ -107,24 +103,24 @@ func (p *process) tellCount(delay time.Duration) {
 	})
 }
 
-func (p *process) tick() { p.step(ordinal.Tick{}) }
+func (p *process) tick() { p.step(machine.Tick{}) }
 
 // step is the member's loop.
-func (p *process) step(event ordinal.Event) {
-	c, now := p.cluster, ordinal.Time(p.Clock())
+func (p *process) step(event machine.Event) {
+	c, now := p.cluster, p.Clock()
 	c.Steps++
-	out := p.machine.Step(now, event)
-	p.noteStatus(p.machine.Status(now))
-	if out.Names != p.names {
-		p.rename(out.Names)
+	out := p.engine.Step(now, event)
+	p.noteStatus(p.engine.Status(now))
+	if names := p.engine.Names(); names != p.names {
+		p.rename(names)
 	}
-	for b, phase := range out.Phases {
-		if hold := p.buckets[b]; hold.Phase != world.Phase(phase) {
-			p.noteShift(hold, world.Phase(phase))
-			hold.Shift(world.Phase(phase))
+	for b, hold := range p.buckets {
+		if phase := world.PhaseIn(out.Grant, b); hold.Phase != phase {
+			p.noteShift(hold, phase)
+			hold.Shift(phase)
 		}
 	}
-	p.Admit(time.Duration(out.AdmitUntil))
+	p.Admit(out.AdmitUntil)
 
 	if out.Done {
 		if slices.ContainsFunc(p.buckets, (*world.Hold).Working) {
@@ -133,10 +129,10 @@ func (p *process) step(event ordinal.Event) {
 		p.exit()
 		return
 	}
-	if out.Request != nil {
-		p.send(out.Request)
+	for _, request := range out.Requests {
+		p.send(request)
 	}
-	p.WakeAt(time.Duration(out.WakeAt), p.tick)
+	p.WakeAt(out.WakeAt, p.tick)
 	if c.poisoned != nil && slices.ContainsFunc(p.buckets, func(h *world.Hold) bool { return h.Serving() && c.poisoned(h.Index) }) {
 		p.panics()
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -32,7 +33,7 @@ func (c *cluster) store(l *lease, content ordinal.Content, record *ordinal.Recor
 	c.revision++
 	l.Snapshot = ordinal.Snapshot{Content: content, Record: record}
 	if content != ordinal.Missing {
-		l.Revision = strconv.Itoa(c.revision)
+		l.ResourceVersion = strconv.Itoa(c.revision)
 	}
 	l.states = append(l.states, state{Snapshot: l.Snapshot, at: c.Now, lost: lost})
 	for _, p := range c.processes {
@@ -42,14 +43,9 @@ func (c *cluster) store(l *lease, content ordinal.Content, record *ordinal.Recor
 	}
 }
 
-var outcomes = map[world.Refusal]ordinal.Outcome{
-	world.Failed: ordinal.Failed, world.Conflict: ordinal.Conflict, world.Forbidden: ordinal.Forbidden,
-	world.Invalid: ordinal.Refused, world.Throttled: ordinal.Throttled,
-}
-
 // send carries a request to the server and its answer back.
-func (p *process) send(request *ordinal.Request) {
-	c, record, sentAt := p.cluster, request.Write, p.cluster.Now
+func (p *process) send(request ordinal.Request) {
+	c, record, sentAt := p.cluster, request.Lease.Record, p.cluster.Now
 	if record != nil {
 		var err error
 		if record, err = throughCodec(record); err != nil {
@@ -57,7 +53,7 @@ func (p *process) send(request *ordinal.Request) {
 		}
 	}
 	p.Call(record != nil, request.Timeout, func() func() {
-		answer := p.serve(request.Base, record)
+		answer := p.serve(request.Lease.ResourceVersion, record)
 		return func() {
 			p.triedAt = sentAt
 			p.noteAnswer(answer)
@@ -65,11 +61,11 @@ func (p *process) send(request *ordinal.Request) {
 		}
 	}, func(why world.Refusal) {
 		p.triedAt = sentAt
-		p.step(ordinal.Answered{Outcome: outcomes[why], RetryAfter: time.Second})
+		p.step(ordinal.Answered{Outcome: why.Outcome(), RetryAfter: time.Second})
 	})
 
 	// A freeze at a random time would almost never fall between a claim and its answer.
-	if base := request.Base.Record; base != nil && record != nil && !slices.Equal(base.Holders, record.Holders) && c.Mishap(0.01) {
+	if base := p.engine.Status(0).Lease.Record; base != nil && record != nil && !slices.Equal(base.Holders, record.Holders) && c.Mishap(0.01) {
 		c.Note("freeze with a write in flight")
 		p.Freeze(c.Between(0, 2*leaseDuration))
 	}
@@ -88,13 +84,13 @@ func throughCodec(record *ordinal.Record) (*ordinal.Record, error) {
 	return ordinal.Decode(text)
 }
 
-func (p *process) serve(base ordinal.Snapshot, record *ordinal.Record) ordinal.Answered {
+func (p *process) serve(base string, record *ordinal.Record) ordinal.Answered {
 	c, l := p.cluster, p.lease
 	switch {
 	case record == nil:
 		return ordinal.Answered{Lease: l.Snapshot}
-	case base.Revision != l.Revision:
-		return ordinal.Answered{Outcome: ordinal.Conflict}
+	case base != l.ResourceVersion:
+		return ordinal.Answered{Outcome: machine.Conflict}
 	case l.Content == ordinal.UnknownVersion:
 		c.Fail(p.Name + " overwrote a record of an unknown version")
 	}
@@ -113,7 +109,7 @@ func (p *process) serve(base ordinal.Snapshot, record *ordinal.Record) ordinal.A
 // notify is the watch. Its events keep their order unless the connection is flaky.
 func (p *process) notify(snapshot ordinal.Snapshot) {
 	c := p.cluster
-	if p.machine == nil || !p.Hears() {
+	if p.engine == nil || !p.Hears() {
 		return
 	}
 	p.watchedAt = max(p.watchedAt, c.Now+c.Latency())

@@ -2,7 +2,10 @@ package world
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // shortTask is the longest that an ordinary task takes, or a cancelled one that obeys.
@@ -31,6 +34,16 @@ const (
 )
 
 func (p Phase) String() string { return [...]string{"idle", "active", "draining", "lapsed"}[p] }
+
+// PhaseIn returns what a grant says of a unit.
+func PhaseIn[U comparable](grant machine.Grant[U], unit U) Phase {
+	for phase, units := range [...][]U{Active: grant.Active, Draining: grant.Draining, Lapsed: grant.Lapsed} {
+		if slices.Contains(units, unit) {
+			return Phase(phase)
+		}
+	}
+	return Idle
+}
 
 // Gate is a process's gate, and the work behind it.
 type Gate struct {

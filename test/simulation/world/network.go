@@ -1,6 +1,10 @@
 package world
 
-import "time"
+import (
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
+)
 
 // Refusal is how a request can end without being served.
 type Refusal int
@@ -18,6 +22,11 @@ const (
 )
 
 func (r Refusal) String() string { return [...]string{"500", "409", "403", "422", "429"}[r] }
+
+// Outcome is what a state machine is told of it.
+func (r Refusal) Outcome() machine.Outcome {
+	return [...]machine.Outcome{machine.Failed, machine.Conflict, machine.Forbidden, machine.Refused, machine.Throttled}[r]
+}
 
 // Server has the faults that every process suffers, each until some time.
 type Server struct {

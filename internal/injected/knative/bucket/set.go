@@ -1,7 +1,7 @@
 // Package bucket maps keys to buckets.
 //
 // The mapping of keys is that of knative.dev/pkg/hash, bit for bit, so that
-// stock and patched pods agree on it. It is not a good general-purpose hash and
+// unpatched and patched pods agree on it. It is not a good general-purpose hash and
 // cannot be improved: any change would give a key two owners in a mixed fleet.
 package bucket
 

@@ -1,8 +1,8 @@
 // Package telemetry sends package report's metrics through OpenTelemetry. Import it
 // for that effect.
 //
-// It is a package of its own so that the patch can leave it out of a release of
-// knative.dev/pkg that has no OpenTelemetry.
+// It is a package of its own so that the patch can leave it out of a module
+// that does not use OpenTelemetry already.
 package telemetry
 
 import (
@@ -14,7 +14,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
@@ -29,7 +28,7 @@ type metrics struct {
 func init() { report.NewMetrics = newMetrics }
 
 // newMetrics returns metrics on the global provider, which is the one that sharedmain sets up.
-func newMetrics(fleet ordinal.FleetID) report.Metrics {
+func newMetrics(fleet report.Fleet) report.Metrics {
 	meter := otel.Meter("everyshard")
 	m := &metrics{fleet: metric.WithAttributes(
 		attribute.String("everyshard.statefulset", fleet.StatefulSet),
@@ -67,7 +66,7 @@ func newMetrics(fleet ordinal.FleetID) report.Metrics {
 	return m
 }
 
-func (m *metrics) Buckets(held, unowned int) {
+func (m *metrics) Units(held, unowned int) {
 	m.held.Record(context.Background(), int64(held), m.fleet)
 	m.unowned.Record(context.Background(), int64(unowned), m.fleet)
 }
@@ -77,7 +76,7 @@ func (m *metrics) Handoff(took time.Duration) {
 	m.handoffDuration.Record(context.Background(), took.Seconds(), m.fleet)
 }
 
-func (m *metrics) RenewalFailed() { m.failures.Add(context.Background(), 1, m.fleet) }
+func (m *metrics) RequestFailed() { m.failures.Add(context.Background(), 1, m.fleet) }
 
 func (m *metrics) StartedBehind() { m.stale.Add(context.Background(), 1, m.fleet) }
 

@@ -1,0 +1,82 @@
+package claims
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
+)
+
+// Entry is the newest that a process knows of one Lease.
+type Entry struct {
+	Lease
+	// Since is when the claim was first seen. That is later than its holder sent it, which makes expiry safe.
+	Since time.Duration
+	// OrphanAt is when a patched holder is known to have had no heartbeat for its lease duration.
+	OrphanAt time.Duration
+	// seenInStep is the step in which the Lease was last seen.
+	seenInStep uint64
+
+	// displaced is the claim that a deletion, an edit or a restore took away while its
+	// holder may be working still. It has no holder if an elector made the last change.
+	displaced Claim
+	// contested means that the Lease has since named another holder, who may be working too.
+	contested bool
+
+	machine.Pacer
+	sent Attempt
+}
+
+// Displaced reports whether something other than an elector has taken a claim away, whose holder may be working still.
+func (e *Entry) Displaced() bool { return e.displaced.Holder != "" }
+
+// DisplacedUntil is when the holder of the displaced claim must have stopped, or 0 if there is none.
+func (e *Entry) DisplacedUntil() time.Duration {
+	if !e.Displaced() {
+		return 0
+	}
+	return e.Since + cmp.Or(e.displaced.MaxSilence, e.displaced.Duration)
+}
+
+// update takes in a newer state of the Lease.
+func (e *Entry) update(now time.Duration, next Lease) {
+	before := e.Lease
+	if !next.Exists() {
+		// Whoever creates the Lease again goes on counting its transitions.
+		next.Claim = Claim{Group: before.Group, Transitions: before.Transitions}
+		next.ResourceVersion = max(next.ResourceVersion, before.ResourceVersion)
+	}
+	e.Lease = next
+	if next.ResourceVersion != before.ResourceVersion || next.UID != before.UID {
+		// A write on the new state may succeed, so the back-off ends.
+		e.Pacer = machine.Pacer{Outstanding: e.Outstanding}
+	}
+	if next.Claim == before.Claim {
+		return
+	}
+
+	e.Since, e.OrphanAt = now, machine.Never
+	switch {
+	case madeByElector(before.Claim, next.Claim):
+		e.displaced, e.contested = Claim{}, false
+		return
+	case !e.Displaced():
+		e.displaced, e.contested = before.Claim, false
+	}
+	e.contested = e.contested || next.Holder != "" && processOf(next.Holder) != processOf(e.displaced.Holder)
+}
+
+// madeByElector reports whether electors that keep to the rules can have made a change. An unpatched
+// elector breaks them in one case: when it fails to renew, it releases the Lease whoever holds it.
+func madeByElector(before, after Claim) bool {
+	switch {
+	case after.Renewed < before.Renewed:
+		// An old copy was put back. Its count of transitions may be the higher, since a deletion restarts that.
+		return false
+	case after.Transitions != before.Transitions:
+		return after.Transitions > before.Transitions
+	case after.Holder != "":
+		return after.Holder == before.Holder
+	}
+	return before.Holder != "" && !IsPatched(before.Holder) && after.Duration == releasedByUnpatched
+}

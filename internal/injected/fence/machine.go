@@ -1,0 +1,150 @@
+// Package fence is the state machine for a fleet in which each process works out for itself
+// which units are its own. The processes' views differ while something changes, and the fence keeps
+// two of them from working on one unit at once. docs/argocd-fence.md lists what it does not promise.
+//
+// No unpatched process reads its Leases, so its claims are tied to their holder's slot. At rest
+// it writes only heartbeats, however many units there are.
+package fence
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/machine"
+)
+
+// Prefix begins the name of every unit's Lease.
+const Prefix = "everyshard-cluster."
+
+// WantKey is what stands for a unit's Lease in [claims.Shard.Wants].
+func WantKey(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+
+// Machine is one process's side of the fence. It is not safe for concurrent use.
+type Machine struct {
+	claims.Core
+	// With failover, the process takes the units of a missing one, and so runs no unit without a claim.
+	failover bool
+
+	// units is sorted by name, and has a unit for each Lease that is assigned or exists.
+	units []*unit
+	assignment
+	// barred means that a list was forbidden and none has succeeded. firstListAt is when the first one did.
+	barred      bool
+	firstListAt time.Duration
+	// silentUntil is the last time that this process's own heartbeats were failing.
+	// It judges no peer until a retry period after that.
+	silentUntil time.Duration
+	// room is how many more requests may be sent for units, and lastRetryAt is the end of the queue of failed ones.
+	room        int
+	lastRetryAt time.Duration
+}
+
+// Assign tells the machine how the process sees the fleet from now on.
+type Assign struct {
+	// Shard is the process's own. It owns nothing unless that is from 0 to Shards-1.
+	Shard, Shards int
+	// ShardOf has each unit's shard. The names begin with [Prefix], and differ after their last dot.
+	ShardOf map[string]int
+	// AllPatched means that every process runs a fence. Otherwise a shard with no member may be working all the same.
+	AllPatched bool
+}
+
+func (Assign) IsEvent() {}
+
+// New returns the machine of a process that has just started. Its first event must be an [Assign].
+func New(config claims.Config, failover bool) *Machine {
+	m := &Machine{failover: failover, firstListAt: machine.Never, room: window}
+	m.heardAt, m.seenRenewed = map[int]time.Duration{}, map[string]bool{}
+	m.Core = claims.NewCore(config, m.noteChange)
+	return m
+}
+
+// Step applies an event at the given time, which never goes back.
+func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
+	m.BeginStep(now)
+	if m.Joined() && !m.beating() {
+		m.silentUntil = now
+	}
+	switch event := event.(type) {
+	case Assign:
+		m.assign(event)
+	case claims.Answered:
+		m.noteAnswer(m.ApplyAnswer(event), event)
+	case claims.Drained:
+		m.unit(event.Unit).noteDrained()
+	case claims.Stuck:
+		m.unit(event.Unit).stuck = true
+	case claims.Listed:
+		m.Apply(event)
+		m.noteList(event.Outcome)
+	default:
+		m.Apply(event)
+	}
+
+	m.ListIfDue()
+	if m.HasListed {
+		m.CheckSlot()
+		// After an outage of the API server every member is silent, so the others get time to write again.
+		if m.beating() && m.DueElseWake(m.silentUntil+m.RetryPeriod) {
+			m.MarkSilent()
+		}
+	}
+	m.survey()
+	for _, u := range m.units {
+		m.updatePhase(u)
+		m.requestIfNeeded(u)
+		m.Publish(u.Name, u.phase, m.admitUntil(u))
+	}
+	if m.HasListed {
+		// Marking the slot as gone frees every claim at once, however few releases there is time for.
+		m.WriteSlot(claims.Member{Shard: m.shard}, m.Stopping && !slices.ContainsFunc(m.units, (*unit).working))
+	}
+	m.forgetRemoved()
+	return m.FinishStep(m.released)
+}
+
+// beating reports whether the process has a slot, and a heartbeat that is young enough to vouch for a claim.
+func (m *Machine) beating() bool { return m.Joined() && m.Now < m.BeatAt()+m.RenewDeadline }
+
+func (m *Machine) assign(a Assign) {
+	for _, name := range slices.Sorted(maps.Keys(a.ShardOf)) {
+		m.unit(name)
+	}
+	if a.Shard >= a.Shards {
+		a.Shard = -1
+	}
+	var wants []string
+	for _, u := range m.units {
+		if u.shard, u.assigned = a.ShardOf[u.Name]; u.assigned && u.shard == a.Shard {
+			wants = append(wants, u.key)
+		}
+	}
+	m.shard, m.allPatched, m.surveyed = &claims.Shard{Index: a.Shard, Of: a.Shards, Wants: strings.Join(wants, " ")}, a.AllPatched, false
+}
+
+// unit returns the unit with that name, and adds it if it is new.
+func (m *Machine) unit(name string) *unit {
+	i, found := slices.BinarySearchFunc(m.units, name, func(u *unit, name string) int { return strings.Compare(u.Name, name) })
+	if !found {
+		m.units = slices.Insert(m.units, i, &unit{Entry: m.Entry(name), key: WantKey(name), claimlessSince: machine.Never, spareSince: machine.Never})
+	}
+	return m.units[i]
+}
+
+// forgetRemoved drops the units of which nothing is left, or they would pile up where clusters come and go.
+func (m *Machine) forgetRemoved() {
+	m.units = slices.DeleteFunc(m.units, func(u *unit) bool {
+		if u.assigned || u.Exists() || u.working() || u.Outstanding || m.Now < u.DisplacedUntil() {
+			return false
+		}
+		m.Forget(u.Entry)
+		return true
+	})
+}
+
+func (m *Machine) released() bool {
+	return !slices.ContainsFunc(m.units, func(u *unit) bool { return u.Outstanding || m.Holds(u.Entry) })
+}

@@ -1,0 +1,55 @@
+package machine
+
+import "time"
+
+// Event is something that a state machine is told. Each machine adds one event of its own to those here.
+type Event interface{ IsEvent() }
+
+type (
+	// Tick says only that time has passed.
+	Tick struct{}
+
+	// Answered ends a read, a write or a deletion.
+	Answered[L any] struct {
+		Name    string
+		Outcome Outcome
+		// Lease is the state after the request, if the outcome is OK.
+		Lease L
+		// RetryAfter is the wait that the server asked for, if the outcome is Throttled.
+		RetryAfter time.Duration
+	}
+
+	// Listed ends a list.
+	Listed[L any] struct {
+		Outcome         Outcome
+		ResourceVersion uint64
+		Leases          []L
+	}
+
+	// Watched passes on a change of a Lease, which may be late. A watch that follows a list
+	// skips no change. A watch of a single Lease may skip, repeat or reorder changes.
+	Watched[L any] struct{ Lease L }
+
+	// WatchExpired says that the watch cannot go on without a new list.
+	WatchExpired struct{}
+
+	// Drained says that a unit has been demoted, and that the tasks which began before then have returned.
+	// After a [Stuck], it comes when the stuck tasks return, even if the unit is active again.
+	Drained[U comparable] struct{ Unit U }
+
+	// Stuck says that a task of a draining or lapsed unit has outlasted the drain's patience.
+	// It comes at most once for each drain.
+	Stuck[U comparable] struct{ Unit U }
+
+	// Stop asks the machine to drain its units, release them and leave.
+	Stop struct{}
+)
+
+func (Tick) IsEvent()         {}
+func (Answered[L]) IsEvent()  {}
+func (Listed[L]) IsEvent()    {}
+func (Watched[L]) IsEvent()   {}
+func (WatchExpired) IsEvent() {}
+func (Drained[U]) IsEvent()   {}
+func (Stuck[U]) IsEvent()     {}
+func (Stop) IsEvent()         {}
