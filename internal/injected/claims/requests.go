@@ -25,8 +25,9 @@ type Attempt struct {
 // IsClaim reports whether the attempt takes or renews a unit's Lease.
 func (a Attempt) IsClaim() bool { return a.Verb == machine.Write && a.Lease.Holder != "" }
 
+// backOff leaves room for the jitter, so that the whole wait is within a turn and a renewal period.
 func (c *Core) backOff(p *machine.Pacer, doublings int) {
-	p.BackOff(c.Now, c.Jitter, min(c.Turn(), c.RenewalPeriod()), doublings)
+	p.BackOff(c.Now, c.Jitter, 0, min(c.Turn(), c.RenewalPeriod())*5/6, doublings)
 }
 
 func (c *Core) maySend(p *machine.Pacer) bool { return !p.Outstanding && c.DueElseWake(p.NotBefore) }

@@ -46,9 +46,9 @@ type Pacer struct {
 }
 
 // BackOff puts off the next request. The wait doubles with each failure, and reaches the
-// longest after the given number of doublings. Jitter shortens it by up to a fifth.
-func (p *Pacer) BackOff(now time.Duration, jitter Jitter, longest time.Duration, doublings int) {
-	wait := longest >> max(0, doublings-p.Failures)
+// longest after the given number of doublings. Jitter then adds up to a fifth.
+func (p *Pacer) BackOff(now time.Duration, jitter Jitter, shortest, longest time.Duration, doublings int) {
+	wait := max(shortest, longest>>max(0, doublings-p.Failures))
 	p.Failures++
-	p.NotBefore = now + wait - jitter.UpTo(wait/5)
+	p.NotBefore = now + wait + jitter.UpTo(wait/5)
 }

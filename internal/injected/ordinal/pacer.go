@@ -6,8 +6,12 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-// conflictWindow is the longest wait after a first conflict. Each further conflict doubles it.
-const conflictWindow = 10 * time.Millisecond
+const (
+	// conflictWindow is the longest wait after a first conflict. Each further conflict doubles it.
+	conflictWindow = 10 * time.Millisecond
+	// failureDoublings is how many failures it takes for the back-off to reach its longest.
+	failureDoublings = 5
+)
 
 // attempt is a request that has been sent.
 type attempt struct {
@@ -104,9 +108,8 @@ func (p *pacer) noteConflict(now time.Duration, readNext bool, members int) {
 // backOff waits at least as long as asked, but never so long that the pod's own bucket would stop.
 func (p *pacer) backOff(now time.Duration, readNext bool, atLeast time.Duration) {
 	longest := min(p.RetryPeriod, p.RenewDeadline/3)
-	wait := max(longest>>max(0, 5-p.Failures), atLeast)         
-	p.Failures++                                                
-	p.NotBefore = now + min(wait+p.jitter.UpTo(wait/5), longest)
+	p.BackOff(now, p.jitter, atLeast, longest, failureDoublings)
+	p.NotBefore = min(p.NotBefore, now+longest)
 	p.nextBeatAt, p.MustRead = 0, p.MustRead || readNext
 }
 
