@@ -75,12 +75,15 @@ func BenchmarkDeploymentHandoff(b *testing.B) {
 	s.Probe.Duration = 50 * time.Millisecond
 	fleet.RunTogether(b, 3*time.Second, stockAndPatched("SIGTERM", s, staggered(func(f *fleet.Fleet) fleet.Figures {
 		since := time.Now()
-		for len(f.Handoffs(since)) < 300 {
-			p, _ := busiest(f)
-			f.Must(f.DeletePod(f.Context(), p.Pod))
-			f.AwaitExit(p)
-			settle(f)
-		}
+		// The pods' informers see the jobs, so each release has marks to wait for.
+		f.MakeJobsDuring(func() {
+			for len(f.Handoffs(since)) < 300 {
+				p, _ := busiest(f)
+				f.Must(f.DeletePod(f.Context(), p.Pod))
+				f.AwaitExit(p)
+				settle(f)
+			}
+		})
 		var gaps []float64
 		for _, h := range f.Handoffs(since) {
 			gaps = append(gaps, h.Gap().Seconds())

@@ -49,9 +49,11 @@ func measureHandoffs(disturb func(*fleet.Fleet)) func(*fleet.Fleet) fleet.Figure
 		}
 		settle(f)
 		since := time.Now()
-		for time.Since(since) < period {
-			disturb(f)
-		}
+		f.MakeJobsDuring(func() {
+			for time.Since(since) < period {
+				disturb(f)
+			}
+		})
 		gaps := map[string][]float64{}
 		for _, h := range f.Handoffs(since) {
 			kind := "to-starting"

@@ -14,11 +14,10 @@ import (
 	"github.com/everyshard/everyshard/test/internal/probe"
 )
 
-// WantEachJobDoneOnce makes ten jobs a second while the changes are made, and then judges what the pods did with them.
-func (f *Fleet) WantEachJobDoneOnce(changes func()) {
-	f.Helper()
+// MakeJobsDuring makes ten jobs a second while the changes are made, and returns how many it made.
+func (f *Fleet) MakeJobsDuring(changes func()) (made int) {
 	var making sync.WaitGroup
-	made, stop := 0, make(chan struct{})
+	stop := make(chan struct{})
 	making.Go(func() {
 		for ; ; made++ {
 			select {
@@ -36,12 +35,16 @@ func (f *Fleet) WantEachJobDoneOnce(changes func()) {
 			}
 		}
 	})
-	func() {
-		defer making.Wait()
-		defer close(stop)
-		changes()
-	}()
+	defer making.Wait()
+	defer close(stop)
+	changes()
+	return
+}
 
+// WantEachJobDoneOnce makes jobs while the changes are made, and then judges what the pods did with them.
+func (f *Fleet) WantEachJobDoneOnce(changes func()) {
+	f.Helper()
+	made := f.MakeJobsDuring(changes)
 	var doers map[string][]string
 	f.Await("every job to be done", func() bool {
 		doers = map[string][]string{}
