@@ -71,7 +71,7 @@ func (c *cluster) checkTakeover(name string, writer *process) {
 		return
 	}
 	s := c.History[name][len(c.History[name])-1]
-	if s.Holder != "" && !s.Tampered && s.Writer.pod != writer.pod && c.Now-s.At < s.Writer.pod.template.timings().LeaseDuration {
+	if s.Holder != "" && !s.Tampered && s.Writer.pod != writer.pod && c.Now-s.At < c.Soonest(s.Writer.pod.template.timings().LeaseDuration) {
 		c.Fail(fmt.Sprintf("two owners: %s takes %s from %s", writer.Name, name, s.Writer.Name))
 	}
 }

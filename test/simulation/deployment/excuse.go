@@ -68,11 +68,11 @@ func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 // overstays reports whether a stock process's claim ended by stock's own rules: it expired,
 // another stock process took it, or it was released half a retry period ago.
 func (t tenure) overstays(last state, after []state) bool {
-	if t.cluster.Now-last.At >= last.Duration {
+	if t.cluster.Now-last.At >= t.cluster.Soonest(last.Duration) {
 		return true
 	}
 	return slices.ContainsFunc(after, func(s state) bool {
-		return s.Writer != nil && s.Writer.member == nil && (s.Holder != "" || t.cluster.Now-s.At >= retryPeriod/2)
+		return s.Writer != nil && s.Writer.member == nil && (s.Holder != "" || t.cluster.Now-s.At >= t.cluster.Soonest(retryPeriod/2))
 	})
 }
 

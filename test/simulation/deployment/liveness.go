@@ -32,7 +32,7 @@ func (c *cluster) checkLiveness() {
 		return
 	}
 	c.checkedAt = c.Now
-	if c.Server.WriteTime > renewDeadline/2-100*time.Millisecond {
+	if c.Server.WriteTime > c.Soonest(renewDeadline/2)-100*time.Millisecond {
 		c.verySlowUntil = c.Server.SlowUntil
 	}
 	for r := range maxReconcilers {
@@ -67,7 +67,7 @@ func (c *cluster) checkLiveness() {
 // an obstacle must have ended for stock to have got over it by now.
 func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Limit {
 	patchedWaits := slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.able(reconciler, since) })
-	if slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.BlindUntil > max(0, since) }) {
+	if !slices.ContainsFunc(c.processes, func(p *process) bool { return p.able(reconciler, since) && !p.blindSince(since) }) {
 		return blinded
 	}
 	waits := func(buckets int) bool {
@@ -76,9 +76,6 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 	for _, name := range c.Names {
 		states := c.History[name]
 		unit, isBucket := c.units[name]
-		if !isBucket && slices.ContainsFunc(states, func(s state) bool { return s.Tampered && s.At > since }) {
-			return tamperedUnheld
-		}
 		if !isBucket || unit.Family != reconciler {
 			continue
 		}
@@ -88,6 +85,11 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 			switch {
 			case !waits(unit.Layout) && (s.Tampered && s.At > since || s.Holder != "" && failed && (s.At > since || holder.wroteAt > since-c.longestLease)):
 				return countChanges
+			case unit.Index != key%unit.Layout && waits(unit.Layout):
+			case holder != nil && holder.blindSince(since):
+				return blinded
+			case failed && c.slotTampered(s.Holder, since):
+				return tamperedUnheld
 			case unit.Index != key%unit.Layout:
 			case s.Tampered && s.At > since:
 				return tamperedUnheld
@@ -103,6 +105,17 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 		}
 	}
 	return ""
+}
+
+func (p *process) blindSince(since time.Duration) bool {
+	return p.member != nil && p.BlindUntil > max(0, since)
+}
+
+// slotTampered reports whether a person has changed a slot that named an identity, or made one name it.
+func (c *cluster) slotTampered(identity string, since time.Duration) bool {
+	return slices.ContainsFunc(c.Names, func(name string) bool {
+		return c.TamperedWithMember(name, since, func(m string) bool { return m == identity })
+	})
 }
 
 // claimant returns the process that a state names as the holder, or nil. An edit or a

@@ -32,7 +32,7 @@ func (p *process) troubledUntil() time.Duration {
 		return -time.Hour
 	}
 	// One that has never been allowed to list asks seldom.
-	if p.fence != nil && p.fence.Status().Forbidden {
+	if p.wasBarred && !p.hasListed {
 		until += leaseDuration / 2
 	}
 	return until + renewDeadline
@@ -50,10 +50,10 @@ func (f *fleet) excuse(a, b *world.Hold) world.Limit {
 		return f.excuseBesideStock(p, other, c)
 	case p.pod != other.pod && p.pod.ordinal == other.pod.ordinal && f.Now < max(other.StartedAt, p.HearsFrom())+retryPeriod:
 		return forceDeleted
-	case p.unclaimed[c] && (!p.pod.template.failover || p.wasBarred) && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
-		return cannotWrite
 	case f.tamperedUnseen(p, other, c):
 		return leaseTampered
+	case p.unclaimed[c] && (!p.pod.template.failover || p.wasBarred) && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
+		return cannotWrite
 	}
 	return ""
 }

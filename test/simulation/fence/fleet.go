@@ -65,7 +65,10 @@ type template struct {
 
 func newFleet(w *world.World) *fleet {
 	f := &fleet{World: w}
-	f.server = namespace.NewServer(w, func(writer *process, _, _ claims.Lease) bool {
+	f.server = namespace.NewServer(w, func(writer *process, _, next claims.Lease) bool {
+		if next.Member != nil && writer.named(next.Member.Identity) {
+			writer.beatAt = w.Now
+		}
 		if writer.wroteAt = w.Now; writer.Dead {
 			f.lastDeath = w.Now
 		}

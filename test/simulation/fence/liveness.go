@@ -26,6 +26,9 @@ type coverage struct {
 // checkLiveness requires that no cluster waits for long while a running replica takes it
 // for its own; or, with failover, while every replica knows of it.
 func (f *fleet) checkLiveness() {
+	for _, p := range f.processes {
+		p.checkClaims()
+	}
 	for c := range maxClusters {
 		if f.owners(c) > 0 || !f.secrets[c].exists {
 			f.servedAt[c] = f.Now

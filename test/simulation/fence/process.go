@@ -29,12 +29,12 @@ type process struct {
 	fence *fence.Machine
 	// nonce is part of every identity that it writes, and of no other's.
 	nonce string
-	// wroteAt is when the server last took a write of it.
-	wroteAt time.Duration
-	// unclaimed has the clusters that it last served without a claim.
+	// wroteAt is when the server last took a write of it, and beatAt when it last took a heartbeat.
+	wroteAt, beatAt time.Duration
+	// unclaimed has the clusters that it last held while the server had no good claim of it.
 	unclaimed [maxClusters]bool
-	// wasBarred: it was refused the Leases from its start.
-	wasBarred bool
+	// wasBarred means that a list was forbidden before any had succeeded.
+	wasBarred, hasListed bool
 }
 
 func (f *fleet) start(pod *pod) *process {
@@ -108,25 +108,37 @@ func (p *process) terminate() {
 	p.step(machine.Stop{})
 }
 
+// checkClaims notes, from the server's Leases, which clusters the process holds without a claim, and requires a cause for each.
+func (p *process) checkClaims() {
+	f := p.fleet
+	for c, hold := range p.Holds() {
+		if p.fence == nil || hold.Phase != world.Active && hold.Phase != world.Draining {
+			continue
+		}
+		before := p.unclaimed[c]
+		if p.unclaimed[c] = !p.named(f.Get(leaseNames[c]).Holder) || f.Now-p.beatAt > f.Soonest(renewDeadline); p.unclaimed[c] && !before {
+			f.checkCause(p, c, "runs without a claim")
+		}
+	}
+}
+
 // step is the fence's loop.
 func (p *process) step(event machine.Event) {
 	f := p.fleet
 	f.Steps++
 	out := p.fence.Step(p.Clock(), event)
-	status := p.fence.Status()
-	p.wasBarred = p.wasBarred || status.Forbidden
+	if listed, ok := event.(claims.Listed); ok {
+		p.hasListed = p.hasListed || listed.Outcome == machine.OK
+		p.wasBarred = p.wasBarred || !p.hasListed && listed.Outcome == machine.Forbidden
+	}
 	for c, hold := range p.Holds() {
 		phase := world.PhaseIn(out.Grant, leaseNames[c])
-		if now := slices.Contains(status.Unclaimed, leaseNames[c]); phase == world.Active && now != p.unclaimed[c] {
-			if p.unclaimed[c] = now; now {
-				f.checkCause(p, c, "runs without a claim")
-			}
-		}
 		if phase == world.Lapsed && hold.Phase != phase {
 			f.checkCause(p, c, "lets its claim lapse")
 		}
 		hold.Shift(phase)
 	}
+	p.checkClaims()
 	p.Admit(out.AdmitUntil)
 	if !out.Done {
 		p.Do(out)

@@ -1,7 +1,6 @@
 package namespace
 
 import (
-	"slices"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
@@ -37,12 +36,11 @@ func (s *Server[P]) Connect(self P, process *world.Process, timeout time.Duratio
 // Do sends an output's requests, and sets its alarm.
 func (c *Client[P]) Do(out claims.Output) {
 	for _, request := range out.Requests {
-		if request.Verb != machine.List {
+		if request.Verb == machine.List {
+			c.list()
+		} else {
 			c.send(request)
 		}
-	}
-	if slices.ContainsFunc(out.Requests, func(r claims.Request) bool { return r.Verb == machine.List }) {
-		c.list()
 	}
 	c.process.WakeAt(out.WakeAt, func() { c.step(machine.Tick{}) })
 }

@@ -37,6 +37,17 @@ func (play Play) trace(seed uint64) string {
 	return trace.String()
 }
 
+// drifting gives every fifth schedule clocks whose rates differ by up to a fifth. The docs allow
+// up to the ratio of the lease duration to the renew deadline, which here is 1.29 or more.
+func (play Play) drifting(seed uint64) Play {
+	return func(w *world.World) {
+		if seed%5 == 0 {
+			w.Drift = 0.2
+		}
+		play(w)
+	}
+}
+
 // Ceilings has, for each limit, how many schedules in 10,000 may reach it.
 type Ceilings map[world.Limit]int
 
@@ -62,7 +73,7 @@ func Schedules(t *testing.T, play Play, ceilings Ceilings) {
 		players.Go(func() {
 			for n := next.Add(1); n <= count; n = next.Add(1) {
 				seed := *firstSeed + n - 1
-				result := play.result(seed)
+				result := play.drifting(seed).result(seed)
 				mu.Lock()
 				steps, handoffs = steps+result.Steps, handoffs+result.Handoffs
 				for name, times := range result.Happened {
@@ -94,7 +105,7 @@ func Schedules(t *testing.T, play Play, ceilings Ceilings) {
 	}
 	if len(failed) > 0 {
 		seed := slices.Min(failed)
-		trace := strings.Split(play.trace(seed), "\n")
+		trace := strings.Split(play.drifting(seed).trace(seed), "\n")
 		if count > 1 {
 			trace = trace[max(0, len(trace)-traceTail):]
 		}
@@ -105,7 +116,7 @@ func Schedules(t *testing.T, play Play, ceilings Ceilings) {
 // Repeatable checks that a schedule is a function of its seed.
 func Repeatable(t *testing.T, play Play) {
 	for seed := range uint64(20) {
-		if first, second := play.trace(seed), play.trace(seed); first != second {
+		if first, second := play.drifting(seed).trace(seed), play.drifting(seed).trace(seed); first != second {
 			t.Fatalf("seed %d gave two traces:\n%s\nand\n%s", seed, first, second)
 		}
 	}

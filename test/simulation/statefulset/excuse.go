@@ -27,6 +27,11 @@ const (
 	lostLoan       world.Limit = "Record lost with a loan"
 	stuckShutdown  world.Limit = "Stuck reconcile at shutdown"
 	panickingKey   world.Limit = "Key that panics"
+
+	lostRestartsWaits world.Limit = "Record lost"
+	lateJoiner        world.Limit = "Pod joins after running without a claim"
+	takerFails        world.Limit = "Holder or taker fails"
+	killedAtScaleDown world.Limit = "Pod killed at a scale-down"
 )
 
 // excuse returns the limit that lets two holds overlap now, or "". Each is drawn as
@@ -99,12 +104,12 @@ func (c *cluster) hiddenFromInference(stock, borrower tenure) bool {
 		if r.Epoch == gain.claim.Epoch {
 			// A new record waits for higher pods, unless it looks like a fresh install.
 			fresh := len(r.Members) > 1 && r.Members[len(r.Members)-1].Ordinal == len(r.Members)-1
-			waited = waited || fresh || gain.at-s.at >= leaseDuration
+			waited = waited || fresh || gain.at-s.at >= c.Soonest(leaseDuration)
 		}
 		for i := range r.Members {
 			m := &r.Members[i]
 			wrote := m.Nonce != "" && (before == nil || before.Member(m.Ordinal) == nil || before.Member(m.Ordinal).Beat != m.Beat)
-			if m.Ordinal >= stock.pod.ordinal && wrote && !s.lost && gain.at-s.at < absenceGrace && slices.Contains(borrower.known, r) {
+			if m.Ordinal >= stock.pod.ordinal && wrote && !s.lost && gain.at-s.at < c.Soonest(absenceGrace) && slices.Contains(borrower.known, r) {
 				return false
 			}
 		}

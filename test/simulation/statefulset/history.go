@@ -4,12 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
-// history is what a process has been through.
+// history is what a process has been through. It is taken from what the process is sent, and not from what its state machine says.
 type history struct {
 	// wroteAt is when the server last took a write of it, or its start.
 	wroteAt time.Duration
@@ -27,10 +26,11 @@ type history struct {
 	knownAt time.Duration
 	// losses has the times that it has found the record lost.
 	losses []loss
-	// sawUnknownAt is when it last went by a record of an unknown version, and supersededAt
-	// when a record first made it take another process to have its place.
-	sawUnknownAt, supersededAt time.Duration
-	superseded                 bool
+	// learnt is the index of the newest state of the Lease that it knows, or -1.
+	learnt int
+	// sawUnknownUntil is when it last learnt that a record of an unknown version had gone, and
+	// supersededAt when it last learnt that another process had taken its place.
+	sawUnknownUntil, supersededAt time.Duration
 	// counted: it has read its StatefulSet.
 	counted bool
 	// gains has the circumstances in which it took each bucket.
@@ -51,30 +51,50 @@ type gain struct {
 	wroteAt time.Duration
 }
 
-func (p *process) noteAnswer(answer ordinal.Answered) {
-	if answer.Outcome == machine.OK {
-		p.read, p.readAt = answer.Lease.Record, p.cluster.Now
+// noteRead follows an answer that brought the process a state of its Lease, by its index in the Lease's history.
+func (p *process) noteRead(index int) {
+	p.read, p.readAt = p.lease.at(index).Record, p.cluster.Now
+	p.learn(index)
+}
+
+// noteWatched follows a watch event. A pod need go by one only if it shows a later record of the epoch that the pod knows.
+func (p *process) noteWatched(index int) {
+	if known, seen := p.lease.at(p.learnt).Record, p.lease.at(index).Record; known != nil && seen != nil && seen.Epoch == known.Epoch && seen.Serial > known.Serial {
+		p.learn(index)
 	}
 }
 
-func (p *process) noteStatus(status ordinal.Status) {
-	var last *ordinal.Record
-	if len(p.known) > 0 {
-		last = p.known[len(p.known)-1]
+func (p *process) learn(index int) {
+	if index <= p.learnt {
+		return
 	}
-	if status.Losses > len(p.losses) {
-		p.losses, p.superseded = append(p.losses, loss{p.cluster.Now, last, status.Lease.Record}), false
+	now, before, next := p.cluster.Now, p.lease.at(p.learnt), p.lease.at(index)
+	if len(p.known) > 0 && before.Record != nil && slices.ContainsFunc(p.lease.states[p.learnt+1:index+1], func(s state) bool { return s.lost }) {
+		p.losses = append(p.losses, loss{now, before.Record, next.Record})
 	}
-	if status.Superseded && !p.superseded {
-		p.supersededAt = p.cluster.Now
+	if before.Content == ordinal.UnknownVersion {
+		p.sawUnknownUntil = now
 	}
-	p.superseded = status.Superseded
-	if status.Lease.Content == ordinal.UnknownVersion {
-		p.sawUnknownAt = p.cluster.Now
+	if p.isReplacedIn(next.Record) && (!p.isReplacedIn(before.Record) || next.lost) {
+		p.supersededAt = now
 	}
-	if record := status.Lease.Record; record != nil && record != last {
-		p.known, p.knownAt = append(p.known, record), p.cluster.Now
+	if p.learnt = index; next.Record != nil && (len(p.known) == 0 || next.Record != p.known[len(p.known)-1]) {
+		p.known, p.knownAt = append(p.known, next.Record), now
 	}
+}
+
+// isReplacedIn reports whether a record, which may be nil, has another live process in the place of this one, which has written before.
+func (p *process) isReplacedIn(r *ordinal.Record) bool {
+	if r == nil || len(p.beats) == 0 {
+		return false
+	}
+	entry := r.Member(p.pod.ordinal)
+	return entry != nil && entry.Live() && entry.Nonce != p.nonce
+}
+
+// sawUnknownSince reports whether the newest state that the process knew was of an unknown version, at any time since the given one.
+func (p *process) sawUnknownSince(since time.Duration) bool {
+	return p.sawUnknownUntil > since || p.lease.at(p.learnt).Content == ordinal.UnknownVersion
 }
 
 func (p *process) noteShift(hold *world.Hold, phase world.Phase) {
@@ -114,7 +134,7 @@ func (t tenure) listedIn(r *ordinal.Record) bool { return t.lists(r, t.gain().na
 // has and is cancelling its work.
 func (t tenure) unawareOf(other tenure) bool {
 	return t.lapsed() || t.readAt < t.gain().at || !other.listedIn(t.read) ||
-		t.readAt-other.beats[t.read.Member(other.pod.ordinal).Beat] >= leaseDuration
+		t.readAt-other.beats[t.read.Member(other.pod.ordinal).Beat] >= t.cluster.Soonest(leaseDuration)
 }
 
 // unclaimed reports whether no record has listed it since it began.
@@ -126,7 +146,7 @@ func (t tenure) unclaimed() bool {
 
 // cannotWriteFor reports whether it has been trying in vain for that long. After a freeze it must have tried anew.
 func (t tenure) cannotWriteFor(period time.Duration) bool {
-	return t.cluster.Now-t.lastWrite() >= period && t.triedAt+longLease > t.ThawedAt()
+	return t.cluster.Now-t.lastWrite() >= t.cluster.Soonest(period) && t.triedAt+longLease > t.ThawedAt()
 }
 
 // lastWrite leaves out the writes that came after the bucket had lapsed.

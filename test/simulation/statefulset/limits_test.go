@@ -194,6 +194,38 @@ var limits = []struct {
 		c.requireServed(1)
 		c.lose(&c.leases[0], ordinal.Missing)
 	}},
+	{lostRestartsWaits, "a departed pod's absence grace begins again", func(c *cluster) {
+		c.running(3, patched(3))
+		c.scale(2)
+		c.Run(absenceGrace - retryPeriod)
+		c.lose(&c.leases[0], ordinal.Missing)
+	}},
+	{lateJoiner, "its first write makes the loans wait again", func(c *cluster) {
+		c.install(1, patched(4))
+		c.awaitSteady()
+		c.scaleAtOnce()
+		c.pod(1).LoseWrites(leaseDuration - retryPeriod)
+		c.Run(2 * leaseDuration)
+	}},
+	{takerFails, "it dies just before it would have claimed the bucket", func(c *cluster) {
+		failover := patched(3)
+		failover.failover = true
+		c.running(3, failover)
+		for ordinal := range 2 {
+			c.set.pod(ordinal).downUntil = c.Now + 3*leaseDuration
+			c.pod(ordinal).kill()
+			c.Run(leaseDuration * 2 / 3)
+		}
+	}},
+	{killedAtScaleDown, "another pod is frozen, so the StatefulSet's count proves nothing", func(c *cluster) {
+		c.set.readable = true
+		c.running(3, patched(3))
+		c.pod(1).Freeze(absenceGrace - retryPeriod)
+		c.Run(retryPeriod)
+		c.scale(2)
+		c.pod(2).pod.downUntil = c.Now + leaseDuration
+		c.pod(2).kill()
+	}},
 	{panickingKey, "each pod in turn borrows it and crashes", func(c *cluster) {
 		c.running(2, patched(3))
 		c.poisoned = func(b int) bool { return b == 2 }

@@ -14,6 +14,7 @@ import (
 // stopped for longer than a lease duration. That is so for any number of pods, while
 // none has failover.
 func (c *cluster) checkLiveness() {
+	c.checkCoverage()
 	for _, p := range c.processes {
 		if p.pod.template.failover {
 			c.failoverUntil = c.Now + longLease
@@ -38,7 +39,7 @@ func (c *cluster) checkLiveness() {
 		if limit := c.excuseStop(p, lease); limit != "" {
 			c.Reach(limit)
 		} else {
-			c.Fail(fmt.Sprintf("stopped: the home of %s has had no owner since %s", p.Name, p.stoppedAt.Round(time.Millisecond)))
+			c.Fail(fmt.Sprintf("stopped: the own bucket of %s has had no owner since %s", p.Name, p.stoppedAt.Round(time.Millisecond)))
 		}
 	}
 }
@@ -112,7 +113,7 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 	}
 
 	switch {
-	case p.sawUnknownAt > since:
+	case p.sawUnknownSince(since):
 		return unknownVersion
 	case slices.ContainsFunc(p.losses, func(l loss) bool { return l.at > since && (blocked(l.before) || blocked(l.after)) }):
 		return lostLoan

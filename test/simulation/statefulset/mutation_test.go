@@ -54,6 +54,9 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a pod that cannot read outwaits the process in its place", "unclaimed.go", " && at < m.successorSilentAt()", "", stopped),
 		rule("a stuck bucket is served again", "phase.go", "if m.phases[b] == machine.Draining && !m.stopping {", "if false {", stopped),
 		rule("a stuck bucket calls off a change of names", "propose.go", "self.Wants = record.Names", "", stopped),
+		rule("a dead borrower's loans are freed within a lease duration", "view.go", "(member.Timings.LeaseDuration)", "(2 * member.Timings.LeaseDuration)", stopped),
+		rule("failover frees a dead pod's own bucket at once", "verdict.go", " && !holder.Failover", "", stopped),
+		rule("a pod that the StatefulSet shows to be gone is dismissed", "propose.go", "m.dismissScaledAway(draft)", "", stopped),
 		rule("a dead fleet's entries are deleted", "propose.go", "m.dismissFormerFleet(draft)", "", stopped),
 	})
 }

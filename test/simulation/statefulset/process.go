@@ -38,7 +38,7 @@ func (c *cluster) start(pod *pod) {
 	p := &process{
 		Process: c.Start(fmt.Sprintf("pod %d#%d", pod.ordinal, c.started)),
 		cluster: c, pod: pod, lease: &c.leases[t.group], nonce: strconv.Itoa(c.started), stoppedAt: world.Never,
-		history: history{wroteAt: c.Now, beats: map[uint64]time.Duration{}, gains: map[*world.Hold]gain{}},
+		history: history{wroteAt: c.Now, learnt: -1, beats: map[uint64]time.Duration{}, gains: map[*world.Hold]gain{}},
 	}
 	pod.process, c.processes = p, append(c.processes, p)
 	if c.Tracing() {
@@ -107,10 +107,9 @@ func (p *process) tick() { p.step(machine.Tick{}) }
 
 // step is the member's loop.
 func (p *process) step(event machine.Event) {
-	c, now := p.cluster, p.Clock()
+	c := p.cluster
 	c.Steps++
-	out := p.engine.Step(now, event)
-	p.noteStatus(p.engine.Status(now))
+	out := p.engine.Step(p.Clock(), event)
 	if names := p.engine.Names(); names != p.names {
 		p.rename(names)
 	}

@@ -28,6 +28,14 @@ type state struct {
 	writer *process
 }
 
+// at returns a state by its index. Before the first, the Lease is missing.
+func (l *lease) at(index int) state {
+	if index < 0 {
+		return state{}
+	}
+	return l.states[index]
+}
+
 // store changes a Lease and tells the watches.
 func (c *cluster) store(l *lease, content ordinal.Content, record *ordinal.Record, lost bool) {
 	c.revision++
@@ -38,7 +46,7 @@ func (c *cluster) store(l *lease, content ordinal.Content, record *ordinal.Recor
 	l.states = append(l.states, state{Snapshot: l.Snapshot, at: c.Now, lost: lost})
 	for _, p := range c.processes {
 		if p.lease == l {
-			p.notify(l.Snapshot)
+			p.notify(len(l.states) - 1)
 		}
 	}
 }
@@ -53,10 +61,11 @@ func (p *process) send(request ordinal.Request) {
 		}
 	}
 	p.Call(record != nil, request.Timeout, func() func() {
-		answer := p.serve(request.Lease.ResourceVersion, record)
+		answer, index := p.serve(request.Lease.ResourceVersion, record), len(p.lease.states)-1
 		return func() {
-			p.triedAt = sentAt
-			p.noteAnswer(answer)
+			if p.triedAt = sentAt; answer.Outcome == machine.OK {
+				p.noteRead(index)
+			}
 			p.step(answer)
 		}
 	}, func(why world.Refusal) {
@@ -65,7 +74,7 @@ func (p *process) send(request ordinal.Request) {
 	})
 
 	// A freeze at a random time would almost never fall between a claim and its answer.
-	if base := p.engine.Status(0).Lease.Record; base != nil && record != nil && !slices.Equal(base.Holders, record.Holders) && c.Mishap(0.01) {
+	if base := p.lease.at(p.learnt).Record; base != nil && record != nil && !slices.Equal(base.Holders, record.Holders) && c.Mishap(0.01) {
 		c.Note("freeze with a write in flight")
 		p.Freeze(c.Between(0, 2*leaseDuration))
 	}
@@ -107,7 +116,7 @@ func (p *process) serve(base string, record *ordinal.Record) ordinal.Answered {
 }
 
 // notify is the watch. Its events keep their order unless the connection is flaky.
-func (p *process) notify(snapshot ordinal.Snapshot) {
+func (p *process) notify(index int) {
 	c := p.cluster
 	if p.engine == nil || !p.Hears() {
 		return
@@ -117,7 +126,10 @@ func (p *process) notify(snapshot ordinal.Snapshot) {
 	if c.Now < p.FlakyUntil {
 		delay = c.Between(0, 2*retryPeriod)
 	}
-	p.After(delay, func() { p.step(ordinal.Watched{Lease: snapshot}) })
+	p.After(delay, func() {
+		p.noteWatched(index)
+		p.step(ordinal.Watched{Lease: p.lease.states[index].Snapshot})
+	})
 }
 
 func describe(record *ordinal.Record) string {

@@ -42,6 +42,11 @@ type Process struct {
 // Start starts a process.
 func (w *World) Start(name string) *Process {
 	p := &Process{Name: name, StartedAt: w.Now, world: w, clockSince: w.Now, rate: 1, alarmAt: Never}
+	if w.Drift > 0 {
+		// The extremes are the likeliest to break a promise.
+		p.rate += w.Drift * float64(w.IntN(3)) / 2
+		w.Happened["clock at another rate"]++
+	}
 	w.processes = append(w.processes, p)
 	return p
 }
@@ -95,7 +100,7 @@ func (p *Process) WakeAt(at time.Duration, tick func()) {
 		p.world.Fail(p.Name + " asks to be woken in the past, and would spin")
 	} else if at < p.alarmAt {
 		p.alarmAt = at
-		p.After(time.Duration(float64(at-p.Clock())/p.rate), func() {
+		p.After(time.Duration(math.Ceil(float64(at-p.Clock())/p.rate)), func() {
 			if p.alarmAt == at {
 				p.alarmAt = Never
 				tick()

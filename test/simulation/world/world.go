@@ -37,6 +37,8 @@ type World struct {
 	Now time.Duration
 	// Calm means that nothing goes wrong unless a scenario makes it.
 	Calm bool
+	// Drift is how much faster than the world's clock a process's may run, as a fraction.
+	Drift float64
 	// Server is the state of the API server that is the same for every process.
 	Server Server
 	// LastChange is when any process last gained or lost a unit.
@@ -137,6 +139,11 @@ func (w *World) Mishap(probability float64) bool { return !w.Calm && w.Chance(pr
 // Between picks a duration from low up to high.
 func (w *World) Between(low, high time.Duration) time.Duration {
 	return low + time.Duration(w.Int64N(int64(high-low)))
+}
+
+// Soonest is the least time that can pass while a process's clock shows the given length.
+func (w *World) Soonest(length time.Duration) time.Duration {
+	return time.Duration(float64(length) / (1 + w.Drift))
 }
 
 // Latency picks the time that a message takes, one way.
