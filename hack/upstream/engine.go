@@ -13,6 +13,7 @@ import (
 	"github.com/everyshard/everyshard/internal/patch/gomod"
 	"github.com/everyshard/everyshard/internal/patch/graft"
 	"github.com/everyshard/everyshard/internal/patch/knative"
+	"github.com/everyshard/everyshard/internal/patch/route"
 )
 
 // A merge moves a wrapper into the file of the function that it wraps, which
@@ -47,7 +48,7 @@ func addEngine(t *tree, ours fs.FS) {
 		return
 	}
 	d := graft.NewDraft(t.base)
-	stamp, err := knative.Tree{Go: mod.Go}.Target().Apply(d)
+	stamp, err := knative.Dependency.Target(route.Tree{Go: mod.Go}).Apply(d)
 	if !t.check(err) {
 		return
 	}

@@ -92,7 +92,7 @@ func TestImportThatIsNotVendored(t *testing.T) {
 	p := newPlace(t).app("v0.3.0", "").write(files{"main.go": strings.Replace(mainGo, `_ "knative.dev/pkg/controller"`, "", 1)})
 	p.run("go", "mod", "vendor")
 	defer inject(injected)
-	inject(injected.with(files{"compat/more.go": "package compat\n\nimport _ \"go.opentelemetry.io/otel\"\n"}))
+	inject(injected.with(files{"internal/injected/knative/env/more.go": "package env\n\nimport _ \"go.opentelemetry.io/otel\"\n"}))
 
 	p.wantRefusal(Diff, `imports "go.opentelemetry.io/otel", which is not vendored`)
 	p.wantNote(p.patch(), "vendor/ was made afresh")

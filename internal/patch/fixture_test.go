@@ -101,20 +101,22 @@ func NewStatefulSetBucketAndSet(n int) (string, *hash.BucketSet, error) {
 `,
 	"wrappers/controller/everyshard.go.txt":           "package controller\n\nimport \"context\"\n\nfunc (c *Impl) RunContext(ctx context.Context, n int) error { return c.stockRunContext(ctx, n) }\n",
 	"wrappers/controller/everyshard_metrics.go.txt":   "package controller\n\nimport _ \"github.com/everyshard/everyshard/internal/injected/report/telemetry\"\n",
-	"internal/injected/knative/engine.go":             "package knative\n\nimport \"github.com/everyshard/everyshard/compat\"\n\nconst Label = compat.Label\n",
+	"internal/injected/knative/engine.go":             "package knative\n\nimport \"github.com/everyshard/everyshard/internal/injected/knative/env\"\n\nconst Label = env.Label\n",
 	"internal/injected/knative/engine_test.go":        "package knative\n",
 	"internal/injected/report/telemetry/telemetry.go": "package telemetry\n\nimport _ \"go.opentelemetry.io/otel/metric\"\n",
-	"compat/compat.go":                                "package compat\n\nconst Label = \"patched \"\n",
+	"internal/injected/knative/env/env.go":            "package env\n\nconst Label = \"patched \"\n",
 	"internal/injected/fence/fence.go":                "package fence\n",
 }
 
-func inject(f files) {
+func (f files) tree() fs.FS {
 	tree := fstest.MapFS{}
 	for name, text := range f {
 		tree[name] = &fstest.MapFile{Data: []byte(text)}
 	}
-	knative.Wrappers, knative.Relocation.Sources = tree, tree
+	return tree
 }
+
+func inject(f files) { knative.Relocation.Wrappers, knative.Relocation.Sources = f.tree(), f.tree() }
 
 func published() map[string]files {
 	otel := files{"go.mod": "module go.opentelemetry.io/otel\n\ngo 1.23\n", "otel.go": "package otel\n", "metric/metric.go": "package metric\n"}
@@ -130,6 +132,7 @@ func published() map[string]files {
 		"knative.dev/pkg@v0.2.0":          miniature("v0.2.0"),
 		"knative.dev/pkg@v0.3.0":          withMetrics("v0.3.0", "v1.0.0"),
 		"knative.dev/pkg@v0.4.0":          withMetrics("v0.4.0", "v1.1.0"),
+		operatorsModule + "@v1.0.0":       operatorsFiles,
 		"example.com/fork@v0.9.0":         miniature("fork"),
 		"go.opentelemetry.io/otel@v1.0.0": otel,
 		"go.opentelemetry.io/otel@v1.1.0": otel,

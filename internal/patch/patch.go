@@ -7,11 +7,21 @@ package patch
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 
+	"github.com/everyshard/everyshard/internal/patch/argocd"
+	"github.com/everyshard/everyshard/internal/patch/gomod"
+	"github.com/everyshard/everyshard/internal/patch/knative"
+	"github.com/everyshard/everyshard/internal/patch/route"
 	"github.com/everyshard/everyshard/internal/patch/tekton"
 )
+
+// dependencies can be patched in the projects that require them. A project that requires several gets the first.
+var dependencies = []route.Dependency{knative.Dependency}
 
 // A Report tells the user what happened.
 type Report struct {
@@ -22,32 +32,15 @@ type Report struct {
 	Diff string
 }
 
-// A route is one way for the patch to reach a build.
-type route interface {
-	patch(context.Context) (proposal, error)
-	undo() (proposal, error)
-	// check says why the patch is not up to date and in effect. It needs no network.
-	check(context.Context) error
-	// advice says what is left for the user to do once the patch is in.
-	advice() []string
-}
-
 const upToDate = "The patch is up to date and in effect."
 
 // Apply patches the module in dir, or brings its patch up to date.
 func Apply(ctx context.Context, dir string) (Report, error) {
-	r, err := chooseRoute(ctx, dir, false)
+	p, err := proposePatch(ctx, dir, false)
 	if err != nil {
 		return Report{}, err
 	}
-	p, err := r.patch(ctx)
-	if err != nil {
-		return Report{}, err
-	}
-	if !p.empty() {
-		p.Notes = append(p.Notes, r.advice()...)
-	}
-	return p.carryOut(ctx, upToDate)
+	return carryOut(ctx, p, upToDate)
 }
 
 // Undo takes out what [Apply], or the output of [Diff], put in.
@@ -56,11 +49,11 @@ func Undo(ctx context.Context, dir string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	p, err := r.undo()
+	p, err := r.Undo()
 	if err != nil {
 		return Report{}, err
 	}
-	return p.carryOut(ctx, "There is no patch to undo.")
+	return carryOut(ctx, p, "There is no patch to undo.")
 }
 
 // Check returns an error if the patch is missing, stale, edited or not in effect.
@@ -69,63 +62,68 @@ func Check(ctx context.Context, dir string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return Report{Summary: upToDate}, r.check(ctx)
+	return Report{Summary: upToDate}, r.Check(ctx)
 }
 
 // Diff returns, for `git apply`, what patches a vendor directory or an upstream
 // checkout as it stands. It is empty if that is up to date.
 func Diff(ctx context.Context, dir string) (Report, error) {
-	r, err := chooseRoute(ctx, dir, true)
+	p, err := proposePatch(ctx, dir, true)
 	if err != nil {
 		return Report{}, err
 	}
-	p, err := r.patch(ctx)
-	if err != nil {
-		return Report{}, err
-	}
-	if p.empty() {
+	if p.Empty() {
 		return Report{Notes: append(p.Notes, "The diff is empty, because the patch is applied already. For the whole diff, run everyshard patch --undo first.")}, nil
 	}
-	prefix, err := pathInRepository(p.root)
-	return Report{Diff: p.changes.Under(prefix).Diff(), Notes: append(p.Notes, r.advice()...)}, err
+	diff, err := p.Diff()
+	return Report{Diff: diff, Notes: p.Notes}, err
 }
 
-func chooseRoute(ctx context.Context, dir string, forDiff bool) (route, error) {
+func proposePatch(ctx context.Context, dir string, forDiff bool) (route.Proposal, error) {
+	r, err := chooseRoute(ctx, dir, forDiff)
+	if err != nil {
+		return route.Proposal{}, err
+	}
+	p, err := r.Patch(ctx)
+	if err == nil && !p.Empty() {
+		p.Notes = append(p.Notes, r.Advice()...)
+	}
+	return p, err
+}
+
+func carryOut(ctx context.Context, p route.Proposal, ifEmpty string) (Report, error) {
+	if p.Empty() {
+		p.Summary = ifEmpty
+	}
+	return Report{Summary: p.Summary, Notes: p.Notes}, p.CarryOut(ctx)
+}
+
+func chooseRoute(ctx context.Context, dir string, forDiff bool) (route.Route, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	mod, err := readModule(dir)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a directory; name the one that holds your go.mod", dir)
+	}
+	mod, err := gomod.ReadMod(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return route.ForProject(ctx, dir, nil, dependencies, forDiff)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if target, ok := inPlaceTarget(mod); ok {
-		return newInPlaceRoute(dir, target)
+	if target, ok := argocd.Recognize(mod.Module); ok {
+		return route.InPlace(dir, target)
 	}
-	p, err := openProject(ctx, dir, mod)
-	if err != nil {
-		return nil, err
+	for _, dep := range dependencies {
+		if mod.Module == dep.Module {
+			return route.InPlace(dir, dep.Target(route.Tree{Go: mod.Go}), dep.NextStep)
+		}
 	}
-	r, err := p.route(forDiff)
-	if err == nil && mod != nil && mod.Module == tekton.Module {
-		r = tektonRoute{r, dir, forDiff}
+	r, err := route.ForProject(ctx, dir, mod, dependencies, forDiff)
+	if mod.Module == tekton.Module {
+		r = tekton.WithResolvers(r, dir, forDiff)
 	}
 	return r, err
-}
-
-// route chooses how to patch the project's knative.dev/pkg.
-func (p *project) route(forDiff bool) (route, error) {
-	vendor, err := openVendor(p.builds[0])
-	switch {
-	case err != nil:
-		return nil, err
-	case forDiff && p.usesCopy(p.builds[0]):
-		return nil, fmt.Errorf("%s is patched through a replace already; run everyshard patch --undo before you change to a diff", p.dir)
-	case forDiff && vendor == nil:
-		return nil, fmt.Errorf("%s has no vendor directory for a diff to apply to; run `go mod vendor` first, or leave out --diff", p.dir)
-	case forDiff, vendor != nil && vendor.stamp != nil && !p.usesCopy(p.builds[0]):
-		return vendorRoute{vendor, p}, nil
-	default:
-		return replaceRoute{p}, nil
-	}
 }

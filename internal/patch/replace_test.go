@@ -15,7 +15,11 @@ import (
 
 type operation func(context.Context, string) (Report, error)
 
-const inCopy = copyPath + "/"
+const (
+	copyPath     = "third_party/knative.dev/pkg"
+	inCopy       = copyPath + "/"
+	vendoredPath = "vendor/knative.dev/pkg"
+)
 
 func TestPatchAndUndo(t *testing.T) {
 	t.Parallel()
@@ -70,7 +74,7 @@ func TestCopyHoldsWhatItShould(t *testing.T) {
 		got := p.at(copyPath).snapshot()
 		for name, want := range map[string]bool{
 			"LICENSE": true, "docs/logo.png": true, ".github": false,
-			"internal/everyshard/compat/compat.go":              true,
+			"internal/everyshard/knative/env/env.go":            true,
 			"internal/everyshard/fence/fence.go":                false,
 			"internal/everyshard/knative/engine_test.go":        false,
 			"internal/everyshard/report/telemetry/telemetry.go": metrics,
@@ -200,10 +204,10 @@ func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
 			stock := prepare(patched)
 			r, err := chooseRoute(t.Context(), patched.dir, false)
 			patched.must(err)
-			undo, err := r.undo()
+			undo, err := r.Undo()
 			patched.must(err)
 
-			steps := undo.steps()
+			steps := undo.Steps()
 			for taken, next := range steps {
 				p := newPlace(t)
 				p.must(os.CopyFS(p.dir, os.DirFS(patched.dir)))
@@ -292,7 +296,7 @@ func TestOtherSourcesOfOurs(t *testing.T) {
 	p.patch()
 	p.wantOutput("newer v0.1.0")
 	p.wantVendorAsGoMakesIt("mod")
-	if _, err := os.Stat(p.at(inCopy + "internal/everyshard/compat").dir); !errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(p.at(inCopy + "internal/everyshard/knative/env").dir); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a package that is no longer injected stayed: %v", err)
 	}
 }

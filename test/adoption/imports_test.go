@@ -12,6 +12,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/patch/graft"
 	"github.com/everyshard/everyshard/internal/patch/knative"
+	"github.com/everyshard/everyshard/internal/patch/route"
 )
 
 func isStandard(pkg string) bool { return !strings.Contains(strings.Split(pkg, "/")[0], ".") }
@@ -20,7 +21,7 @@ func isStandard(pkg string) bool { return !strings.Contains(strings.Split(pkg, "
 // on the packages that the stock package it goes into needs.
 func TestPatchImportsOnlyWhatStockReaches(t *testing.T) {
 	d := graft.NewDraft(os.DirFS(strings.TrimSpace(run(t, root, "go", "list", "-m", "-f", "{{.Dir}}", knative.Module))))
-	_, err := knative.Tree{Go: "1.23"}.Target().Apply(d)
+	_, err := knative.Dependency.Target(route.Tree{Go: "1.23"}).Apply(d)
 	must(t, err)
 	if d.HasAdded(graft.Destination("internal/injected/argocd")) || d.HasAdded(graft.Destination("sharding")) {
 		t.Errorf("Argo CD's code is among %q", d.AddedDirs())
@@ -28,7 +29,7 @@ func TestPatchImportsOnlyWhatStockReaches(t *testing.T) {
 
 	for _, dir := range []string{"leaderelection", "controller"} {
 		stock := strings.Fields(run(t, root, "go", "list", "-deps", path.Join(knative.Module, dir)))
-		patched, err := knative.Reach(d, dir)
+		patched, err := d.Reach(knative.Module, dir)
 		if err != nil {
 			t.Fatal(err)
 		}

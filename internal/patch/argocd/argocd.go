@@ -2,7 +2,7 @@
 package argocd
 
 import (
-	_ "embed" // For the wrappers.
+	"embed"
 	"errors"
 	"fmt"
 	"path"
@@ -19,33 +19,16 @@ const (
 	controllerDir = "controller"
 	shardingDir   = "controller/sharding"
 	cacheDir      = "controller/cache"
-	memoryDir     = "util/cache"
-	metricsDir    = "controller/metrics"
 	commandDir    = "cmd/argocd-application-controller/commands"
 	wrapperFile   = "everyshard.go"
 )
 
 // The wrappers compile only inside Argo CD, so here they are text.
-var (
-	//go:embed wrappers/sharding.go.txt
-	shardingWrapper string
-	//go:embed wrappers/sharding_test.go.txt
-	shardingTestSetup []byte
-	//go:embed wrappers/controller.go.txt
-	controllerWrapper []byte
-	//go:embed wrappers/cache.go.txt
-	cacheWrapper []byte
-	//go:embed wrappers/memory.go.txt
-	memoryWrapper []byte
-	//go:embed wrappers/metrics.go.txt
-	metricsWrapper []byte
-	//go:embed wrappers/command.go.txt
-	commandWrapper []byte
-	//go:embed wrappers/secret.go.txt
-	secretWrapper string
-)
+//
+//go:embed wrappers
+var wrappers embed.FS
 
-var relocation = graft.Relocation{Sources: everyshard.Sources, Module: module}
+var relocation = graft.Relocation{Sources: everyshard.Sources, Wrappers: wrappers, Module: module}
 
 // Recognize returns the target for a module path, if that is Argo CD's. The
 // target of any major version but 3 refuses, by name.
@@ -69,15 +52,14 @@ func Recognize(modulePath string) (graft.Target, bool) {
 
 func wrapSharding(d *graft.Draft) error {
 	skips, err := skipsClusters(d)
-	wrapper := strings.Replace(shardingWrapper, "skipsClusters = true", fmt.Sprint("skipsClusters = ", skips), 1)
 	return errors.Join(
 		err,
 		d.Rename(graft.Func{Dir: shardingDir, Name: "NewClusterSharding"},
 			"func(db.ArgoDB, int, int, string) ClusterShardingCache"),
 		d.Rename(getClusterSharding,
 			"func(kubernetes.Interface, *settings.SettingsManager, string, bool) (ClusterShardingCache, error)"),
-		relocation.AddFile(d, path.Join(shardingDir, wrapperFile), []byte(wrapper)),
-		relocation.AddFile(d, path.Join(shardingDir, "everyshard_test.go"), shardingTestSetup),
+		relocation.AddWrapper(d, path.Join(shardingDir, wrapperFile), "sharding.go", "skipsClusters = true", fmt.Sprint("skipsClusters = ", skips)),
+		relocation.AddWrapper(d, path.Join(shardingDir, "everyshard_test.go"), "sharding_test.go"),
 	)
 }
 
@@ -85,13 +67,13 @@ func wrapController(d *graft.Draft) error {
 	return errors.Join(
 		d.Rename(startHook, "func(context.Context)"),
 		d.Rename(controllerMethod("needRefreshAppStatus"), "func(*appv1.Application, time.Duration, time.Duration) (bool, appv1.RefreshType, CompareWith)"),
-		relocation.AddFile(d, path.Join(memoryDir, wrapperFile), memoryWrapper),
-		relocation.AddFile(d, path.Join(controllerDir, wrapperFile), controllerWrapper),
+		relocation.AddWrapper(d, path.Join("util/cache", wrapperFile), "memory.go"),
+		relocation.AddWrapper(d, path.Join(controllerDir, wrapperFile), "controller.go"),
 		d.Rename(graft.Func{Dir: cacheDir, Receiver: "*liveStateCache", Name: "handleDeleteEvent"}, "func(string)"),
-		relocation.AddFile(d, path.Join(cacheDir, wrapperFile), cacheWrapper),
-		relocation.AddFile(d, path.Join(metricsDir, wrapperFile), metricsWrapper),
+		relocation.AddWrapper(d, path.Join(cacheDir, wrapperFile), "cache.go"),
+		relocation.AddWrapper(d, path.Join("controller/metrics", wrapperFile), "metrics.go"),
 		d.Rename(newCommand, "func() *cobra.Command"),
-		relocation.AddFile(d, path.Join(commandDir, wrapperFile), commandWrapper),
+		relocation.AddWrapper(d, path.Join(commandDir, wrapperFile), "command.go"),
 	)
 }
 
@@ -106,10 +88,9 @@ func wrapSecretReaders(d *graft.Draft) error {
 		return err
 	}
 	for _, reader := range readers {
-		wrapper := strings.NewReplacer("package db", "package "+path.Base(reader.Dir), " SecretToCluster", " "+reader.Name).Replace(secretWrapper)
 		if err := errors.Join(
 			d.Rename(reader, "func(*corev1.Secret) (*appv1.Cluster, error)"),
-			relocation.AddFile(d, path.Join(reader.Dir, wrapperFile), []byte(wrapper)),
+			relocation.AddWrapper(d, path.Join(reader.Dir, wrapperFile), "secret.go", "package db", "package "+path.Base(reader.Dir), " SecretToCluster", " "+reader.Name),
 		); err != nil {
 			return err
 		}

@@ -161,7 +161,7 @@ func TestThePatchImportsOnlyWhatArgoCDRequires(t *testing.T) {
 	}
 	required := regexp.MustCompile(`^(` + module + `|k8s.io/(api|apimachinery|client-go|utils)|golang.org/x/crypto|github.com/(sirupsen/logrus|spf13/cobra|prometheus/client_golang))(/|$)`)
 	for name := range contents(t, dir) {
-		for _, imported := range must(graft.NewDraft(os.DirFS(dir)).Imports(path.Dir(name))) {
+		for _, imported := range must(graft.NewDraft(os.DirFS(dir)).Reach(module, path.Dir(name))) {
 			if strings.Contains(imported, ".") && !required.MatchString(imported) {
 				t.Errorf("%s imports %s", path.Dir(name), imported)
 			}

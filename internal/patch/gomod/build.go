@@ -15,7 +15,7 @@ type Build []*Manifest
 
 // ReadWorkspace reads the build of a go.work file.
 func ReadWorkspace(path string) (Build, error) {
-	work, err := ReadWork(path)
+	work, err := (&Manifest{Path: path, workspace: true}).read()
 	if err != nil {
 		return nil, err
 	}
@@ -56,12 +56,7 @@ func (b Build) Pin(path string) string {
 	return pin
 }
 
-func later(a, b string) string {
-	if semver.Compare(a, b) < 0 {
-		return b
-	}
-	return a
-}
+func later(a, b string) string { return slices.MaxFunc([]string{a, b}, semver.Compare) }
 
 // Behind lists the modules that the build pins lower than dependency requires.
 func (b Build) Behind(dependency *Manifest) []string {

@@ -5,6 +5,7 @@ package gomod
 
 import (
 	"bytes"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -40,9 +41,6 @@ func ReadMod(dir string) (*Manifest, error) {
 
 // ParseMod parses the content of the go.mod at path.
 func ParseMod(path string, data []byte) (*Manifest, error) { return (&Manifest{Path: path}).with(data) }
-
-// ReadWork reads a go.work file.
-func ReadWork(path string) (*Manifest, error) { return (&Manifest{Path: path, workspace: true}).read() }
 
 func (m *Manifest) read() (*Manifest, error) {
 	data, err := os.ReadFile(m.Path)
@@ -191,4 +189,17 @@ func DirPath(from, to string) string {
 		return "./" + relative
 	}
 	return relative
+}
+
+// Relative returns the slash-separated path from one directory to a file or another directory.
+func Relative(from, to string) string { return filepath.ToSlash(filepath.Clean(DirPath(from, to))) }
+
+// IsOutside reports whether a path is no part of the module at the root of
+// tree, or is one of the dot files there, which configure its repository.
+func IsOutside(tree fs.FS, name string) bool {
+	if name == "vendor" || name[0] == '.' || filepath.Base(name) == ".git" {
+		return true
+	}
+	_, err := fs.Stat(tree, name+"/go.mod")
+	return err == nil
 }

@@ -94,17 +94,26 @@ func (d *Draft) Package(dir string) ([]GoFile, error) {
 	return files, nil
 }
 
-// Imports lists, sorted, what the package in dir imports.
-func (d *Draft) Imports(dir string) ([]string, error) {
-	files, err := d.Package(dir)
-	var imports []string
-	for _, file := range files {
-		for _, spec := range file.Syntax.Imports {
-			imports = append(imports, importPath(spec))
+// Reach lists, sorted, what the packages in dirs import, directly or through
+// other packages of the draft's module, whose path is given.
+func (d *Draft) Reach(module string, dirs ...string) ([]string, error) {
+	reached := map[string]bool{}
+	for queue := slices.Clone(dirs); len(queue) > 0; queue = queue[1:] {
+		files, err := d.Package(queue[0])
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			for _, spec := range file.Syntax.Imports {
+				pkg := importPath(spec)
+				if dir, inside := strings.CutPrefix(pkg, module+"/"); inside && !reached[pkg] {
+					queue = append(queue, dir)
+				}
+				reached[pkg] = true
+			}
 		}
 	}
-	slices.Sort(imports)
-	return slices.Compact(imports), err
+	return slices.Sorted(maps.Keys(reached)), nil
 }
 
 func importPath(spec *ast.ImportSpec) string { return strings.Trim(spec.Path.Value, "\"`") }

@@ -24,6 +24,8 @@ const InjectedDir = "internal/everyshard"
 type Relocation struct {
 	// Sources is our module's tree, normally everyshard.Sources.
 	Sources fs.FS
+	// Wrappers has each wrapper at wrappers/NAME.txt.
+	Wrappers fs.FS
 	// Module is the path of the module that receives them, such as "knative.dev/pkg".
 	Module string
 }
@@ -31,6 +33,15 @@ type Relocation struct {
 // Destination returns where a file or a package of ours goes, such as "internal/injected/knative".
 func Destination(name string) string {
 	return path.Join(InjectedDir, strings.TrimPrefix(name, "internal/injected/"))
+}
+
+// AddWrapper is [Relocation.AddFile] for one of the Wrappers, with pairs of texts replaced in it.
+func (r Relocation) AddWrapper(d *Draft, name, wrapper string, replacements ...string) error {
+	source, err := fs.ReadFile(r.Wrappers, "wrappers/"+wrapper+".txt")
+	if err != nil {
+		return err
+	}
+	return r.AddFile(d, name, []byte(strings.NewReplacer(replacements...).Replace(string(source))))
 }
 
 // AddFile adds a Go file to the draft, with the whole of each package of ours that it

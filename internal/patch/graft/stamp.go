@@ -57,12 +57,8 @@ func ReadStamp(tree fs.FS) (*Stamp, error) {
 	if err != nil || !content.Exists {
 		return nil, err
 	}
-	return parseStamp(content.Data)
-}
-
-func parseStamp(data []byte) (*Stamp, error) {
 	var stamp Stamp
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &stamp)
+	err = json.Unmarshal(bytes.TrimPrefix(content.Data, []byte("\ufeff")), &stamp)
 	if stamp.Format > stampFormat {
 		return nil, fmt.Errorf("%s has format %d, and this everyshard reads format %d; install a newer one", StampFile, stamp.Format, stampFormat)
 	}

@@ -5,31 +5,39 @@ import (
 	"embed"
 	"fmt"
 	"go/version"
-	"io/fs"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/everyshard/everyshard"
 	"github.com/everyshard/everyshard/internal/patch/graft"
+	"github.com/everyshard/everyshard/internal/patch/route"
 )
 
 // Module is the path of the patched module.
 const Module = "knative.dev/pkg"
 
+var packages = []string{"leaderelection", "controller", "injection"}
+
+// Dependency is knative.dev/pkg, as the routes need to know it.
+var Dependency = route.Dependency{
+	Module:   Module,
+	Edit:     edit,
+	Packages: packages,
+	Election: "leaderelection",
+	Widest:   "controller",
+	Concerns: concerns,
+	NextStep: nextStep,
+}
+
 // oldestGo is the go line of release-1.18, which our sources are written to.
 const oldestGo = "go1.23"
 
 // Relocation puts our packages into knative.dev/pkg.
-var Relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module}
+var Relocation = graft.Relocation{Sources: everyshard.Sources, Wrappers: wrappers, Module: Module}
 
-// The wrappers compile only inside knative.dev/pkg, so here they are text.
+// The wrappers compile only inside knative.dev/pkg, so here they are text, each under its path there.
 //
 //go:embed wrappers
 var wrappers embed.FS
-
-// Wrappers has each wrapper at wrappers/<its path in knative.dev/pkg>.txt.
-var Wrappers fs.FS = wrappers
 
 // renames lists each wrapped declaration with the signature that its wrapper expects.
 var renames = []struct {
@@ -42,19 +50,8 @@ var renames = []struct {
 	{graft.Func{Dir: "controller", Receiver: "*Impl", Name: "RunContext"}, "func(context.Context, int) error"},
 }
 
-// Tree says what the files of a tree to patch do not.
-type Tree struct {
-	// Go is the go line of the module, such as "1.24.0".
-	Go string
-	// Pruned is set in a vendor directory, which holds only the packages in use.
-	Pruned bool
-}
-
-// Target returns the patch for the tree.
-func (t Tree) Target() graft.Target { return graft.Target{Name: Module, Edit: t.edit} }
-
-func (t Tree) edit(d *graft.Draft) error {
-	files, err := t.wrappers(d)
+func edit(d *graft.Draft, tree route.Tree) error {
+	files, err := wrappersFor(d, tree)
 	if err != nil || len(files) == 0 {
 		return err
 	}
@@ -66,59 +63,36 @@ func (t Tree) edit(d *graft.Draft) error {
 			return err
 		}
 	}
-	if version.Compare("go"+t.Go, oldestGo) < 0 {
-		return fmt.Errorf("it is written for Go %s, so it is older than release-1.18; move to that release or a later one, as with `go get %s@release-1.18`", t.Go, Module)
+	if version.Compare("go"+tree.Go, oldestGo) < 0 {
+		return fmt.Errorf("it is written for Go %s, so it is older than release-1.18; move to that release or a later one, as with `go get %s@release-1.18`", tree.Go, Module)
 	}
 
 	for _, name := range files {
-		source, err := fs.ReadFile(Wrappers, "wrappers/"+name+".txt")
-		if err != nil {
-			return err
-		}
-		if err := Relocation.AddFile(d, name, source); err != nil {
+		if err := Relocation.AddWrapper(d, name, name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// wrappers lists the wrapper files that the tree can take.
-func (t Tree) wrappers(d *graft.Draft) ([]string, error) {
+// wrappersFor lists the wrapper files that the tree can take.
+func wrappersFor(d *graft.Draft, tree route.Tree) ([]string, error) {
 	var files []string
-	for _, dir := range []string{"leaderelection", "controller", "injection"} {
+	for _, dir := range packages {
 		sources, err := d.Package(dir)
 		if err != nil {
 			return nil, err
 		}
-		if len(sources) > 0 || !t.Pruned && dir != "injection" {
+		if len(sources) > 0 || !tree.Pruned && dir != "injection" {
 			files = append(files, dir+"/everyshard.go")
 		}
 	}
 
-	// Asking what stock controller imports, and not what go.mod requires, means
-	// that metrics never bring a module into a build that lacked it.
-	imports, err := Reach(d, "controller")
+	// Asking what the unpatched controller imports, and not what go.mod requires,
+	// means that metrics never bring a module into a build that lacked it.
+	imports, err := d.Reach(Module, "controller")
 	if slices.Contains(imports, "go.opentelemetry.io/otel") && slices.Contains(imports, "go.opentelemetry.io/otel/metric") {
 		files = append(files, "controller/everyshard_metrics.go")
 	}
 	return files, err
-}
-
-// Reach lists, sorted, what the packages in dirs import, directly or through
-// other packages of the module.
-func Reach(d *graft.Draft, dirs ...string) ([]string, error) {
-	reached := map[string]bool{}
-	for queue := slices.Clone(dirs); len(queue) > 0; queue = queue[1:] {
-		imports, err := d.Imports(queue[0])
-		if err != nil {
-			return nil, err
-		}
-		for _, pkg := range imports {
-			if dir, inside := strings.CutPrefix(pkg, Module+"/"); inside && !reached[pkg] {
-				queue = append(queue, dir)
-			}
-			reached[pkg] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(reached)), nil
 }

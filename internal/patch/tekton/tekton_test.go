@@ -55,7 +55,7 @@ func TestOnlyLackingChecksAreAdded(t *testing.T) {
 				if got := (checks{names["IsLeaderFor"], names["GetSelector"]}); got != test.want || !names["stockReconcile"] || err != nil {
 					t.Errorf("%s: the wrapper has %+v, %v; want %+v", dir, got, err, test.want)
 				}
-				imports, err := d.Imports(dir)
+				imports, err := d.Reach(Module, dir)
 				if !slices.Contains(imports, Module+"/internal/everyshard/knative/env") || err != nil {
 					t.Errorf("%s imports %q, %v", dir, imports, err)
 				}

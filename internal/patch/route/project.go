@@ -1,25 +1,21 @@
-package patch
+package route
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/everyshard/everyshard/internal/patch/advice"
 	"github.com/everyshard/everyshard/internal/patch/gomod"
 	"github.com/everyshard/everyshard/internal/patch/graft"
-	"github.com/everyshard/everyshard/internal/patch/knative"
 )
 
-// copyPath is where the patched copy goes, from the project's directory.
-const copyPath = "third_party/" + knative.Module
-
-// A project is a module, or the root of a workspace, that may depend on knative.dev/pkg.
+// A project is a module, or the root of a workspace, that may require the dependency.
 type project struct {
 	dir string
+	dep Dependency
 	// mod is nil at the root of a workspace that is not a module.
 	mod *gomod.Manifest
 	// builds starts with the one that the go command uses in dir. In a
@@ -27,19 +23,9 @@ type project struct {
 	builds []gomod.Build
 }
 
-// readModule returns the go.mod in dir, or nil.
-func readModule(dir string) (*gomod.Manifest, error) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("%s is not a directory; name the one that holds your go.mod", dir)
-	}
-	mod, err := gomod.ReadMod(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return mod, err
-}
-
-func openProject(ctx context.Context, dir string, mod *gomod.Manifest) (*project, error) {
+// ForProject returns the route to the first of deps that the project in dir requires or replaces.
+// mod is the go.mod in dir, or nil.
+func ForProject(ctx context.Context, dir string, mod *gomod.Manifest, deps []Dependency, forDiff bool) (Route, error) {
 	p := &project{dir: dir, mod: mod}
 	work, err := gomod.WorkFile(ctx, dir)
 	if err != nil {
@@ -60,18 +46,42 @@ func openProject(ctx context.Context, dir string, mod *gomod.Manifest) (*project
 	if len(p.builds) == 0 {
 		return nil, fmt.Errorf("%s has no go.mod; name the directory that holds yours", dir)
 	}
-	return p, nil
+	// A project that mentions none of them gets the first, whose route says what is missing.
+	p.dep = deps[max(0, slices.IndexFunc(deps, p.mentions))]
+	return p.route(forDiff)
 }
 
-func (p *project) copyDir() string { return filepath.Join(p.dir, filepath.FromSlash(copyPath)) }
+func (p *project) mentions(dep Dependency) bool {
+	return slices.ContainsFunc(p.manifests(), func(m *gomod.Manifest) bool { return m.Requires[dep.Module] != "" || m.Replaces(dep.Module) })
+}
+
+func (p *project) route(forDiff bool) (Route, error) {
+	vendor, err := openVendor(p.dep, p.builds[0])
+	switch {
+	case err != nil:
+		return nil, err
+	case forDiff && p.usesCopy(p.builds[0]):
+		return nil, fmt.Errorf("%s is patched through a replace already; run everyshard patch --undo before you change to a diff", p.dir)
+	case forDiff && vendor == nil:
+		return nil, fmt.Errorf("%s has no vendor directory for a diff to apply to; run `go mod vendor` first, or leave out --diff", p.dir)
+	case forDiff, vendor != nil && vendor.stamp != nil && !p.usesCopy(p.builds[0]):
+		return vendorRoute{p, vendor}, nil
+	default:
+		return replaceRoute{p}, nil
+	}
+}
+
+func (p *project) Advice() []string {
+	return append(advice.Notes(p.dep.Concerns, p.dir, p.manifests()), p.dep.NextStep)
+}
+
+func (p *project) copyDir() string { return filepath.Join(p.dir, filepath.FromSlash(p.dep.copyPath())) }
 
 // relative returns a path as a change set rooted at the project names it.
-func (p *project) relative(path string) string {
-	return filepath.ToSlash(filepath.Clean(gomod.DirPath(p.dir, path)))
-}
+func (p *project) relative(path string) string { return gomod.Relative(p.dir, path) }
 
 func (p *project) usesCopy(b gomod.Build) bool {
-	source, _ := b.Source(knative.Module)
+	source, _ := b.Source(p.dep.Module)
 	return source.Dir == p.copyDir()
 }
 
@@ -89,7 +99,7 @@ func (p *project) restored() ([]*gomod.Manifest, error) {
 	manifests := p.manifests()
 	for i, m := range manifests {
 		var err error
-		if manifests[i], err = m.Restore(knative.Module, p.copyDir()); err != nil {
+		if manifests[i], err = m.Restore(p.dep.Module, p.copyDir()); err != nil {
 			return nil, err
 		}
 	}
@@ -111,25 +121,25 @@ func (p *project) redirect() (redirection, error) {
 	if err != nil {
 		return redirection{}, err
 	}
-	stock := p.builds[0].With(restored...)
-	for _, m := range stock {
-		if m.Module == knative.Module {
-			return redirection{}, fmt.Errorf("the workspace uses %s from %s; run everyshard patch there, or drop it from go.work", knative.Module, m.Dir())
+	unpatched := p.builds[0].With(restored...)
+	for _, m := range unpatched {
+		if m.Module == p.dep.Module {
+			return redirection{}, fmt.Errorf("the workspace uses %s from %s; run everyshard patch there, or drop it from go.work", p.dep.Module, m.Dir())
 		}
 	}
-	source, required := stock.Source(knative.Module)
+	source, required := unpatched.Source(p.dep.Module)
 	if !required {
-		return redirection{}, notRequired(stock)
+		return redirection{}, p.notRequired(unpatched)
 	}
 
 	if _, err := os.Stat(filepath.Join(source.Dir, graft.StampFile)); source.Dir != "" && err == nil {
-		return redirection{}, fmt.Errorf("%s comes from %s, which everyshard has patched already; run this where that was done", knative.Module, p.describe(source))
+		return redirection{}, fmt.Errorf("%s comes from %s, which everyshard has patched already; run this where that was done", p.dep.Module, p.describe(source))
 	}
 
 	r := redirection{source: source}
 	inMod := false
 	if p.mod != nil {
-		alone, required := gomod.Build{p.mod}.With(restored...).Source(knative.Module)
+		alone, required := gomod.Build{p.mod}.With(restored...).Source(p.dep.Module)
 		inMod = required && alone == source
 		if required && !inMod {
 			differ := fmt.Sprintf("the workspace builds %s, and go.mod alone builds %s", p.describe(source), p.describe(alone))
@@ -142,20 +152,20 @@ func (p *project) redirect() (redirection, error) {
 	if inMod {
 		r.edited = append(r.edited, p.mod)
 	}
-	if !inMod || slices.ContainsFunc(stock, func(m *gomod.Manifest) bool { return m.Dir() != p.dir && m.Replaces(knative.Module) }) ||
-		stock.IsWorkspace() && stock[0].Replaces(knative.Module) {
+	if !inMod || slices.ContainsFunc(unpatched, func(m *gomod.Manifest) bool { return m.Dir() != p.dir && m.Replaces(p.dep.Module) }) ||
+		unpatched.IsWorkspace() && unpatched[0].Replaces(p.dep.Module) {
 		r.edited = append(r.edited, p.builds[0][0])
 	}
 	for i, m := range r.edited {
-		if r.edited[i], err = m.Redirect(knative.Module, p.copyDir()); err != nil {
+		if r.edited[i], err = m.Redirect(p.dep.Module, p.copyDir()); err != nil {
 			return redirection{}, err
 		}
 	}
 	return r, nil
 }
 
-func notRequired(b gomod.Build) error {
-	return fmt.Errorf("%s does not require %s, and is not a checkout of it or of Argo CD; run everyshard patch in your controller's module", b[0].Path, knative.Module)
+func (p *project) notRequired(b gomod.Build) error {
+	return fmt.Errorf("%s does not require %s, and is not a checkout of it or of Argo CD; run everyshard patch in your controller's module", b[0].Path, p.dep.Module)
 }
 
 // describe names a source in the same way in every checkout of the project.

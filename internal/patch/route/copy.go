@@ -1,4 +1,4 @@
-package patch
+package route
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/everyshard/everyshard/internal/patch/change"
 	"github.com/everyshard/everyshard/internal/patch/gomod"
 	"github.com/everyshard/everyshard/internal/patch/graft"
-	"github.com/everyshard/everyshard/internal/patch/knative"
 )
 
 // gitignore keeps a rule such as "controller" or "webhook", meant for a binary,
@@ -28,6 +26,8 @@ const gitignore = `# Written by everyshard. The build needs these files, whateve
 
 // An existingCopy is what is at the place of the copy. It is ours, or empty.
 type existingCopy struct {
+	// path leads to tree from the project's directory.
+	path string
 	tree fs.FS
 	// stamp is nil if there is no copy.
 	stamp *graft.Stamp
@@ -40,22 +40,22 @@ type existingCopy struct {
 var errNotOurs = errors.New("everyshard did not write it")
 
 func (p *project) openCopy() (existingCopy, error) {
-	c := existingCopy{tree: os.DirFS(p.copyDir())}
+	c := existingCopy{path: p.dep.copyPath(), tree: os.DirFS(p.copyDir())}
 	all, err := listFiles(c.tree, nil)
 	if err != nil {
-		return c, fmt.Errorf("cannot read %s: %w", copyPath, err)
+		return c, fmt.Errorf("cannot read %s: %w", c.path, err)
 	}
 	c.files = slices.DeleteFunc(slices.Clone(all), change.IsScratch)
 	c.leftovers = without(all, c.files)
 	if c.stamp, err = graft.ReadStamp(c.tree); err != nil {
-		return c, fmt.Errorf("%s: %w", copyPath, err)
+		return c, fmt.Errorf("%s: %w", c.path, err)
 	}
 	if len(c.files) > 0 && (c.stamp == nil || c.stamp.Copy == nil) {
-		return c, fmt.Errorf("%[1]s exists, and %[2]w; move it away or, if it is your fork, patch it in place with `everyshard patch %[1]s`", copyPath, errNotOurs)
+		return c, fmt.Errorf("%[1]s exists, and %[2]w; move it away or, if it is your fork, patch it in place with `everyshard patch %[1]s`", c.path, errNotOurs)
 	}
 	if c.stamp != nil {
 		if err := c.stamp.Unedited(c.tree); err != nil {
-			return c, fmt.Errorf("%s: %w", copyPath, err)
+			return c, fmt.Errorf("%s: %w", c.path, err)
 		}
 	}
 	return c, nil
@@ -74,11 +74,7 @@ func (c existingCopy) missing() []string { return without(c.ours(), c.files) }
 func (c existingCopy) foreign() []string { return without(c.files, c.ours()) }
 
 func without(paths, others []string) []string {
-	others = slices.Sorted(slices.Values(others))
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		_, found := slices.BinarySearch(others, path)
-		return found
-	})
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return slices.Contains(others, path) })
 }
 
 // changesTo returns what turns the copy into one with the wanted files, if any.
@@ -89,7 +85,7 @@ func (c existingCopy) changesTo(want map[string]change.Content) (change.Set, err
 	}
 	maps.Copy(all, want)
 	changes, err := change.To(c.tree, all)
-	return changes.Under(copyPath), err
+	return changes.Under(c.path), err
 }
 
 // A patchedCopy is the copy as it should be.
@@ -107,10 +103,10 @@ func (p *project) makeCopy(ctx context.Context, source gomod.Source, old existin
 	}
 	mod, err := gomod.ReadMod(dir)
 	if err != nil {
-		return patchedCopy{}, fmt.Errorf("cannot copy %s from %s: %w", knative.Module, origin.Source, err)
+		return patchedCopy{}, fmt.Errorf("cannot copy %s from %s: %w", p.dep.Module, origin.Source, err)
 	}
 	tree := os.DirFS(dir)
-	names, err := listFiles(tree, func(name string) bool { return isNotModule(tree, name) })
+	names, err := listFiles(tree, func(name string) bool { return gomod.IsOutside(tree, name) })
 	if err != nil {
 		return patchedCopy{}, err
 	}
@@ -122,7 +118,7 @@ func (p *project) makeCopy(ctx context.Context, source gomod.Source, old existin
 	if err != nil {
 		return patchedCopy{}, err
 	}
-	stamp, err := knative.Tree{Go: mod.Go}.Target().Apply(d)
+	stamp, err := p.dep.Target(Tree{Go: mod.Go}).Apply(d)
 	if err != nil {
 		return patchedCopy{}, fmt.Errorf("cannot patch %s: %w", origin.Source, err)
 	}
@@ -166,16 +162,6 @@ func (p *project) fetch(ctx context.Context, source gomod.Source, old existingCo
 	dir, sums, err := p.builds[0].Download(ctx, source.Module, []byte(strings.Join(known, "\n")))
 	origin.Sums = sums
 	return dir, err
-}
-
-// isNotModule reports whether a path is no part of the module at the root of
-// tree, or is one of the dot files there, which configure upstream's repository.
-func isNotModule(tree fs.FS, name string) bool {
-	if name == "vendor" || name[0] == '.' || path.Base(name) == ".git" {
-		return true
-	}
-	_, err := fs.Stat(tree, name+"/go.mod")
-	return err == nil
 }
 
 // listFiles lists the files of a tree, and the symbolic links that lead to

@@ -1,4 +1,4 @@
-package patch
+package route
 
 import (
 	"context"
@@ -13,50 +13,46 @@ import (
 	"github.com/everyshard/everyshard/internal/patch/change"
 	"github.com/everyshard/everyshard/internal/patch/gomod"
 	"github.com/everyshard/everyshard/internal/patch/graft"
-	"github.com/everyshard/everyshard/internal/patch/knative"
 )
 
-// Paths from the directory of a build.
-const (
-	vendorListPath = "vendor/modules.txt"
-	vendoredPath   = "vendor/" + knative.Module
-)
+// vendorListPath starts at the directory of a build.
+const vendorListPath = "vendor/modules.txt"
 
 var errOutdatedVendor = errors.New("run `go mod vendor` first")
 
 // A vendor is the vendor directory of a build. It is edited, not made afresh,
 // which needs no download and keeps whatever else the project has patched in it.
 type vendor struct {
+	dep      Dependency
 	build    gomod.Build
 	listFile change.Content
 	list     gomod.VendorList
-	// tree is the vendored knative.dev/pkg.
+	// tree is the vendored dependency.
 	tree fs.FS
 	// stamp is set if a diff patched the tree.
 	stamp *graft.Stamp
 }
 
 // openVendor returns nil if the build has no vendor directory.
-func openVendor(build gomod.Build) (*vendor, error) {
+func openVendor(dep Dependency, build gomod.Build) (*vendor, error) {
 	listFile, err := change.Read(os.DirFS(build.Dir()), vendorListPath)
 	list := gomod.ParseVendorList(listFile.Data)
 	if err != nil || !listFile.Exists || list.IsWorkspace() != build.IsWorkspace() {
 		return nil, err
 	}
-	tree := os.DirFS(filepath.Join(build.Dir(), filepath.FromSlash(vendoredPath)))
+	tree := os.DirFS(filepath.Join(build.Dir(), filepath.FromSlash(dep.vendoredPath())))
 	stamp, err := graft.ReadStamp(tree)
-	return &vendor{build, listFile, list, tree, stamp}, err
+	return &vendor{dep, build, listFile, list, tree, stamp}, err
 }
 
 // target returns the patch for the vendored tree, which must be of the version that the build asks for.
 func (v *vendor) target() (graft.Target, error) {
-	entry, ok := v.list.Entry(knative.Module)
-	if !ok || !entry.Agrees(v.build, knative.Module) {
-		return graft.Target{}, fmt.Errorf("%s and %s disagree about %s; %w", vendorListPath, filepath.Base(v.build[0].Path), knative.Module, errOutdatedVendor)
+	entry, ok := v.list.Entry(v.dep.Module)
+	if !ok || !entry.Agrees(v.build, v.dep.Module) {
+		return graft.Target{}, fmt.Errorf("%s and %s disagree about %s; %w", vendorListPath, filepath.Base(v.build[0].Path), v.dep.Module, errOutdatedVendor)
 	}
-	target := knative.Tree{Go: entry.Go, Pruned: true}.Target()
-	return graft.Target{Name: target.Name, Edit: func(d *graft.Draft) error {
-		if err := target.Edit(d); err != nil {
+	return graft.Target{Name: v.dep.Module, Edit: func(d *graft.Draft) error {
+		if err := v.dep.Edit(d, Tree{Go: entry.Go, Pruned: true}); err != nil {
 			return err
 		}
 		return v.hasImportsOf(d)
@@ -65,18 +61,18 @@ func (v *vendor) target() (graft.Target, error) {
 
 // hasImportsOf returns an error if the patched packages import one that is not vendored.
 func (v *vendor) hasImportsOf(d *graft.Draft) error {
-	imports, err := knative.Reach(d, "leaderelection", "controller", "injection")
+	imports, err := d.Reach(v.dep.Module, v.dep.Packages...)
 	missing := slices.DeleteFunc(imports, func(pkg string) bool {
 		host, _, _ := strings.Cut(pkg, "/")
-		return !strings.Contains(host, ".") || strings.HasPrefix(pkg, injectedPrefix+"/") || slices.Contains(v.list, pkg)
+		return !strings.Contains(host, ".") || strings.HasPrefix(pkg, v.injectedPrefix()+"/") || slices.Contains(v.list, pkg)
 	})
 	if len(missing) > 0 {
-		return fmt.Errorf("the patch imports %s, which is not vendored; import %s/controller somewhere, and %w", graft.List(missing), knative.Module, errOutdatedVendor)
+		return fmt.Errorf("the patch imports %s, which is not vendored; import %s/%s somewhere, and %w", graft.List(missing), v.dep.Module, v.dep.Widest, errOutdatedVendor)
 	}
 	return err
 }
 
-var injectedPrefix = knative.Module + "/" + graft.InjectedDir
+func (v *vendor) injectedPrefix() string { return v.dep.Module + "/" + graft.InjectedDir }
 
 // changes returns the changes to the build's directory that give the tree a
 // draft's content, and list the packages that the draft added and the replacements of after.
@@ -84,13 +80,13 @@ func (v *vendor) changes(d *graft.Draft, after gomod.Build) (change.Set, error) 
 	var packages []string
 	for _, dir := range d.AddedDirs() {
 		if strings.HasPrefix(dir, graft.InjectedDir) {
-			packages = append(packages, knative.Module+"/"+dir)
+			packages = append(packages, v.dep.Module+"/"+dir)
 		}
 	}
-	list := v.list.WithPackages(knative.Module, injectedPrefix, packages).WithReplacements(after, knative.Module)
+	list := v.list.WithPackages(v.dep.Module, v.injectedPrefix(), packages).WithReplacements(after, v.dep.Module)
 
 	changes, err := d.Changes()
-	changes = changes.Under(vendoredPath)
+	changes = changes.Under(v.dep.vendoredPath())
 	if !slices.Equal(list, v.list) {
 		changes = append(changes, change.File{Path: vendorListPath, Before: v.listFile, After: change.Text(list.Format(v.listFile.Data))})
 	}
@@ -136,12 +132,9 @@ func freshVendor(ctx context.Context, build gomod.Build) (change.Set, error) {
 			return nil, err
 		}
 		for _, name := range names {
-			want[name] = change.Content{}
-		}
-	}
-	for name := range want {
-		if want[name], err = change.Read(fresh, name); err != nil {
-			return nil, err
+			if want[name], err = change.Read(fresh, name); err != nil {
+				return nil, err
+			}
 		}
 	}
 	changes, err := change.To(old, want)

@@ -1,4 +1,4 @@
-package patch
+package route
 
 import (
 	"context"
@@ -6,6 +6,12 @@ import (
 	"os/exec"
 	"path/filepath"
 )
+
+// Diff returns the changes as `git apply` reads them.
+func (p Proposal) Diff() (string, error) {
+	prefix, err := pathInRepository(p.Root)
+	return p.Changes.Under(prefix).Diff(), err
+}
 
 // pathInRepository returns the path to dir from the top of its git work tree,
 // or "." outside one. git apply reads a diff's paths from the top, and skips
