@@ -59,6 +59,11 @@ func (r replaceRoute) Patch(ctx context.Context) (Proposal, error) {
 	}
 
 	sameUpstream := old.stamp != nil && maps.Equal(old.stamp.Copy.Files, next.stamp.Copy.Files)
+	if old.stamp != nil && !sameUpstream {
+		// An earlier everyshard may have renamed other declarations, so compare the old copy with today's patch on it.
+		again, err := r.makeCopy(ctx, gomod.Source{Dir: r.copyDir()}, old)
+		sameUpstream = err == nil && maps.Equal(again.stamp.Copy.Files, next.stamp.Copy.Files)
+	}
 	vendored, outdated, err := r.vendorChanges(redirect.edited, func(v *vendor, after gomod.Build) (change.Set, error) {
 		switch {
 		case !r.usesCopy(after):
