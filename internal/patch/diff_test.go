@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-// applyDiff sees that Diff writes nothing, and gives its output to git apply in the directory from.
-func (p place) applyDiff(from place) {
+// gitApplyDiff sees that Diff writes nothing, and gives its output to git apply in the directory from.
+func (p place) gitApplyDiff(from place) {
 	p.Helper()
 	before := p.snapshot()
 	report, err := Diff(p.Context(), p.dir)
@@ -15,7 +15,12 @@ func (p place) applyDiff(from place) {
 	p.wantFiles(before)
 	saved := place{p.T, p.TempDir()}.write(files{"everyshard.patch": report.Diff})
 	from.run("git", "apply", filepath.Join(saved.dir, "everyshard.patch"))
+}
 
+// applyDiff also sees that nothing is left to patch afterwards.
+func (p place) applyDiff(from place) {
+	p.Helper()
+	p.gitApplyDiff(from)
 	p.wantUpToDate()
 	if again, err := Diff(p.Context(), p.dir); again.Diff != "" || err != nil {
 		p.Fatalf("a second diff: %q, %v", again, err)

@@ -84,7 +84,29 @@ func (*Impl) RunContext(context.Context, int) error { return nil }
 	}
 }
 
+// injectionPackage is the part of knative.dev/pkg that releases up to 0.2.0 left unpatched.
+var injectionPackage = files{
+	"rest/config.go":         "package rest\n\ntype Config struct{}\n",
+	"controller/informer.go": "package controller\n\ntype Informer interface{}\n",
+	"injection/informers.go": `package injection
+
+import (
+	"context"
+
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/rest"
+)
+
+type impl struct{}
+
+func (*impl) SetupInformers(c context.Context, _ *rest.Config) (context.Context, []controller.Informer) {
+	return c, nil
+}
+`,
+}
+
 var injected = files{
+	"wrappers/injection/everyshard.go.txt": "package injection\n\nvar _ = (*impl).stockSetupInformers\n",
 	"wrappers/leaderelection/everyshard.go.txt": `package leaderelection
 
 import (
@@ -132,6 +154,7 @@ func published() map[string]files {
 		"knative.dev/pkg@v0.2.0":          miniature("v0.2.0"),
 		"knative.dev/pkg@v0.3.0":          withMetrics("v0.3.0", "v1.0.0"),
 		"knative.dev/pkg@v0.4.0":          withMetrics("v0.4.0", "v1.1.0"),
+		"knative.dev/pkg@v0.5.0":          miniature("v0.5.0").with(injectionPackage),
 		operatorsModule + "@v1.0.0":       operatorsFiles,
 		"example.com/fork@v0.9.0":         miniature("fork"),
 		"go.opentelemetry.io/otel@v1.0.0": otel,

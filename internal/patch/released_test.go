@@ -1,73 +1,97 @@
 package patch
 
 import (
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/everyshard/everyshard/internal/patch/graft"
 )
 
-// releasedTrees make, unpatched, each tree that testdata/921e62d has a diff for.
-var releasedTrees = map[string]struct {
-	make func(place)
-	// patched lists the directories that get the injected packages. The last has the stamp.
-	patched []string
-}{
-	"replace": {vendoredApp, []string{vendoredPath, copyPath}},
-	"vendor":  {vendoredApp, []string{vendoredPath}},
-	"argocd":  {func(p place) { p.must(os.CopyFS(p.dir, os.DirFS("argocd/testdata/fixture"))) }, []string{"."}},
+// A releasedDiff is a file of testdata that has what a release wrote, but for the files that it added.
+type releasedDiff struct {
+	name string
+	// dirs get the added files. The first has the stamp.
+	dirs []string
 }
+
+var (
+	replaceDiff   = releasedDiff{"replace.diff", []string{copyPath, vendoredPath}}
+	vendorDiff    = releasedDiff{"vendor.diff", []string{vendoredPath}}
+	argoCDDiff    = releasedDiff{"argocd.diff", []string{"."}}
+	resolversDiff = releasedDiff{"resolvers.diff", []string{"."}}
+)
+
+var importsInjection = files{"injection.go": "package main\n\nimport _ \"knative.dev/pkg/injection\"\n"}
 
 func vendoredApp(p place) { p.app("v0.1.0", "").run("go", "mod", "vendor") }
 
-// applyReleased applies a diff that has everything that commit 921e62d wrote
-// but its injected packages. Those get stand-ins, and the stamp their digests.
-func (p place) applyReleased(name string, patched []string) {
-	p.Helper()
-	diff, err := filepath.Abs("testdata/921e62d/" + name + ".diff")
-	p.must(err)
-	p.run("git", "apply", diff)
+func appWithInjection(p place) {
+	p.write(importsInjection).app("v0.5.0", "").run("go", "mod", "vendor")
+}
 
-	stamped := p.at(patched[len(patched)-1])
-	stamp, err := graft.ReadStamp(os.DirFS(stamped.dir))
-	p.must(err)
-	for _, name := range slices.Sorted(maps.Keys(stamp.Added)) {
-		if strings.HasPrefix(name, graft.InjectedDir) {
+func argoCDCheckout(p place) { p.must(os.CopyFS(p.dir, os.DirFS("argocd/testdata/fixture"))) }
+
+func tektonCheckout(p place) { p.write(importsInjection).tekton("v0.5.0") }
+
+// applyReleased applies a commit's diffs. Each added file gets a stand-in, and the stamp its digest.
+func (p place) applyReleased(commit string, diffs []releasedDiff) {
+	p.Helper()
+	for _, diff := range diffs {
+		file, err := filepath.Abs(filepath.Join("testdata", commit, diff.name))
+		p.must(err)
+		p.run("git", "apply", "--unidiff-zero", file)
+
+		stamped := p.at(diff.dirs[0])
+		stamp, err := graft.ReadStamp(os.DirFS(stamped.dir))
+		p.must(err)
+		for name, digest := range stamp.Added {
 			standIn := "package " + path.Base(path.Dir(name)) + "\n"
-			stamped.edit(graft.StampFile, stamp.Added[name], graft.Digest([]byte(standIn)))
-			for _, dir := range patched {
+			stamped.edit(graft.StampFile, name+`": "`+digest, name+`": "`+graft.Digest([]byte(standIn)))
+			for _, dir := range diff.dirs {
 				p.at(dir).write(files{name: standIn})
 			}
 		}
 	}
 }
 
-func TestTreeOfTheFirstRelease(t *testing.T) {
+func TestTreesThatReleasesPatched(t *testing.T) {
 	t.Parallel()
-	for name, tree := range releasedTrees {
+	for name, test := range map[string]struct {
+		commit string
+		make   func(place)
+		diffs  []releasedDiff
+	}{
+		"0.1.0 replace":        {"921e62d", vendoredApp, []releasedDiff{replaceDiff}},
+		"0.1.0 vendor":         {"921e62d", vendoredApp, []releasedDiff{vendorDiff}},
+		"0.1.0 Argo CD":        {"921e62d", argoCDCheckout, []releasedDiff{argoCDDiff}},
+		"0.2.0 replace":        {"8a7be89", appWithInjection, []releasedDiff{replaceDiff}},
+		"0.2.0 vendor":         {"8a7be89", appWithInjection, []releasedDiff{vendorDiff}},
+		"0.2.0 Argo CD":        {"8a7be89", argoCDCheckout, []releasedDiff{argoCDDiff}},
+		"0.2.0 Tekton replace": {"8a7be89", tektonCheckout, []releasedDiff{replaceDiff, resolversDiff}},
+		"0.2.0 Tekton vendor":  {"8a7be89", tektonCheckout, []releasedDiff{vendorDiff, resolversDiff}},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := newPlace(t)
-			tree.make(p)
-			stock := p.snapshot()
-			if name == "vendor" {
-				p.applyDiff(p)
-			} else {
-				p.patch()
+			test.make(p)
+			if test.diffs[0].name != argoCDDiff.name {
+				p.edit(vendoredPath+"/hash/hash.go", "package", "// The project has a patch of its own.\npackage")
 			}
+			stock := p.snapshot()
+			if test.diffs[0].name == vendorDiff.name {
+				p.gitApplyDiff(p)
+			}
+			p.patch()
 			fresh := p.snapshot()
 			p.undo()
 
-			p.applyReleased(name, tree.patched)
+			p.applyReleased(test.commit, test.diffs)
 			p.undo()
 			p.wantFiles(stock)
 
-			p.applyReleased(name, tree.patched)
+			p.applyReleased(test.commit, test.diffs)
 			p.wantRefusal(Check, "stale")
 			p.patch()
 			p.wantFiles(fresh)

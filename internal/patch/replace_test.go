@@ -222,7 +222,7 @@ func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
 	}
 }
 
-// Commit 921e62d renamed every file before it deleted any.
+// A patch that is killed while it writes the stamp leaves only a temporary file. Release 0.1.0 could leave several.
 func TestUndoRemovesLeftoversThatHaveNoStamp(t *testing.T) {
 	t.Parallel()
 	p := newPlace(t).app("v0.1.0", "")

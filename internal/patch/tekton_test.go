@@ -9,9 +9,9 @@ import (
 )
 
 // tekton makes a vendored checkout of Tekton here. Its resolvers do not build on the miniature; they do in test/adoption.
-func (p place) tekton() place {
+func (p place) tekton(version string) place {
 	p.Helper()
-	p.app("v0.1.0", "").run("go", "mod", "edit", "-module="+tekton.Module)
+	p.app(version, "").run("go", "mod", "edit", "-module="+tekton.Module)
 	p.run("go", "mod", "vendor")
 	framework, err := os.ReadFile("tekton/testdata/framework/framework.go")
 	p.must(err)
@@ -23,7 +23,7 @@ func (p place) tekton() place {
 
 func TestTektonWithAReplace(t *testing.T) {
 	t.Parallel()
-	p := newPlace(t).tekton()
+	p := newPlace(t).tekton("v0.1.0")
 	stock := p.snapshot()
 	if summary := p.patch().Summary; !strings.Contains(summary, copyPath) || !strings.Contains(summary, "Tekton's resolvers") {
 		t.Errorf("the summary is %q", summary)
@@ -46,7 +46,7 @@ func TestTektonWithAReplace(t *testing.T) {
 
 func TestTektonWrappersGoOnceUpstreamHasTheChecks(t *testing.T) {
 	t.Parallel()
-	p := newPlace(t).tekton()
+	p := newPlace(t).tekton("v0.1.0")
 	p.patch()
 	for _, dir := range tekton.Frameworks {
 		p.edit(dir+"/framework.go", "id, _ :=", "r.IsLeaderFor(r.resolver.GetSelector(ctx))\nid, _ :=")
