@@ -7,27 +7,20 @@ import (
 	"path/filepath"
 )
 
-// Diff returns the changes as `git apply` reads them.
+// Diff returns the changes with paths from the top of the git work tree, or from Root outside one. git apply
+// reads paths from the top, and skips without a word those that are not under the directory it runs in.
 func (p Proposal) Diff() (string, error) {
-	prefix, err := pathInRepository(p.Root)
-	return p.Changes.Under(prefix).Diff(), err
-}
-
-// pathInRepository returns the path to dir from the top of its git work tree,
-// or "." outside one. git apply reads a diff's paths from the top, and skips
-// without a word those that are not under the directory it runs in.
-func pathInRepository(dir string) (string, error) {
-	dir, err := filepath.EvalSymlinks(dir)
+	dir, err := filepath.EvalSymlinks(p.Root)
 	if err != nil {
 		return "", err
 	}
 	for top := dir; ; top = filepath.Dir(top) {
 		if _, err := os.Stat(filepath.Join(top, ".git")); err == nil {
 			path, err := filepath.Rel(top, dir)
-			return filepath.ToSlash(path), err
+			return p.Changes.Under(filepath.ToSlash(path)).Diff(), err
 		}
 		if top == filepath.Dir(top) {
-			return ".", nil
+			return p.Changes.Diff(), nil
 		}
 	}
 }

@@ -22,8 +22,6 @@ var Frameworks = []string{"pkg/remoteresolution/resolver/framework", "pkg/resolu
 // Target adds to each framework the checks that it lacks, which may be none.
 var Target = graft.Target{Name: Module, Edit: edit}
 
-var relocation = graft.Relocation{Sources: everyshard.Sources, Module: Module}
-
 //go:embed wrappers/reconciler.go.txt
 var wrapperText string
 
@@ -61,7 +59,7 @@ func wrap(d *graft.Draft, dir string) error {
 	if err := wrapper.Execute(&source, lacking); err != nil {
 		return err
 	}
-	return relocation.AddFile(d, path.Join(dir, "everyshard.go"), source.Bytes())
+	return graft.Relocation{Sources: everyshard.Sources, Module: Module}.AddFile(d, path.Join(dir, "everyshard.go"), source.Bytes())
 }
 
 // lackingChecks goes by the code and not by the version, since fixes are backported.
