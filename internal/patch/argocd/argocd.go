@@ -51,14 +51,14 @@ func Recognize(modulePath string) (graft.Target, bool) {
 }
 
 func wrapSharding(d *graft.Draft) error {
-	skips, err := skipsClusters(d)
+	honours, err := honoursSkipReconcile(d)
 	return errors.Join(
 		err,
 		d.Rename(graft.Func{Dir: shardingDir, Name: "NewClusterSharding"},
 			"func(db.ArgoDB, int, int, string) ClusterShardingCache"),
 		d.Rename(getClusterSharding,
 			"func(kubernetes.Interface, *settings.SettingsManager, string, bool) (ClusterShardingCache, error)"),
-		relocation.AddWrapper(d, path.Join(shardingDir, wrapperFile), "sharding.go", "skipsClusters = true", fmt.Sprint("skipsClusters = ", skips)),
+		relocation.AddWrapper(d, path.Join(shardingDir, wrapperFile), "sharding.go", "honoursSkipReconcile = true", fmt.Sprint("honoursSkipReconcile = ", honours)),
 		relocation.AddWrapper(d, path.Join(shardingDir, "everyshard_test.go"), "sharding_test.go"),
 	)
 }

@@ -175,7 +175,7 @@ func TestSkipReconcileIsIgnoredWhereTheReleaseIgnoresIt(t *testing.T) {
 	if err := patch(t, dir); err != nil {
 		t.Fatal(err)
 	}
-	if wrapper := contents(t, dir)["controller/sharding/everyshard.go"]; !strings.Contains(wrapper, "const skipsClusters = false") {
+	if wrapper := contents(t, dir)["controller/sharding/everyshard.go"]; !strings.Contains(wrapper, "const honoursSkipReconcile = false") {
 		t.Errorf("the wrapper honours the annotation:\n%s", wrapper)
 	}
 }

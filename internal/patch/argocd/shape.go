@@ -62,8 +62,8 @@ func checkCacheMethods(d *graft.Draft) error {
 	return nil
 }
 
-// skipsClusters reports whether the stock cache passes over a cluster with the skip-reconcile annotation, as it does from 3.4 on.
-func skipsClusters(d *graft.Draft) (bool, error) {
+// honoursSkipReconcile reports whether the unpatched cache passes over a cluster with the skip-reconcile annotation, as it does from 3.4 on.
+func honoursSkipReconcile(d *graft.Draft) (bool, error) {
 	files, err := d.Package(shardingDir)
 	return slices.ContainsFunc(files, func(file graft.GoFile) bool { return graft.Identifiers(file.Syntax)["AnnotationKeyAppSkipReconcile"] }), err
 }
