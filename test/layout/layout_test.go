@@ -75,6 +75,9 @@ var layers = []struct {
 		"sharding", "github.com/prometheus/client_golang/prometheus",
 	})},
 
+	// The routes are given what to patch, and import no target.
+	{"internal/patch/route", []string{root, "internal/patch/advice", "internal/patch/change", "internal/patch/gomod", "internal/patch/graft"}},
+	{"internal/patch/advice", []string{"internal/patch/gomod", "internal/patch/graft"}},
 	// The patcher copies the injected code as text, and never runs it.
 	{"internal/patch/...", []string{root, "internal/patch/...", others}},
 	// Commands read what the injected code writes, and never take part in a fleet.

@@ -121,18 +121,18 @@ func (m *Machine) renewalDue(u *unit) bool {
 	if u.Duration <= m.RoundedLease() {
 		return m.DueElseWake(u.writtenAt + m.RenewalPeriod())
 	}
-	return !m.mayHoldLong(u.group) || m.DueElseWake(min(u.vouchedAt+m.RenewalPeriod(), u.expiresAt-m.LeaseDuration))
+	return !m.mayWriteLongLease(u.group) || m.DueElseWake(min(u.vouchedAt+m.RenewalPeriod(), u.expiresAt-m.LeaseDuration))
 }
 
-// mayHoldLong reports whether a member would be left to free this process's Leases if it
+// mayWriteLongLease reports whether a member would be left to free this process's Leases if it
 // died. Without one, a long Lease would keep unpatched processes waiting longer than their own do.
-func (m *Machine) mayHoldLong(g *group) bool {
+func (m *Machine) mayWriteLongLease(g *group) bool {
 	return m.Joined() && m.Now >= m.LeaseDuration && slices.ContainsFunc(m.Slots, func(e *claims.Entry) bool { return m.IsPeer(e) && g.runBy(e.Member) })
 }
 
 func (m *Machine) claim(u *unit) {
 	claim := m.NextClaim(u.Entry)
-	if claim.Group = u.group.GroupID; m.mayHoldLong(u.group) {
+	if claim.Group = u.group.GroupID; m.mayWriteLongLease(u.group) {
 		claim.Duration *= claims.LongLeaseFactor
 	}
 	if m.Write(u.Entry, claim, nil) {

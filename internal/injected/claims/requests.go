@@ -90,7 +90,7 @@ func (c *Core) ApplyAnswer(a Answered) Attempt {
 	default:
 		// If a write was applied after all, the watch or the next conflict will show that.
 		c.backOff(&e.Pacer, afterFailure)
-		c.slot.tried = c.slot.tried || IsSlot(a.Name)
+		c.slot.triedToJoin = c.slot.triedToJoin || IsSlot(a.Name)
 	}
 	return sent
 }

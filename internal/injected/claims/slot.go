@@ -16,23 +16,23 @@ type slot struct {
 	joinedAt time.Duration
 	terms    int
 	// rejoinAt keeps the process from racing with whatever takes its slots away.
-	rejoinAt time.Duration
-	tried    bool
+	rejoinAt    time.Duration
+	triedToJoin bool
 
 	// beatAt is the send time of the last heartbeat that succeeded, and beatVersion is the resource version that it got.
 	beatAt, nextBeatAt time.Duration
 	beatVersion        uint64
 
 	// predecessor is the process that this container ran before. It is looked for once, in the first list.
-	predecessor string
-	looked      bool
+	predecessor       string
+	soughtPredecessor bool
 }
 
 // Joined reports whether this process has a slot.
 func (c *Core) Joined() bool { return c.slot.entry != nil }
 
 // TriedToJoin reports whether an attempt to take a slot has ended, other than in a conflict.
-func (c *Core) TriedToJoin() bool { return c.slot.tried }
+func (c *Core) TriedToJoin() bool { return c.slot.triedToJoin }
 
 // OwnSlot returns this process's slot, or nil.
 func (c *Core) OwnSlot() *Entry { return c.slot.entry }
@@ -76,10 +76,10 @@ func (c *Core) CheckSlot() {
 	if c.Joined() && (s.entry.Member == nil || s.entry.Member.Identity != s.identity || s.entry.Member.State == Gone) {
 		s.entry = nil
 	}
-	if s.looked {
+	if s.soughtPredecessor {
 		return
 	}
-	s.looked = true
+	s.soughtPredecessor = true
 	for _, e := range c.Slots {
 		if e.Member != nil && c.Container != "" && e.Member.Container == c.Container && (s.predecessor == "" || e.Member.State != Gone) {
 			s.predecessor = processOf(e.Member.Identity)
@@ -149,7 +149,7 @@ func (c *Core) noteSlotWritten(e *Entry, sent Attempt, written Lease) {
 	case member.State == Gone:
 		return
 	case member.Identity != s.identity:
-		s.entry, s.identity, s.joinedAt, s.tried = e, member.Identity, c.Now, true
+		s.entry, s.identity, s.joinedAt, s.triedToJoin = e, member.Identity, c.Now, true
 		s.rejoinAt = c.Now + c.Turn()
 	}
 	s.beatAt, s.beatVersion = sent.At, written.ResourceVersion

@@ -31,9 +31,9 @@ type Machine struct {
 	// units is sorted by name, and has a unit for each Lease that is assigned or exists.
 	units []*unit
 	assignment
-	// barred means that a list was forbidden and none has succeeded. firstListAt is when the first one did.
-	barred      bool
-	firstListAt time.Duration
+	// neverAllowed means that a list was forbidden and none has succeeded. firstListAt is when the first one did.
+	neverAllowed bool
+	firstListAt  time.Duration
 	// silentUntil is the last time that this process's own heartbeats were failing.
 	// It judges no peer until a retry period after that.
 	silentUntil time.Duration

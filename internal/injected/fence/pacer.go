@@ -49,7 +49,7 @@ func (m *Machine) noteList(outcome machine.Outcome) {
 		m.firstListAt = min(m.firstListAt, m.Now)
 	}
 	forbidden := outcome == machine.Forbidden
-	if m.barred = !m.HasListed && (m.barred || forbidden); m.barred && forbidden && m.ListPacer.Failures > quickTries {
+	if m.neverAllowed = !m.HasListed && (m.neverAllowed || forbidden); m.neverAllowed && forbidden && m.ListPacer.Failures > quickTries {
 		m.ListPacer.NotBefore = m.Now + m.LeaseDuration/2
 	}
 }

@@ -19,7 +19,7 @@ type Status struct {
 
 // Status describes the machine as of its last step.
 func (m *Machine) Status() Status {
-	s := Status{Forbidden: m.barred, Memberless: map[int]bool{}}
+	s := Status{Forbidden: m.neverAllowed, Memberless: map[int]bool{}}
 	for _, u := range m.units {
 		if u.Displaced() {
 			s.Displaced = append(s.Displaced, u.Name)

@@ -73,12 +73,12 @@ func (m *Machine) updatePhase(u *unit) {
 // own units, unless it has seen a live holder. Failover forbids that, except to a process which
 // has never been allowed to use Leases: its peers cannot use them either, so they take nothing.
 func (m *Machine) mayRunUnclaimed(u *unit, hasGoodClaim bool) bool {
-	if hasGoodClaim || m.failover && !m.barred || !m.isOwn(u) || !m.Holds(u.Entry) && !m.Inherits(u.Entry) && !m.DueElseWake(m.abandonedAt(u.Entry)) {
+	if hasGoodClaim || m.failover && !m.neverAllowed || !m.isOwn(u) || !m.Holds(u.Entry) && !m.Inherits(u.Entry) && !m.DueElseWake(m.abandonedAt(u.Entry)) {
 		u.claimlessSince = machine.Never
 		return false
 	}
 	u.claimlessSince = min(u.claimlessSince, m.Now)
-	return u.phase == machine.Active || m.barred || m.DueElseWake(u.claimlessSince+m.RetryPeriod)
+	return u.phase == machine.Active || m.neverAllowed || m.DueElseWake(u.claimlessSince+m.RetryPeriod)
 }
 
 // abandonedAt is when a Lease would be free if this process could mark its holder as gone.

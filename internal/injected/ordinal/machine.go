@@ -52,20 +52,20 @@ type Machine struct {
 	// renewedUntil is the send time of the last successful write plus the renew
 	// deadline. Nobody evicts this member's claims before then.
 	renewedUntil time.Duration
-	// triedUntil is how long the pod may go on running its own bucket. A request that renews nothing can extend it too.
-	triedUntil time.Duration
-	// judgeFrom is when this member may next find another silent or absent. After
+	// ownAdmittedUntil is how long the pod may go on running its own bucket. A request that renews nothing can extend it too.
+	ownAdmittedUntil time.Duration
+	// markSilentFrom is when this member may next mark another as silent. After
 	// an outage of its own it waits, since the others may have shared that outage.
-	judgeFrom time.Duration
-	// forgetFrom is when this member may next find another absent. Slow writes put that off,
+	markSilentFrom time.Duration
+	// removeFrom is when this member may next remove another's entry. Slow writes put that off,
 	// since they let one pod win every time while the others are alive and trying.
-	forgetFrom time.Duration
+	removeFrom time.Duration
 
 	// beat is the highest heartbeat counter that this process has sent. beatAtLoss is what it was when the record was last lost.
 	beat, beatAtLoss uint64
-	// joined means that this process has written to the record since the record was last lost. Until
+	// wroteSinceLoss means that this process has written to the record since the record was last lost. Until
 	// then, a record that lacks this process's claims has not heard of them, rather than evicted them.
-	joined bool
+	wroteSinceLoss bool
 	// superseded means that another process has taken this pod's entry, and is live.
 	superseded bool
 	// unclaimed means that the pod runs its own bucket though the record does not list that claim.
@@ -176,7 +176,7 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 	m.lapseIfExpired(now)
 	sent := m.pacer.noteAnswer(now, a.Outcome)
 	if sent.write != nil && now >= sent.at+m.RetryPeriod/2 {
-		m.forgetFrom = now + m.LeaseDuration
+		m.removeFrom = now + m.LeaseDuration
 	}
 	forbiddenBefore := m.readForbidden
 	m.readForbidden = a.Outcome == machine.Forbidden && sent.write == nil
@@ -194,7 +194,7 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 		case m.superseded:
 			m.pacer.scheduleBeat(now)
 		case m.pacer.cannotWrite(sent.at) && !m.pacer.wasFrozen(now, sent):
-			m.triedUntil = sent.at + m.RenewDeadline
+			m.ownAdmittedUntil = sent.at + m.RenewDeadline
 			m.runOwnUnclaimed(sent.at)
 		}
 	case machine.Conflict:
@@ -221,7 +221,7 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 // bucket that the snapshot contradicts.
 func (m *Machine) observe(now time.Duration, lease Snapshot) {
 	if lost := m.view.update(now, lease); lost {
-		m.joined, m.beatAtLoss = false, m.beat
+		m.wroteSinceLoss, m.beatAtLoss = false, m.beat
 	}
 	record := lease.Record
 	if record == nil {
@@ -234,17 +234,17 @@ func (m *Machine) observe(now time.Duration, lease Snapshot) {
 
 	entry := record.Member(m.Ordinal)
 	mine := entry != nil && entry.Nonce == m.Nonce
-	m.superseded = entry != nil && !mine && m.view.isWriting(now, entry) && (m.joined || m.superseded)
-	m.joined = m.joined || mine && entry.Beat > m.beatAtLoss
+	m.superseded = entry != nil && !mine && m.view.isWriting(now, entry) && (m.wroteSinceLoss || m.superseded)
+	m.wroteSinceLoss = m.wroteSinceLoss || mine && entry.Beat > m.beatAtLoss
 
 	for b, phase := range m.phases {
 		if phase == machine.Idle {
 			continue
 		}
 		sameNames := record.Names == m.names
-		// A claim under another process's entry is that of a successor that came and went.
-		listed := sameNames && record.Holders[b] == m.Ordinal && (mine || !m.joined)
-		unheardOf := sameNames && record.Holders[b] == Nobody && !m.joined
+		// A claim under another process's entry is that of a replacement that came and went.
+		listed := sameNames && record.Holders[b] == m.Ordinal && (mine || !m.wroteSinceLoss)
+		unheardOf := sameNames && record.Holders[b] == Nobody && !m.wroteSinceLoss
 		switch {
 		case m.superseded:
 			m.phases[b] = machine.Lapsed
@@ -260,7 +260,7 @@ func (m *Machine) observe(now time.Duration, lease Snapshot) {
 // noteCommitted starts the buckets that a successful write has claimed.
 func (m *Machine) noteCommitted(now time.Duration, sent attempt) {
 	m.renewedUntil = sent.at + m.RenewDeadline
-	m.triedUntil = m.renewedUntil
+	m.ownAdmittedUntil = m.renewedUntil
 	m.unclaimed = false
 	m.pacer.noteSuccess(sent)
 	if sent.write.Member(m.Ordinal).State == Left {
@@ -283,9 +283,9 @@ func (m *Machine) noteCommitted(now time.Duration, sent attempt) {
 
 // noteTried lets the pod go on running its own bucket, after a request that brought no news of the Lease.
 func (m *Machine) noteTried(now time.Duration, sent attempt) {
-	m.triedUntil = max(m.triedUntil, sent.at+m.RenewDeadline)
+	m.ownAdmittedUntil = max(m.ownAdmittedUntil, sent.at+m.RenewDeadline)
 	if now >= m.renewedUntil {
-		m.judgeFrom = now + m.RenewDeadline
+		m.markSilentFrom = now + m.RenewDeadline
 	}
 }
 
@@ -306,8 +306,8 @@ func (m *Machine) done(now time.Duration) bool {
 	return m.exitBy != machine.Never && (now >= m.exitBy || m.beat == 0 || m.superseded)
 }
 
-// successorSilentAt is when the process that superseded this one will have been silent for its lease duration.
-func (m *Machine) successorSilentAt() time.Duration {
+// replacementSilentAt is when the process that superseded this one will have been silent for its lease duration.
+func (m *Machine) replacementSilentAt() time.Duration {
 	return m.view.silentAt(m.view.remembered.Member(m.Ordinal))
 }
 
@@ -320,9 +320,9 @@ func (m *Machine) nextRequest(now time.Duration) ([]Request, time.Duration) {
 	case now < m.pacer.NotBefore:
 		return nil, m.pacer.NotBefore
 	case m.pacer.MustRead:
-	case m.superseded && now < m.successorSilentAt():
+	case m.superseded && now < m.replacementSilentAt():
 		if now < m.pacer.nextBeatAt {
-			return nil, min(m.pacer.nextBeatAt, m.successorSilentAt())
+			return nil, min(m.pacer.nextBeatAt, m.replacementSilentAt())
 		}
 	default:
 		m.superseded = false

@@ -30,7 +30,7 @@ type pacer struct {
 
 	sent               attempt
 	nextBeatAt, readAt time.Duration
-	// conflicts counts them since the last successful write.
+	// conflicts counts the conflicts since the last successful write.
 	conflicts int
 	// failingSince is when the present run of unsuccessful writes began, and
 	// conflictingSince is the same for conflicts alone. Both are Never outside such a run.

@@ -32,7 +32,7 @@ func (m *Machine) allIdle() bool {
 	return !slices.ContainsFunc(m.phases, func(p machine.Phase) bool { return p != machine.Idle })
 }
 
-// vacant reports whether a bucket is neither being run nor worth waiting for.
+// vacant reports whether a bucket is idle, or is lapsed with a reconcile that is stuck and so not worth waiting for.
 func (m *Machine) vacant(b int) bool {
 	return m.phases[b] == machine.Idle || m.phases[b] == machine.Lapsed && m.stuck[b]
 }
@@ -128,8 +128,8 @@ func (m *Machine) admitUntil() time.Duration {
 	case m.needsRenewal(machine.Active):
 		return m.renewedUntil
 	case slices.Contains(m.phases, machine.Active):
-		return m.triedUntil
-	case m.triedUntil == 0:
+		return m.ownAdmittedUntil
+	case m.ownAdmittedUntil == 0:
 		// An unpatched pod promotes its bucket before its first reconcile, so the workers wait for the first request.
 		return 0
 	}

@@ -28,7 +28,7 @@ func (m *Machine) propose(now time.Duration) proposal {
 		p.nextVerdict = m.judge(now, p.draft)
 	}
 	draft := p.draft
-	if !m.joined {
+	if !m.wroteSinceLoss {
 		m.carryOver(draft)
 	}
 	draft.put(m.entry(draft))

@@ -13,7 +13,7 @@ import (
 // A pod that cannot write calls it after each read, with the read's send time.
 func (m *Machine) runOwnUnclaimed(at time.Duration) {
 	own := m.Ordinal
-	if m.Failover || m.superseded && at < m.successorSilentAt() || m.stopping || m.view.lease.Content == UnknownVersion {
+	if m.Failover || m.superseded && at < m.replacementSilentAt() || m.stopping || m.view.lease.Content == UnknownVersion {
 		return
 	}
 	// If no member is writing the record, the pod goes by its own settings and not by the record's names.

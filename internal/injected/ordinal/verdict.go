@@ -28,12 +28,12 @@ func (m *Machine) judge(now time.Duration, draft *Record) (next time.Duration) {
 		member := &draft.Members[i]
 		// After an outage this pod spares the others for a time, but not the borrower of its own bucket.
 		holdsOwn := self < len(draft.Holders) && draft.Holders[self] == member.Ordinal
-		if member.Ordinal != self && (holdsOwn || alarm.DueElseWake(m.judgeFrom)) {
+		if member.Ordinal != self && (holdsOwn || alarm.DueElseWake(m.markSilentFrom)) {
 			if member.Live() && alarm.DueElseWake(m.view.silentAt(member)) {
 				member.State, member.Draining = Silent, nil
 			}
 			grace := max(time.Duration(member.Timings.AbsenceGrace), m.AbsenceGrace)
-			if !member.Live() && alarm.DueElseWake(max(m.view.stillSince(member)+grace, m.judgeFrom, m.forgetFrom)) {
+			if !member.Live() && alarm.DueElseWake(max(m.view.stillSince(member)+grace, m.markSilentFrom, m.removeFrom)) {
 				continue
 			}
 		}

@@ -16,7 +16,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a Lease is released only after its drain", "fence/unit.go", "case held && !u.working() && !m.shouldKeep(u):", "case held && !m.shouldKeep(u):", "no cause"),
 		rule("a leaving member frees its claims only once it has drained", "fence/machine.go", " && !slices.ContainsFunc(m.units, (*unit).working)", "", "no cause"),
 		rule("no unit is run without a claim beside a live holder", "fence/unit.go", " && !m.DueElseWake(m.abandonedAt(u.Entry))", " && false", "no cause"),
-		rule("with failover no unit is run without a claim", "fence/unit.go", "m.failover && !m.barred || ", "", twoOwners),
+		rule("with failover no unit is run without a claim", "fence/unit.go", "m.failover && !m.neverAllowed || ", "", twoOwners),
 		rule("a tied claim outlasts its duration", "claims/core.go", `case e.Holder != "" && e.Tied:`, "case false:", "no cause"),
 		rule("a spare unit is taken only if every shard has a member", "fence/placement.go", "missing || m.noShardMissing || ", "missing || true || ", "moved"),
 		rule("a slot counts only once it has been seen renewed", "fence/placement.go", "|| m.seenRenewed[e.Name]", "|| true", twoOwners),
@@ -26,7 +26,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a holder waits to be asked", "fence/placement.go", "return m.allPatched || m.failover || m.hasMember(u.shard)", "return false", stopped),
 		rule("a spare unit is taken", "fence/placement.go", "missing || m.noShardMissing || ", "missing || ", stopped),
 		rule("a stuck unit is served again", "fence/placement.go", "return u.stuck", "return false", stopped),
-		rule("a process that cannot write runs its own units", "fence/unit.go", "u.phase == machine.Active || m.barred || m.DueElseWake(u.claimlessSince+m.RetryPeriod)", "m.barred", stopped),
+		rule("a process that cannot write runs its own units", "fence/unit.go", "u.phase == machine.Active || m.neverAllowed || m.DueElseWake(u.claimlessSince+m.RetryPeriod)", "m.neverAllowed", stopped),
 		rule("a failed deletion holds up no claim", "fence/pacer.go", "u.deleteAt =", "u.NotBefore =", stopped),
 		rule("a process without an echo renews its claims", "fence/unit.go", " || m.BeatAt() > u.vouchedAt && m.DueElseWake(u.vouchedAt+m.RenewDeadline/2)", "", stopped),
 	})
