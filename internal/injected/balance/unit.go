@@ -110,6 +110,7 @@ func (m *Machine) writeIfNeeded(u *unit) {
 			m.Release(u.Entry, successor)
 		}
 	case m.TriedToJoin() && m.mayStart(u.group) && m.shouldTake(u):
+		u.nextHolder = ""
 		m.claim(u)
 	}
 }
@@ -137,7 +138,7 @@ func (m *Machine) claim(u *unit) {
 	}
 	if m.Write(u.Entry, claim, nil) {
 		// A write that shortens the Lease may be applied though no answer comes.
-		u.expiresAt, u.nextHolder = min(u.expiresAt, m.Now+claim.Duration), ""
+		u.expiresAt = min(u.expiresAt, m.Now+claim.Duration)
 	}
 }
 

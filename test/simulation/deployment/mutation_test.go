@@ -10,7 +10,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 	const twoOwners, stopped = "two owners", "stopped"
 	rule := seeds.Rule
 	seeds.Mutants(t, "../../../internal/injected", []seeds.Mutation{
-		rule("a unit is run only once its claim is committed", "balance/unit.go", "u.expiresAt, u.nextHolder = min(u.expiresAt, m.Now+claim.Duration), \"\"",
+		rule("a unit is run only once its claim is committed", "balance/unit.go", "u.expiresAt = min(u.expiresAt, m.Now+claim.Duration)",
 			"if u.phase == machine.Idle { u.phase, u.vouchedAt, u.expiresAt, u.Claim = claimed, m.Now, m.Now+claim.Duration, claim }", twoOwners),
 		rule("a claim lapses at the renew deadline", "balance/unit.go", "u.vouchedAt+m.RenewDeadline", "u.vouchedAt+2*m.LeaseDuration", twoOwners),
 		rule("a claim ends before stock can find it expired", "balance/unit.go", "u.expiresAt-(m.LeaseDuration-m.RenewDeadline)", "machine.Never", twoOwners),
