@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/everyshard/everyshard/internal/cli/clitest"
-	"github.com/everyshard/everyshard/internal/cli/observe"
+	"github.com/everyshard/everyshard/internal/cli/report"
 )
 
 // printedCommands finds what status puts in parentheses for the operator to run.
@@ -57,6 +57,6 @@ func (s *site) awaitNoNote(text string) {
 	s.Helper()
 	s.await("a status without "+text, func() bool {
 		fleet := s.report("status ctl")
-		return fleet.Verdict == observe.Covered && !slices.ContainsFunc(fleet.Notes, func(note string) bool { return strings.Contains(note, text) })
+		return fleet.Verdict == report.Covered && !slices.ContainsFunc(fleet.Notes, func(note string) bool { return strings.Contains(note, text) })
 	})
 }

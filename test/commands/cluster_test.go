@@ -27,7 +27,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/everyshard/everyshard/internal/cli/clitest"
-	"github.com/everyshard/everyshard/internal/cli/observe"
+	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/test/conformance/controlplane"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
@@ -138,14 +138,14 @@ func (s *site) await(what string, done func() bool) {
 }
 
 // report returns the only fleet in the JSON of a status command.
-func (s *site) report(line string) *observe.Fleet {
+func (s *site) report(line string) *report.Fleet {
 	s.Helper()
-	var report observe.Report
+	var found report.Report
 	o := s.everyshard(line, "-o", "json")
-	if err := json.Unmarshal([]byte(o.Stdout), &report); err != nil || len(report.Fleets) != 1 {
+	if err := json.Unmarshal([]byte(o.Stdout), &found); err != nil || len(found.Fleets) != 1 {
 		s.Fatalf("want one fleet, got %v from %s", err, o)
 	}
-	return report.Fleets[0]
+	return found.Fleets[0]
 }
 
 func (s *site) statefulSet() *appsv1.StatefulSet {

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/everyshard/everyshard/internal/cli/observe"
+	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
@@ -128,7 +128,7 @@ func (s *site) addWorkload(name string, w rig.Workload) {
 	s.must(w.Launch(s.Context(), s.plane))
 }
 
-func loads(fleet *observe.Fleet) map[string]int {
+func loads(fleet *report.Fleet) map[string]int {
 	found := map[string]int{}
 	for _, pod := range fleet.Pods {
 		if pod.Load != nil {

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/everyshard/everyshard/internal/cli/observe"
+	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
@@ -21,7 +21,7 @@ func (s *site) awaitBalance() {
 		fleet := s.report("status ctl")
 		least := len(fleet.Buckets) / fleet.Replicas
 		return len(fleet.Problems) == 0 && len(fleet.Pods) == fleet.Replicas &&
-			!slices.ContainsFunc(fleet.Pods, func(p observe.Pod) bool { return len(p.Buckets) < least || len(p.Buckets) > least+1 })
+			!slices.ContainsFunc(fleet.Pods, func(p report.Pod) bool { return len(p.Buckets) < least || len(p.Buckets) > least+1 })
 	})
 }
 

@@ -22,7 +22,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/cli"
 	"github.com/everyshard/everyshard/internal/cli/clitest"
-	"github.com/everyshard/everyshard/internal/cli/observe"
+	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
@@ -34,7 +34,7 @@ func upTo(n int32) []int {
 	return ordinals
 }
 
-func problemCodes(fleet *observe.Fleet) string {
+func problemCodes(fleet *report.Fleet) string {
 	var codes []string
 	for _, problem := range fleet.Problems {
 		codes = append(codes, problem.Code)
@@ -192,7 +192,7 @@ func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
 	})
 	for i, name := range names {
 		fleet := s.report("status " + name)
-		if got, want := fmt.Sprint(fleet.Pods), fmt.Sprintf("[{%s-0 0 Running stock [0] <nil>} {%[1]s-1 1 Running stock [1] <nil>}]", name); got != want || fleet.Verdict != observe.Covered {
+		if got, want := fmt.Sprint(fleet.Pods), fmt.Sprintf("[{%s-0 0 Running stock [0] <nil>} {%[1]s-1 1 Running stock [1] <nil>}]", name); got != want || fleet.Verdict != report.Covered {
 			t.Errorf("%s is %s with pods %s, want %s", name, fleet.Verdict, got, want)
 		}
 		if want := []string{"app=shared,!canary", "app=shared,canary=true", "app in (other,shared)"}[i]; selectors.Load() != want {
@@ -266,12 +266,12 @@ func TestStatusWatch(t *testing.T) {
 		ended <- cli.Run(ctx, strings.Fields("everyshard status ctl --watch --interval 20ms -o json -n "+s.Namespace+" --kubeconfig "+s.kubeconfig), nil, stdoutWriter, stderrWriter)
 	}()
 	reports := json.NewDecoder(stdout)
-	next := func() (report observe.Report) {
+	next := func() (found report.Report) {
 		t.Helper()
-		s.must(reports.Decode(&report))
-		return report
+		s.must(reports.Decode(&found))
+		return found
 	}
-	if got := next(); got.Verdict != observe.Faulty {
+	if got := next(); got.Verdict != report.Faulty {
 		t.Fatalf("first verdict is %s", got.Verdict)
 	}
 	// An unchanged report would block on the pipe, and the requests would stop.
@@ -286,7 +286,7 @@ func TestStatusWatch(t *testing.T) {
 	s.must(s.patch(`{"spec":{"replicas":2}}`))
 	s.markRunning("ctl", 1)
 	away.Store(false)
-	if got := next(); got.Verdict != observe.Covered {
+	if got := next(); got.Verdict != report.Covered {
 		t.Fatalf("after scaling, the verdict is %s", got.Verdict)
 	}
 	interrupt()

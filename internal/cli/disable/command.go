@@ -9,6 +9,7 @@ import (
 	"github.com/everyshard/everyshard/internal/cli/kube"
 	"github.com/everyshard/everyshard/internal/cli/output"
 	"github.com/everyshard/everyshard/internal/cli/setup"
+	"github.com/everyshard/everyshard/internal/cli/workload"
 )
 
 // Command returns everyshard disable.
@@ -28,7 +29,7 @@ enable granted that, its Role is deleted only after the pods have restarted.`,
 		Args: kube.OneStatefulSet,
 	}
 	flags := kube.AddFlags(cmd)
-	cmd.ValidArgsFunction = flags.CompleteStatefulSet
+	cmd.ValidArgsFunction = flags.CompleteWorkload(workload.StatefulSet)
 	options := setup.DisableOptions{Progress: func(message string) { cmd.PrintErrln(message) }}
 	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "take back only the variable with the replica count")
 	cmd.Flags().BoolVar(&options.Failover, "failover", false, "take back only EVERYSHARD_FAILOVER")

@@ -9,6 +9,7 @@ import (
 	"github.com/everyshard/everyshard/internal/cli/kube"
 	"github.com/everyshard/everyshard/internal/cli/output"
 	"github.com/everyshard/everyshard/internal/cli/setup"
+	"github.com/everyshard/everyshard/internal/cli/workload"
 )
 
 // Command returns everyshard enable.
@@ -34,7 +35,7 @@ variables are printed instead of set.`,
 		Args: kube.OneStatefulSet,
 	}
 	flags := kube.AddFlags(cmd)
-	cmd.ValidArgsFunction = flags.CompleteStatefulSet
+	cmd.ValidArgsFunction = flags.CompleteWorkload(workload.StatefulSet)
 	options := setup.Options{Progress: func(message string) { cmd.PrintErrln(message) }}
 	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "set STATEFUL_REPLICA_COUNT, or Argo CD's ARGOCD_CONTROLLER_REPLICAS, to the number of replicas")
 	cmd.Flags().BoolVar(&options.Failover, "failover", false, "set EVERYSHARD_FAILOVER; refused unless every pod is running and patched")

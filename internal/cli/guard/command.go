@@ -1,9 +1,20 @@
+// Package guard is the guard command. It prints the admission policy that keeps a StatefulSet's replicas
+// equal to the count that its pods are told.
 package guard
 
 import (
+	_ "embed"
+
 	"github.com/spf13/cobra"
 
 	"github.com/everyshard/everyshard/internal/cli/kube"
+)
+
+var (
+	//go:embed policy.yaml
+	policy []byte
+	//go:embed binding.yaml
+	binding []byte
 )
 
 // Command returns everyshard guard.
@@ -26,6 +37,8 @@ that no other controller owns. This command contacts no cluster.`,
 	}
 	flags := kube.AddOfflineFlags(cmd)
 	cmd.Flags().Lookup("output").Usage, cmd.Flags().Lookup("output").DefValue = "output format: yaml or json", "yaml"
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return flags.WriteManifests(cmd, Manifests()) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return flags.WriteManifests(cmd, kube.Manifests{policy, binding})
+	}
 	return cmd
 }

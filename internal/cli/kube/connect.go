@@ -4,7 +4,6 @@ package kube
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -76,13 +75,4 @@ func (f *Flags) Connect() (*Connection, error) {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
 	return conn, nil
-}
-
-// Contexts returns the names of the kubeconfig's contexts.
-func (f *Flags) Contexts() ([]string, error) {
-	config, err := f.rules.Load()
-	if err != nil {
-		return nil, err
-	}
-	return slices.Sorted(maps.Keys(config.Contexts)), nil
 }

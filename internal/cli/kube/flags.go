@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,9 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/everyshard/everyshard/internal/cli/output"
+	"github.com/everyshard/everyshard/internal/cli/words"
+	"github.com/everyshard/everyshard/internal/cli/workload"
 )
 
 // Flags are the flags that the operator's commands share with kubectl.
@@ -31,8 +36,8 @@ func AddFlags(cmd *cobra.Command) *Flags {
 	output.AddFlag(cmd.Flags(), &f.Format)
 	for name, list := range map[string]func(*cobra.Command) ([]string, error){
 		"output":    func(*cobra.Command) ([]string, error) { return []string{"table", "json", "yaml"}, nil },
-		"context":   func(*cobra.Command) ([]string, error) { return f.Contexts() },
-		"namespace": f.namespaces,
+		"context":   f.contexts,
+		"namespace": f.names("Namespace"),
 	} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, completeFrom(list)))
 	}
@@ -51,9 +56,9 @@ func AddOfflineFlags(cmd *cobra.Command) *Flags {
 
 // ConnectTo connects, and names the StatefulSet that arg stands for.
 func (f *Flags) ConnectTo(arg string) (*Connection, types.NamespacedName, error) {
-	name, err := StatefulSetName(arg)
-	if err != nil {
-		return nil, types.NamespacedName{}, err
+	kind, name, err := WorkloadName(arg)
+	if err != nil || kind == workload.Deployment {
+		return nil, types.NamespacedName{}, fmt.Errorf("%q is not the name of a StatefulSet: give NAME or statefulset/NAME, and the namespace with -n", arg)
 	}
 	conn, err := f.Connect()
 	if err != nil {
@@ -65,9 +70,10 @@ func (f *Flags) ConnectTo(arg string) (*Connection, types.NamespacedName, error)
 // WriteManifests prints objects for kubectl apply: as YAML unless JSON was asked for.
 func (f *Flags) WriteManifests(cmd *cobra.Command, manifests Manifests) error {
 	if f.Format == output.JSON {
-		return manifests.WriteJSON(cmd.OutOrStdout())
+		return manifests.writeJSON(cmd.OutOrStdout())
 	}
-	return manifests.WriteYAML(cmd.OutOrStdout())
+	_, err := cmd.OutOrStdout().Write(bytes.Join(manifests, []byte("---\n")))
+	return err
 }
 
 // OneStatefulSet checks the arguments of a command that takes exactly one StatefulSet.
@@ -78,58 +84,51 @@ func OneStatefulSet(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// CompleteStatefulSet completes the name of a StatefulSet.
-func (f *Flags) CompleteStatefulSet(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
+// CompleteWorkload completes a command's one argument with the names of workloads of the given kinds.
+func (f *Flags) CompleteWorkload(kinds ...workload.Kind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+		for _, kind := range kinds {
+			if len(args) == 0 {
+				more, _ := completeFrom(f.names(kind))(cmd, args, prefix)
+				names = append(names, more...)
+			}
+		}
+		return words.Distinct(names), cobra.ShellCompDirectiveNoFileComp
 	}
-	return completeFrom(f.statefulSets)(cmd, args, prefix)
 }
 
-// CompleteWorkload completes the name of a StatefulSet or a Deployment.
-func (f *Flags) CompleteWorkload(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	names, directive := f.CompleteStatefulSet(cmd, args, prefix)
-	if len(args) == 0 {
-		more, _ := completeFrom(f.deployments)(cmd, args, prefix)
-		names = append(names, more...)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names))), directive
-}
-
-func (f *Flags) deployments(cmd *cobra.Command) ([]string, error) {
-	conn, err := f.Connect()
+func (f *Flags) contexts(*cobra.Command) ([]string, error) {
+	config, err := f.rules.Load()
 	if err != nil {
 		return nil, err
 	}
-	return objectNames(conn.Client.AppsV1().Deployments(conn.Namespace).List(cmd.Context(), metav1.ListOptions{}))
+	return slices.Sorted(maps.Keys(config.Contexts)), nil
 }
 
-func (f *Flags) statefulSets(cmd *cobra.Command) ([]string, error) {
-	conn, err := f.Connect()
-	if err != nil {
-		return nil, err
+// names lists the namespaces, or a kind of workload in the present one.
+func (f *Flags) names(kind workload.Kind) func(*cobra.Command) ([]string, error) {
+	return func(cmd *cobra.Command) (names []string, err error) {
+		conn, err := f.Connect()
+		if err != nil {
+			return nil, err
+		}
+		var list runtime.Object
+		switch ctx, all := cmd.Context(), (metav1.ListOptions{}); kind {
+		case workload.StatefulSet:
+			list, err = conn.Client.AppsV1().StatefulSets(conn.Namespace).List(ctx, all)
+		case workload.Deployment:
+			list, err = conn.Client.AppsV1().Deployments(conn.Namespace).List(ctx, all)
+		default:
+			list, err = conn.Client.CoreV1().Namespaces().List(ctx, all)
+		}
+		if err == nil {
+			err = meta.EachListItem(list, func(item runtime.Object) error {
+				names = append(names, item.(metav1.Object).GetName())
+				return nil
+			})
+		}
+		return names, err
 	}
-	return objectNames(conn.Client.AppsV1().StatefulSets(conn.Namespace).List(cmd.Context(), metav1.ListOptions{}))
-}
-
-func (f *Flags) namespaces(cmd *cobra.Command) ([]string, error) {
-	conn, err := f.Connect()
-	if err != nil {
-		return nil, err
-	}
-	return objectNames(conn.Client.CoreV1().Namespaces().List(cmd.Context(), metav1.ListOptions{}))
-}
-
-func objectNames(list runtime.Object, err error) ([]string, error) {
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	err = meta.EachListItem(list, func(item runtime.Object) error {
-		names = append(names, item.(metav1.Object).GetName())
-		return nil
-	})
-	return names, err
 }
 
 func completeFrom(list func(*cobra.Command) ([]string, error)) cobra.CompletionFunc {
@@ -140,4 +139,21 @@ func completeFrom(list func(*cobra.Command) ([]string, error)) cobra.CompletionF
 		}
 		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) || output.Safe(name) != name }), cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// WorkloadName returns the kind and the name in an argument such as "web" or "deployment.apps/web".
+func WorkloadName(arg string) (workload.Kind, string, error) {
+	kind, name := workload.EitherKind, arg
+	if word, rest, ok := strings.Cut(arg, "/"); ok {
+		switch strings.TrimSuffix(strings.ToLower(word), ".apps") {
+		case "sts", "statefulset", "statefulsets":
+			kind, name = workload.StatefulSet, rest
+		case "deploy", "deployment", "deployments":
+			kind, name = workload.Deployment, rest
+		}
+	}
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", "", fmt.Errorf("%q is not the name of a StatefulSet or a Deployment: give NAME, statefulset/NAME or deployment/NAME, and the namespace with -n", arg)
+	}
+	return kind, name, nil
 }

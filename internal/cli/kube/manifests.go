@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 
@@ -25,14 +24,8 @@ func NewManifests(objects ...any) (Manifests, error) {
 	return manifests, nil
 }
 
-// WriteYAML prints the documents with separators.
-func (m Manifests) WriteYAML(w io.Writer) error {
-	_, err := w.Write(bytes.Join(m, []byte("---\n")))
-	return err
-}
-
-// WriteJSON prints the objects as one List.
-func (m Manifests) WriteJSON(w io.Writer) error {
+// writeJSON prints the objects as one List.
+func (m Manifests) writeJSON(w io.Writer) error {
 	list := struct {
 		APIVersion string            `json:"apiVersion"`
 		Kind       string            `json:"kind"`

@@ -2,7 +2,9 @@ package output
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -24,15 +26,13 @@ func (p *Page) Gap() {
 	}
 }
 
-// Table adds aligned columns, as kubectl prints them. An empty cell is shown as "-".
+// Table adds aligned columns, as kubectl prints them. An empty or missing cell is shown as "-".
 func (p *Page) Table(header []string, rows [][]string) {
 	columns := tabwriter.NewWriter(&p.text, 0, 0, 3, ' ', 0)
 	for _, row := range append([][]string{header}, rows...) {
-		cells := make([]string, len(row))
+		cells := slices.Repeat([]string{"-"}, len(header))
 		for i, cell := range row {
-			if cells[i] = Safe(cell); cell == "" {
-				cells[i] = "-"
-			}
+			cells[i] = cmp.Or(Safe(cell), "-")
 		}
 		// Writes to a bytes.Buffer do not fail.
 		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t"))

@@ -4,9 +4,10 @@ package planbuckets
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/everyshard/everyshard/internal/cli/output"
+	"github.com/everyshard/everyshard/internal/cli/report"
+	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
@@ -27,8 +28,8 @@ type Result struct {
 type Bucket struct {
 	Index int `json:"index"`
 	Owner int `json:"owner"`
-	// State is home or loan.
-	State string `json:"state"`
+	// State is Home or Loan.
+	State report.State `json:"state"`
 }
 
 // Pod is an ordinal and its buckets.
@@ -72,9 +73,9 @@ func New(buckets, replicas int, fromReplicas *int) (*Result, error) {
 		r.Pods = append(r.Pods, Pod{Ordinal: ordinal, Buckets: []int{}})
 	}
 	for b, owner := range owners {
-		state := "loan"
+		state := report.Loan
 		if owner == b {
-			state = "home"
+			state = report.Home
 		}
 		r.Buckets = append(r.Buckets, Bucket{Index: b, Owner: owner, State: state})
 		r.Pods[owner].Buckets = append(r.Pods[owner].Buckets, b)
@@ -114,23 +115,17 @@ func span(start, end int) []int {
 
 // Describe implements output.Result.
 func (r *Result) Describe(page *output.Page) {
-	var buckets, pods [][]string
+	var buckets [][]string
 	for _, b := range r.Buckets {
-		state, stock := "extra", "unowned"
-		if b.Owner == b.Index {
-			state = "own"
-		}
+		stock := "unowned"
 		if b.Index < r.Replicas {
 			stock = podName(b.Index)
 		}
-		buckets = append(buckets, []string{strconv.Itoa(b.Index), podName(b.Owner), state, stock})
-	}
-	for _, pod := range r.Pods {
-		pods = append(pods, []string{podName(pod.Ordinal), commaList(pod.Buckets)})
+		buckets = append(buckets, []string{strconv.Itoa(b.Index), podName(b.Owner), b.State.Word(), stock})
 	}
 	page.Table([]string{"BUCKET", "OWNER", "STATE", "UNPATCHED"}, buckets)
 	page.Gap()
-	page.Table([]string{"POD", "BUCKETS"}, pods)
+	page.Table([]string{"POD", "BUCKETS"}, words.Each(r.Pods, func(p Pod) []string { return []string{podName(p.Ordinal), words.Commas(p.Buckets)} }))
 	page.Gap()
 
 	switch total := len(r.Buckets); {
@@ -146,10 +141,7 @@ func (r *Result) Describe(page *output.Page) {
 	}
 	page.Gap()
 	page.Linef("Scaling from %d to %d moves %d of %d buckets.", r.From.Replicas, r.Replicas, len(r.From.Moves), len(r.Buckets))
-	var moves [][]string
-	for _, m := range r.From.Moves {
-		moves = append(moves, []string{strconv.Itoa(m.Bucket), podName(m.From), podName(m.To)})
-	}
+	moves := words.Each(r.From.Moves, func(m Move) []string { return []string{strconv.Itoa(m.Bucket), podName(m.From), podName(m.To)} })
 	if len(moves) > 0 {
 		page.Gap()
 		page.Table([]string{"BUCKET", "FROM", "TO"}, moves)
@@ -157,7 +149,3 @@ func (r *Result) Describe(page *output.Page) {
 }
 
 func podName(ordinal int) string { return "pod-" + strconv.Itoa(ordinal) }
-
-func commaList(numbers []int) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
-}

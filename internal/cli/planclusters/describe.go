@@ -6,21 +6,18 @@ import (
 	"strings"
 
 	"github.com/everyshard/everyshard/internal/cli/output"
+	"github.com/everyshard/everyshard/internal/cli/words"
 )
 
 // Describe implements output.Result.
 func (r *Result) Describe(page *output.Page) {
-	var clusters, shards [][]string
-	for _, c := range r.Clusters {
-		clusters = append(clusters, []string{c.Name, c.Server, strconv.Itoa(c.Shard), strconv.Itoa(c.Apps), c.notes()})
-	}
-	page.Table([]string{"CLUSTER", "SERVER", "SHARD", "APPS", "NOTES"}, clusters)
-
-	for _, s := range r.Shards {
-		shards = append(shards, []string{strconv.Itoa(s.Shard), strconv.Itoa(s.Clusters), strconv.Itoa(s.Servers), strconv.Itoa(s.Apps)})
-	}
+	page.Table([]string{"CLUSTER", "SERVER", "SHARD", "APPS", "NOTES"}, words.Each(r.Clusters, func(c Cluster) []string {
+		return []string{c.Name, c.Server, strconv.Itoa(c.Shard), strconv.Itoa(c.Apps), c.notes()}
+	}))
 	page.Gap()
-	page.Table([]string{"SHARD", "CLUSTERS", "SERVERS", "APPS"}, shards)
+	page.Table([]string{"SHARD", "CLUSTERS", "SERVERS", "APPS"}, words.Each(r.Shards, func(s Shard) []string {
+		return words.Numbers([]int{s.Shard, s.Clusters, s.Servers, s.Apps})
+	}))
 
 	if r.From != nil {
 		page.Gap()
@@ -37,10 +34,7 @@ func (r *Result) Describe(page *output.Page) {
 func (r *Result) describeMoves(page *output.Page) {
 	page.Linef("Changing from %s with --replicas %d to %s with --replicas %d would move %d of %d clusters.",
 		r.From.Algorithm, r.From.Replicas, r.Algorithm, r.Replicas, len(r.Moves), len(r.Clusters))
-	var rows [][]string
-	for _, m := range r.Moves {
-		rows = append(rows, []string{m.Name, m.Server, strconv.Itoa(m.From), strconv.Itoa(m.To)})
-	}
+	rows := words.Each(r.Moves, func(m Move) []string { return []string{m.Name, m.Server, strconv.Itoa(m.From), strconv.Itoa(m.To)} })
 	if len(rows) > 0 {
 		page.Table([]string{"CLUSTER", "SERVER", "FROM", "TO"}, rows)
 	}

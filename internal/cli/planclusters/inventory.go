@@ -18,20 +18,13 @@ type Inventory struct {
 	// NoInCluster leaves out the entry that Argo CD adds for its own cluster when no Secret registers it.
 	NoInCluster bool
 
-	secrets      map[string]registration // By namespace and name.
-	applications map[string]application  // By namespace and name.
-	generators   []string                // Objects that stand for a cluster's Secret, and cannot be read as one.
+	secrets      map[string]registration      // By namespace and name.
+	applications map[string]clustersecret.App // By namespace and name.
+	generators   []string                     // Objects that stand for a cluster's Secret, and cannot be read as one.
 
 	// From argocd-cm. Disabling leaves out Argo CD's own cluster even if a Secret registers it.
 	inClusterDisabled bool
 	settingsNamespace string
-}
-
-// application is what matters here of an Argo CD Application.
-type application struct {
-	namespace, name string
-	// A valid destination has a server or a cluster's name, not both.
-	server, clusterName string
 }
 
 // registration is a cluster and where it comes from.
@@ -57,11 +50,11 @@ func (in *Inventory) addSecret(s clustersecret.Secret) {
 }
 
 // addApplication adds an Application, in place of any of the same namespace and name.
-func (in *Inventory) addApplication(app application) {
+func (in *Inventory) addApplication(app clustersecret.App) {
 	if in.applications == nil {
-		in.applications = make(map[string]application)
+		in.applications = make(map[string]clustersecret.App)
 	}
-	in.applications[qualified(app.namespace, app.name)] = app
+	in.applications[qualified(app.Namespace, app.Name)] = app
 }
 
 // registrations lists the clusters that Argo CD would load, in order of name, and what is wrong with any Secret.

@@ -159,9 +159,9 @@ func (in *Inventory) readConfigMap(m manifest) error {
 func (in *Inventory) readApplication(m manifest) error {
 	id, idErr := decode[identity](m.Metadata, "metadata")
 	spec, specErr := decode[applicationSpec](m.Spec, "spec")
-	in.addApplication(application{
-		namespace: string(id.Namespace), name: id.name(len(in.applications)),
-		server: string(spec.Destination.Server), clusterName: string(spec.Destination.Name),
+	in.addApplication(clustersecret.App{
+		Namespace: string(id.Namespace), Name: id.name(len(in.applications)),
+		Server: string(spec.Destination.Server), ClusterName: string(spec.Destination.Name),
 	})
 	return cmp.Or(idErr, specErr)
 }

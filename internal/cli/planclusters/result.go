@@ -65,18 +65,23 @@ type Move struct {
 // Make assigns the inventory's clusters. If from is not nil, the result also says what moves.
 func Make(inventory *Inventory, layout Layout, from *Layout) (*Result, error) {
 	clusters, faults := inventory.registrations()
-	assignment, err := inventory.assign(clusters, layout)
+	plain := make([]sharding.Cluster, len(clusters))
+	for i, c := range clusters {
+		plain[i] = c.Cluster
+	}
+	fleet := clustersecret.NewFleet(plain, slices.Collect(maps.Values(inventory.applications)))
+	assignment, err := assign(fleet, clusters, layout)
 	if err != nil {
 		return nil, err
 	}
 	result := &Result{Layout: layout, From: from, Clusters: make([]Cluster, len(clusters)), Shards: make([]Shard, max(1, layout.Replicas))}
-	apps, strayApps := inventory.countApps(clusters)
+	apps, strayApps := fleet.CountApps()
 	result.fill(clusters, assignment, apps)
 	result.Shards[0].Apps += strayApps
 	result.Warnings = append(append([]string{}, faults...), inventory.warnings(clusters, layout, assignment, strayApps)...)
 
 	if from != nil {
-		before, err := inventory.assign(clusters, *from)
+		before, err := assign(fleet, clusters, *from)
 		if err != nil {
 			return nil, err
 		}
@@ -117,11 +122,9 @@ func (r *Result) fill(clusters []registration, assignment *sharding.Assignment, 
 	}
 }
 
-func (in *Inventory) assign(registrations []registration, layout Layout) (*sharding.Assignment, error) {
-	clusters := make([]sharding.Cluster, len(registrations))
+func assign(fleet clustersecret.Fleet, registrations []registration, layout Layout) (*sharding.Assignment, error) {
 	var unidentified []string
-	for i, c := range registrations {
-		clusters[i] = c.Cluster
+	for _, c := range registrations {
 		if c.ID == "" && c.secret != "" && layout.needsID(c.Cluster) {
 			unidentified = append(unidentified, c.secret)
 		}
@@ -131,11 +134,7 @@ func (in *Inventory) assign(registrations []registration, layout Layout) (*shard
 			"read the live Secrets with kubectl get, or use %s or %s, which need no UID",
 			layout.Algorithm, unidentified[0], len(unidentified), sharding.RendezvousURL, sharding.LegacyURL)
 	}
-	apps := make([]sharding.App, 0, len(in.applications))
-	for _, app := range in.applications {
-		apps = append(apps, sharding.App{Namespace: app.namespace, Name: app.name, Server: app.server})
-	}
-	return sharding.Assign(layout.Algorithm, layout.Replicas, clusters, apps)
+	return fleet.Assign(layout.Algorithm, layout.Replicas)
 }
 
 // needsID reports whether any shard depends on the cluster's ID. Only under
@@ -143,23 +142,6 @@ func (in *Inventory) assign(registrations []registration, layout Layout) (*shard
 func (l Layout) needsID(c sharding.Cluster) bool {
 	pinned := c.Shard != nil && *c.Shard >= 0 && *c.Shard < int64(l.Replicas)
 	return l.Replicas > 1 && l.Algorithm.UsesIDs() && (l.Algorithm != sharding.Legacy || !pinned)
-}
-
-// countApps resolves destinations as Argo CD does. A stray app's does not resolve.
-func (in *Inventory) countApps(clusters []registration) (byServer map[string]int, stray int) {
-	var destinations clustersecret.Destinations
-	for _, c := range clusters {
-		destinations.Add(c.Cluster)
-	}
-	byServer = make(map[string]int)
-	for _, app := range in.applications {
-		if server, ok := destinations.Resolve(app.server, app.clusterName); ok {
-			byServer[server]++
-		} else {
-			stray++
-		}
-	}
-	return byServer, stray
 }
 
 func (in *Inventory) warnings(clusters []registration, layout Layout, assignment *sharding.Assignment, strayApps int) []string {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/cli/snapshot/read"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 )
 
@@ -122,7 +123,7 @@ func disableNotes(set, restored *appsv1.StatefulSet, variables []string) []strin
 func awaitFailoverOff(ctx context.Context, client kubernetes.Interface, set *appsv1.StatefulSet, options DisableOptions) error {
 	var waitingFor string
 	err := wait.PollUntilContextTimeout(ctx, time.Second, options.Timeout, true, func(context.Context) (bool, error) {
-		pods, err := workload.Pods(ctx, client, set)
+		pods, err := read.Pods(ctx, client, workload.OfStatefulSet(set))
 		if err != nil {
 			return false, err
 		}

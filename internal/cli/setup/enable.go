@@ -7,6 +7,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/cli/observe"
+	"github.com/everyshard/everyshard/internal/cli/access"
 	"github.com/everyshard/everyshard/internal/cli/output"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/podtemplate"
@@ -126,18 +127,19 @@ func newGoal(ctx context.Context, client kubernetes.Interface, name types.Namesp
 	if g.have, err = readGrant(ctx, client, set.Namespace, set.Name); err != nil {
 		return nil, err
 	}
+	w := workload.OfStatefulSet(set)
 	// Once our Role gives Leases, the authorizer cannot say whether they were lacking.
 	leases := g.have.givesLeases()
 	if !leases {
-		allowed, err := workload.Allowed(ctx, client, set, workload.UseLeases(set))
+		allowed, err := access.Allowed(ctx, client, w, access.UseLeases(w))
 		if err != nil {
 			return nil, err
 		}
 		leases = !allowed
 	}
-	g.want = newGrant(set, leases)
+	g.want = newGrant(w, leases)
 
-	if workload.ServiceAccount(set) == "default" {
+	if access.ServiceAccount(w) == "default" {
 		g.result.Notes = append(g.result.Notes, "the pods run as ServiceAccount default, so every other pod that does gets these permissions too")
 	}
 	if spec := &set.Spec.Template.Spec; !hasEntry(spec, compat.EnvControllerOrdinal) && argoContainer(spec, "") == nil {
@@ -153,7 +155,7 @@ func (g *goal) chooseVariables(ctx context.Context, client kubernetes.Interface,
 		settings.ArgoCD, settings.Container = true, argo.Name
 	}
 	if options.DeclareCount {
-		_, replicas := workload.Ordinals(g.set)
+		replicas := workload.OfStatefulSet(g.set).Replicas
 		if replicas == 0 {
 			return fmt.Errorf("StatefulSet %s has 0 replicas, which is no count to declare: scale it up first", g.set.Name)
 		}
@@ -172,7 +174,7 @@ func (g *goal) chooseVariables(ctx context.Context, client kubernetes.Interface,
 	// Once failover is on, a second run must succeed even in the rollout that the first began.
 	turnsOn := options.Failover && !slices.Equal(withFailover(&g.set.Spec.Template.Spec), withFailover(&g.edited.Spec.Template.Spec))
 	if turnsOn && g.patched != g.set.Generation {
-		if err := observe.RequirePatched(ctx, client, g.set, options.Progress); err != nil {
+		if err := requirePatched(ctx, client, g.set, options.Progress); err != nil {
 			return fmt.Errorf("not turning failover on: %w", err)
 		}
 		g.patched = g.set.Generation
@@ -191,11 +193,8 @@ func argoContainer(spec *corev1.PodSpec, name string) *corev1.Container {
 	if name == "" && hasEntry(spec, compat.EnvControllerOrdinal) {
 		return nil
 	}
-	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return workload.IsArgoCD(c) && (name == "" || c.Name == name) })
-	if i < 0 {
-		return nil
-	}
-	return &spec.Containers[i]
+	found := workload.Containers(spec, func(c corev1.Container) bool { return workload.IsArgoCD(c) && (name == "" || c.Name == name) })
+	return workload.Container(spec, cmp.Or(found...))
 }
 
 func rolloutNote(set *appsv1.StatefulSet) string {
@@ -211,17 +210,13 @@ func hasEntry(spec *corev1.PodSpec, name string) bool {
 
 // withFailover returns the names of the containers that turn failover on with a literal value.
 func withFailover(spec *corev1.PodSpec) []string {
-	var names []string
-	for _, c := range spec.Containers {
+	return workload.Containers(spec, func(c corev1.Container) bool {
 		options, _ := compat.ParseOptions(func(name string) (string, bool) {
 			if i := workload.EntryIndex(&c, name); i >= 0 {
 				return c.Env[i].Value, true
 			}
 			return "", false
 		})
-		if options.Failover {
-			names = append(names, c.Name)
-		}
-	}
-	return names
+		return options.Failover
+	})
 }

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/everyshard/everyshard/internal/cli/access"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/internal/injected/label"
 )
@@ -26,11 +26,11 @@ type grant struct {
 
 func grantName(statefulSet string) string { return "everyshard-" + statefulSet }
 
-func newGrant(set *appsv1.StatefulSet, leases bool) grant {
+func newGrant(set *workload.Workload, leases bool) grant {
 	meta := metav1.ObjectMeta{Name: grantName(set.Name), Namespace: set.Namespace, Labels: map[string]string{label.Key: label.Value}}
-	rules := []rbacv1.PolicyRule{workload.Watch(set).Rule()}
+	rules := []rbacv1.PolicyRule{access.Watch(set)}
 	if leases {
-		rules = append(rules, workload.UseLeases(set).Rule())
+		rules = append(rules, access.UseLeases(set))
 	}
 	version := rbacv1.SchemeGroupVersion.String()
 	return grant{
@@ -38,7 +38,7 @@ func newGrant(set *appsv1.StatefulSet, leases bool) grant {
 		binding: &rbacv1.RoleBinding{
 			TypeMeta:   metav1.TypeMeta{APIVersion: version, Kind: "RoleBinding"},
 			ObjectMeta: meta,
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: workload.ServiceAccount(set), Namespace: set.Namespace}},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: access.ServiceAccount(set), Namespace: set.Namespace}},
 			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
 		},
 	}

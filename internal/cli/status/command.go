@@ -4,24 +4,30 @@ package status
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/everyshard/everyshard/internal/cli/exit"
 	"github.com/everyshard/everyshard/internal/cli/kube"
-	"github.com/everyshard/everyshard/internal/cli/observe"
 	"github.com/everyshard/everyshard/internal/cli/output"
+	"github.com/everyshard/everyshard/internal/cli/report"
+	"github.com/everyshard/everyshard/internal/cli/report/render"
+	"github.com/everyshard/everyshard/internal/cli/snapshot"
+	"github.com/everyshard/everyshard/internal/cli/snapshot/read"
+	"github.com/everyshard/everyshard/internal/cli/workload"
 )
 
 type options struct {
 	*kube.Flags
-	allNamespaces, watch     bool
-	interval                 time.Duration
-	key, clusterDomain       string
-	argoCDPatched            bool
-	argoCDCluster, argoCDApp string
+	query                snapshot.Query
+	allNamespaces, watch bool
+	interval             time.Duration
+	key                  string
 }
 
 // Command returns everyshard status.
@@ -51,22 +57,22 @@ The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tel
 	// A script must not take a mistyped flag for a problem in the fleet.
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return cannotTell(cmd.Root().FlagErrorFunc()(cmd, err)) })
 	o := &options{Flags: kube.AddFlags(cmd)}
-	cmd.ValidArgsFunction = o.CompleteWorkload
+	cmd.ValidArgsFunction = o.CompleteWorkload(workload.StatefulSet, workload.Deployment)
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "print the status again whenever it changes, until interrupted")
 	cmd.Flags().DurationVar(&o.interval, "interval", 2*time.Second, "how often --watch looks")
 	cmd.Flags().StringVar(&o.key, "key", "", "also say which bucket and pod own this NAMESPACE/NAME")
-	cmd.Flags().StringVar(&o.clusterDomain, "cluster-domain", "", "DNS domain in unpatched pods' bucket names (default cluster.local)")
-	cmd.Flags().BoolVar(&o.argoCDPatched, "argocd-patched", false, "take Argo CD's controller to be patched, which status cannot see unless it writes Leases")
-	cmd.Flags().StringVar(&o.argoCDCluster, "argocd-cluster", "", "also say which of Argo CD's pods has the cluster with this name or URL")
-	cmd.Flags().StringVar(&o.argoCDApp, "argocd-app", "", "also say which of Argo CD's pods has this [NAMESPACE/]NAME of an Application")
+	cmd.Flags().StringVar(&o.query.ClusterDomain, "cluster-domain", "", "DNS domain in unpatched pods' bucket names (default cluster.local)")
+	cmd.Flags().BoolVar(&o.query.ArgoCDPatched, "argocd-patched", false, "take Argo CD's controller to be patched, which status cannot see unless it writes Leases")
+	cmd.Flags().StringVar(&o.query.ArgoCDCluster, "argocd-cluster", "", "also say which of Argo CD's pods has the cluster with this name or URL")
+	cmd.Flags().StringVar(&o.query.ArgoCDApp, "argocd-app", "", "also say which of Argo CD's pods has this [NAMESPACE/]NAME of an Application")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		verdict, err := o.run(cmd, args)
 		switch {
-		case err != nil || verdict == observe.Unknown:
+		case err != nil || verdict == report.Unknown:
 			return &exit.Error{Status: exit.Unknown, Err: err}
-		case verdict == observe.Faulty:
+		case verdict == report.Faulty:
 			return &exit.Error{Status: exit.Problem}
 		}
 		return nil
@@ -81,37 +87,36 @@ func cannotTell(err error) error {
 	return &exit.Error{Status: exit.Unknown, Err: err}
 }
 
-func (o *options) run(cmd *cobra.Command, args []string) (observe.Verdict, error) {
-	observer, err := o.observer(cmd, args)
+func (o *options) run(cmd *cobra.Command, args []string) (report.Verdict, error) {
+	reader, err := o.reader(cmd, args)
 	if err != nil {
-		return observe.Unknown, err
+		return report.Unknown, err
 	}
 	if o.watch {
-		return observer.Watch(cmd.Context(), o.interval, o.watchPrinter(cmd), func(err error) {
+		return watch(cmd.Context(), reader, o.interval, o.watchPrinter(cmd), func(err error) {
 			cmd.PrintErrln("error:", err.Error()+"; still watching")
 		})
 	}
-	report, err := observer.Observe(cmd.Context())
+	found, err := look(cmd.Context(), reader)
 	if err != nil {
-		return observe.Unknown, err
+		return report.Unknown, err
 	}
-	return report.Verdict, output.Write(cmd.OutOrStdout(), o.Format, report)
+	return found.Verdict, output.Write(cmd.OutOrStdout(), o.Format, render.Report{Report: found})
 }
 
 // watchPrinter prints reports so that a reader, jq and a YAML parser can each tell them apart.
-func (o *options) watchPrinter(cmd *cobra.Command) func(*observe.Report) error {
-	return func(report *observe.Report) error {
+func (o *options) watchPrinter(cmd *cobra.Command) func(*report.Report) error {
+	return func(found *report.Report) error {
 		separator := map[output.Format]string{output.Text: "--- " + time.Now().Format(time.TimeOnly) + "\n", output.YAML: "---\n"}[o.Format]
 		if _, err := fmt.Fprint(cmd.OutOrStdout(), separator); err != nil {
 			return err
 		}
-		return output.Write(cmd.OutOrStdout(), o.Format, report)
+		return output.Write(cmd.OutOrStdout(), o.Format, render.Report{Report: found})
 	}
 }
 
-func (o *options) observer(cmd *cobra.Command, args []string) (*observe.Observer, error) {
-	observer := &observe.Observer{ClusterDomain: o.clusterDomain, ArgoCDPatched: o.argoCDPatched, ArgoCDCluster: o.argoCDCluster, ArgoCDApp: o.argoCDApp}
-	if o.argoCDCluster != "" && o.argoCDApp != "" {
+func (o *options) reader(cmd *cobra.Command, args []string) (*read.Reader, error) {
+	if o.query.ArgoCDCluster != "" && o.query.ArgoCDApp != "" {
 		return nil, errors.New("--argocd-cluster and --argocd-app are both given: ask about one at a time")
 	}
 	if len(args) > 0 {
@@ -119,16 +124,16 @@ func (o *options) observer(cmd *cobra.Command, args []string) (*observe.Observer
 			return nil, errors.New("a workload is named within one namespace: use -n instead of -A, or leave out the name")
 		}
 		var err error
-		if observer.Kind, observer.Name, err = kube.WorkloadName(args[0]); err != nil {
+		if o.query.Kind, o.query.Name, err = kube.WorkloadName(args[0]); err != nil {
 			return nil, err
 		}
 	}
 	if cmd.Flags().Changed("key") {
-		key, err := observe.ParseKey(o.key)
+		key, err := parseKey(o.key)
 		if err != nil {
 			return nil, err
 		}
-		observer.Key = &key
+		o.query.Key = &key
 	}
 	if o.interval <= 0 {
 		return nil, fmt.Errorf("--interval is %s: give a positive duration, such as 2s", o.interval)
@@ -137,9 +142,21 @@ func (o *options) observer(cmd *cobra.Command, args []string) (*observe.Observer
 	if err != nil {
 		return nil, err
 	}
-	observer.Connection, observer.Namespace = conn, conn.Namespace
+	o.query.Namespace = conn.Namespace
 	if o.allNamespaces {
-		observer.Namespace = metav1.NamespaceAll
+		o.query.Namespace = metav1.NamespaceAll
 	}
-	return observer, nil
+	return read.NewReader(conn, o.query), nil
+}
+
+// parseKey reads NAMESPACE/NAME, or the NAME of a cluster-scoped object.
+func parseKey(text string) (types.NamespacedName, error) {
+	namespace, name, namespaced := strings.Cut(text, "/")
+	if !namespaced {
+		namespace, name = "", text
+	}
+	if name == "" || strings.Contains(name, "/") || strings.ContainsFunc(text, unicode.IsSpace) {
+		return types.NamespacedName{}, fmt.Errorf("%q is not a key: give NAMESPACE/NAME, or NAME for a cluster-scoped object", text)
+	}
+	return types.NamespacedName{Namespace: namespace, Name: name}, nil
 }

@@ -1,77 +1,38 @@
 package workload
 
 import (
-	"context"
+	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/everyshard/everyshard/internal/envref"
 )
 
-// Sources reads the ConfigMaps and Secrets that variables come from, each at most once.
-type Sources struct {
-	client typedcorev1.CoreV1Interface
-	read   map[sourceKey]source
+// Sources returns the ConfigMap or Secret that a variable comes from.
+type Sources func(SourceID) (SourceData, error)
+
+// SourceID names a ConfigMap or a Secret.
+type SourceID struct{ Kind, Namespace, Name string }
+
+// SourceData is what a ConfigMap or a Secret has, and who wrote that when.
+type SourceData struct {
+	Values  map[string]string
+	Managed []metav1.ManagedFieldsEntry
 }
 
-type sourceKey struct{ kind, namespace, name string }
-
-type source struct {
-	data    map[string]string
-	managed []metav1.ManagedFieldsEntry
-	err     error
-}
-
-// NewSources returns Sources that have read nothing yet.
-func NewSources(client typedcorev1.CoreV1Interface) *Sources {
-	return &Sources{client: client, read: map[sourceKey]source{}}
-}
-
-func (s *Sources) get(ctx context.Context, key sourceKey, optional *bool) source {
-	found, ok := s.read[key]
-	if !ok {
-		found = s.fetch(ctx, key)
-		s.read[key] = found
-	}
-	if apierrors.IsNotFound(found.err) && ptr.Deref(optional, false) {
-		return source{}
-	}
-	return found
-}
-
-func (s *Sources) fetch(ctx context.Context, key sourceKey) source {
-	if key.kind == "ConfigMap" {
-		configMap, err := s.client.ConfigMaps(key.namespace).Get(ctx, key.name, metav1.GetOptions{})
-		if err != nil {
-			return source{err: err}
-		}
-		return source{data: configMap.Data, managed: configMap.ManagedFields}
-	}
-	secret, err := s.client.Secrets(key.namespace).Get(ctx, key.name, metav1.GetOptions{})
-	if err != nil {
-		return source{err: err}
-	}
-	data := make(map[string]string, len(secret.Data))
-	for name, value := range secret.Data {
-		data[name] = string(value)
-	}
-	return source{data: data, managed: secret.ManagedFields}
-}
-
-// Env is the environment that a container would get if it started now. It reads
+// Env is the environment that a container would get if it started now. It asks for
 // only the sources that could decide a variable that is looked up.
 type Env struct {
-	ctx       context.Context // for lookups, which must fit the signature of os.LookupEnv
-	sources   *Sources
+	sources   Sources
 	pod       *corev1.Pod
 	container *corev1.Container
 	entries   map[int]value // by position in container.Env; keeps chains of references linear
@@ -84,19 +45,9 @@ type value struct {
 	set  bool
 }
 
-// Env returns the environment of one of pod's containers.
-func (s *Sources) Env(ctx context.Context, pod *corev1.Pod, container *corev1.Container) *Env {
-	return &Env{ctx: ctx, sources: s, pod: pod, container: container, entries: map[int]value{}}
-}
-
-// FromTemplate returns the pod that set would create for ordinal.
-func FromTemplate(set *appsv1.StatefulSet, ordinal int) *corev1.Pod {
-	template := set.Spec.Template.DeepCopy()
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name = set.Namespace, PodName(set, ordinal)
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.StatefulSetPodNameLabel, pod.Name)
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.PodIndexLabel, strconv.Itoa(ordinal))
-	return pod
+// Env returns the environment of an instance.
+func (s Sources) Env(i Instance) *Env {
+	return &Env{sources: s, pod: i.Pod, container: i.Container, entries: map[int]value{}}
 }
 
 // Lookup is like os.LookupEnv. Its answers mean nothing unless Err is nil afterwards.
@@ -109,6 +60,15 @@ func (e *Env) Lookup(name string) (string, bool) {
 func (e *Env) Get(name string) string {
 	text, _ := e.Lookup(name)
 	return text
+}
+
+// Setting returns the value of a flag on the container's command line, or else of a variable.
+func (e *Env) Setting(flag, variable string) string {
+	line := strings.Join(slices.Concat(e.container.Command, e.container.Args), " ")
+	if given := regexp.MustCompile(`(?:^|\s)--`+flag+`[=\s]+(\S+)`).FindAllStringSubmatch(line, -1); given != nil {
+		return e.Expand(given[len(given)-1][1])
+	}
+	return e.Get(variable)
 }
 
 // Edits returns one entry for each key of a ConfigMap or Secret that the lookups so far have used.
@@ -174,12 +134,12 @@ func (e *Env) fromKey(variable, kind, name, key string, optional *bool) value {
 }
 
 func (e *Env) fromSource(variable, kind, name, key string, optional *bool) value {
-	found := e.sources.get(e.ctx, sourceKey{kind, e.pod.Namespace, name}, optional)
-	if found.err != nil {
-		e.fail(variable, found.err)
+	found, err := e.sources(SourceID{kind, e.pod.Namespace, name})
+	if err != nil && (!apierrors.IsNotFound(err) || !ptr.Deref(optional, false)) {
+		e.fail(variable, err)
 	}
-	text, set := found.data[key]
-	if edit := (Edit{kind + " " + name, key, LastEdit(found.managed, key)}); set && !slices.Contains(e.edits, edit) {
+	text, set := found.Values[key]
+	if edit := (Edit{kind + " " + name, key, LastEdit(found.Managed, key)}); set && !slices.Contains(e.edits, edit) {
 		e.edits = append(e.edits, edit)
 	}
 	return value{text, set}
@@ -226,4 +186,22 @@ func field(pod *corev1.Pod, path string) (string, bool) {
 		"status.podIP":            pod.Status.PodIP,
 	}[path]
 	return text, ok
+}
+
+// Edit is the latest time at which a key of a ConfigMap or Secret may have changed.
+type Edit struct {
+	// Object is the kind and the name.
+	Object, Key string
+	Time        time.Time
+}
+
+// LastEdit returns when the key's writer last changed it or any other of its
+// fields, which is all that the server records. It is zero if that is not known.
+func LastEdit(managed []metav1.ManagedFieldsEntry, key string) (last time.Time) {
+	for _, entry := range managed {
+		if entry.Time != nil && entry.Time.After(last) && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(strconv.Quote("f:"+key))) {
+			last = entry.Time.Time
+		}
+	}
+	return last
 }

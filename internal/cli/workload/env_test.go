@@ -10,9 +10,10 @@ import (
 )
 
 // envOf returns the environment of pod web-3. ConfigMaps and Secrets are tested with the status command, on a real server.
-func envOf(t *testing.T, entries ...corev1.EnvVar) *Env {
+func envOf(entries ...corev1.EnvVar) *Env {
 	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "web", Namespace: "shop"}}
-	return NewSources(nil).Env(t.Context(), FromTemplate(set, 3), &corev1.Container{Name: "c", Env: entries})
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "c", Env: entries}}
+	return Sources(nil).Env(OfStatefulSet(set).FromTemplate("c", 3))
 }
 
 func fieldRef(name, path string) corev1.EnvVar {
@@ -28,7 +29,7 @@ func TestEnvExpandsAsTheKubeletDoes(t *testing.T) {
 		"$(A $A $":            "$(A $A $",
 		"$()":                 "$()",
 	} {
-		env := envOf(t,
+		env := envOf(
 			corev1.EnvVar{Name: "A", Value: "a"}, corev1.EnvVar{Name: "X", Value: "first"},
 			fieldRef("POD", "metadata.name"), fieldRef("NS", "metadata.namespace"), fieldRef("INDEX", "metadata.labels['apps.kubernetes.io/pod-index']"),
 			corev1.EnvVar{Name: "X", Value: text}, corev1.EnvVar{Name: "LATER", Value: "z"},
@@ -45,7 +46,7 @@ func TestEnvFailsOnlyForWhatIsLookedUp(t *testing.T) {
 		doubling = append(doubling, corev1.EnvVar{Name: "X", Value: "$(X)$(X)"})
 	}
 	limit := corev1.EnvVar{Name: "X", ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.cpu"}}}
-	for want, env := range map[string]*Env{"longer than": envOf(t, doubling...), "known only inside": envOf(t, limit)} {
+	for want, env := range map[string]*Env{"longer than": envOf(doubling...), "known only inside": envOf(limit)} {
 		if _, set := env.Lookup("OTHER"); set || env.Err() != nil {
 			t.Errorf("another variable: set %t, error %v", set, env.Err())
 		}
@@ -59,7 +60,7 @@ func TestEnvFailsOnlyForWhatIsLookedUp(t *testing.T) {
 func FuzzEscapedTextIsNotExpanded(f *testing.F) {
 	f.Add("$(A)$$($(")
 	f.Fuzz(func(t *testing.T, text string) {
-		env := envOf(t, corev1.EnvVar{Name: "A", Value: text})
+		env := envOf(corev1.EnvVar{Name: "A", Value: text})
 		env.Expand(text)
 		if got := env.Expand(strings.ReplaceAll(text, "$", "$$")); got != text {
 			t.Errorf("got %q, want %q", got, text)

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -26,6 +27,15 @@ func ShortHost(host string) string {
 	label, _, _ := strings.Cut(host, ".")
 	return strings.ToLower(label)
 }
+
+// HolderHost returns the short host name in the identity of a Lease's holder, which is HOSTNAME_ANYTHING.
+func HolderHost(identity string) string {
+	host, _, _ := strings.Cut(identity, "_")
+	return ShortHost(host)
+}
+
+// QuotedHost bounds and quotes a holder's host name, which can be any text.
+func QuotedHost(identity string) string { return fmt.Sprintf("%.63q", HolderHost(identity)) }
 
 // Controller returns the name of the object of that kind that controls pod, or "".
 // The server accepts any text there, so what cannot be a name is passed over.

@@ -1,0 +1,143 @@
+package argocd
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/cli/judge/draft"
+	"github.com/everyshard/everyshard/internal/cli/report"
+	"github.com/everyshard/everyshard/internal/cli/snapshot"
+	"github.com/everyshard/everyshard/internal/cli/words"
+	"github.com/everyshard/everyshard/internal/cli/workload"
+)
+
+func (a *argo) checkStatefulSet() {
+	ownShard := fmt.Sprintf("remove %s, so that each pod takes the shard of its ordinal", compat.ArgoShardVariable)
+	if a.Workload.Start > 0 {
+		ownShard = "let the StatefulSet's ordinals start at 0, as shards do"
+	}
+	ifUnclaimed := ownShard
+	if !a.checkCount() {
+		ifUnclaimed = ""
+	}
+	a.checkAgreement(a.FinishRollout())
+	a.checkShards(ownShard, ifUnclaimed)
+}
+
+// checkPerShard judges all of a namespace's workloads that run one shard each as one fleet.
+func (a *argo) checkPerShard() {
+	a.Replicas = 0
+	var stopped []string
+	for _, part := range a.read.Parts {
+		a.Workloads, a.Replicas = append(a.Workloads, part.Object()), a.Replicas+part.Replicas
+		if part.Replicas == 0 {
+			stopped = append(stopped, draft.Scale(part, 1))
+		}
+	}
+	oneEach := fmt.Sprintf("run one workload for each shard from 0 to %d, each with its own %s", a.inUse().Replicas-1, compat.ArgoShardVariable)
+	ifUnclaimed := oneEach
+	if len(stopped) > 0 {
+		ifUnclaimed = "scale up the workloads that have no replica (" + strings.Join(stopped, " && ") + ")"
+	}
+	a.addShards(a.inUse().Replicas, compat.ArgoReplicasVariable)
+	a.checkAgreement("give every workload the same " + compat.ArgoReplicasVariable + " and algorithm, and let their rollouts finish")
+	a.checkShards(oneEach, ifUnclaimed)
+}
+
+// checkDynamic gives each pod that is no member the shard under which it has written its name.
+func (a *argo) checkDynamic() {
+	a.addShards(a.Replicas, "deployment")
+	for i := range a.pods {
+		p := &a.pods[i]
+		if p.member != nil {
+			continue
+		}
+		// Argo CD leaves the ConfigMap alone for a sole replica.
+		if p.Shard, p.Replicas = compat.ArgoNoShard, a.Replicas; a.Replicas == 1 {
+			p.Shard = 0
+		}
+		for _, entry := range a.read.Taken {
+			if a.Replicas > 1 && workload.ShortHost(entry.ControllerName) == workload.Host(p.Pod) {
+				p.Shard = entry.ShardNumber
+			}
+		}
+	}
+	if set := a.read.Namesake; set != nil && set.Replicas > 0 {
+		a.Problem("contested", fmt.Sprintf("StatefulSet %s runs the controller too, so its pods and the Deployment's manage the same clusters", set.Name),
+			"scale the StatefulSet to 0 ("+draft.Scale(set, 0)+")")
+	}
+	a.checkAgreement(a.FinishRollout())
+	a.checkShards("leave one entry for each shard in ConfigMap "+snapshot.ShardConfigMap,
+		"wait for a pod to take it in ConfigMap "+snapshot.ShardConfigMap+"; if this lasts, check that the pods have a readiness probe and may write that ConfigMap, and read their logs")
+}
+
+func (a *argo) checkUnsharded() {
+	a.addShards(1, compat.ArgoReplicasVariable)
+	for i := range a.pods {
+		a.pods[i].Shard, a.pods[i].Replicas = 0, 1
+	}
+	a.checkAgreement(a.FinishRollout())
+	a.checkShards(a.FinishRollout(), a.GetPodsRunning())
+}
+
+func (a *argo) reportNoOrdinals() {
+	a.Problem("no-ordinal",
+		fmt.Sprintf("Deployment %s has %s and %s, but its pods have no ordinal to take a shard from. Unpatched, they all manage the same shard, and any other has no owner; patched, they do that or manage nothing",
+			a.Deployment, words.Counted(a.Replicas, "replica"), words.Counted(a.read.Template.Replicas, "shard")),
+		draft.OrAtSource(a.Workload, "run the controller as a StatefulSet, or install Argo CD's dynamic cluster distribution. Until then, run one replica",
+			draft.Scale(a.Workload, 1)+" && "+a.KubectlWorkload("set env", "-c", a.Container, compat.ArgoReplicasVariable+"=1", compat.ArgoShardVariable+"-")))
+}
+
+func (a *argo) addShards(count int, source string) {
+	a.Count, a.Buckets = &report.Count{Value: count, Source: source}, draft.Unowned(make([]string, count))
+}
+
+// checkCount takes the count that the pods use, and reports one that differs from the StatefulSet.
+func (a *argo) checkCount() (right bool) {
+	const variable = compat.ArgoReplicasVariable
+	count, declared, next := a.inUse().Replicas, a.read.Template.DeclaredReplicas, a.read.Template.Replicas
+	for _, p := range a.running() {
+		if p.Replicas == count {
+			declared = p.DeclaredReplicas
+		}
+	}
+	// An unpatched pod takes whatever does not parse, a trailing space included, for one shard.
+	parsed, err := strconv.Atoi(declared)
+	followed, source := a.allFenced() && count != max(parsed, 1), variable
+	if followed {
+		source = "statefulset"
+	}
+	a.addShards(count, source)
+
+	fix := draft.OrAtSource(a.Workload, fmt.Sprintf("set %s to %d", variable, a.Replicas), a.KubectlWorkload("set env", "-c", a.Container, fmt.Sprintf("%s=%d", variable, a.Replicas)))
+	if next == a.Replicas && count != next {
+		fix = a.FinishRollout()
+	}
+	state := fmt.Sprintf("%s=%q, and the StatefulSet has %s", variable, declared, words.Counted(a.Replicas, "replica"))
+	if declared == "" {
+		state = fmt.Sprintf("%s is not set, and the StatefulSet has %s", variable, words.Counted(a.Replicas, "replica"))
+	}
+	switch {
+	case a.Replicas == 0:
+		a.Problem("no-replicas", "no cluster has an owner: the StatefulSet has 0 replicas", a.ScaleUp(count))
+	case followed && count == a.Replicas:
+		a.Notef("%s. The pods go by the StatefulSet, but unpatched ones would not: before a rollback, %s", state, fix)
+		return true
+	case declared != "" && (err != nil || parsed < 0):
+		a.Problem("bad-variable", state+": that is no number, so each unpatched pod manages every cluster", fix)
+	case count == a.Replicas:
+		if next != count {
+			a.Notef("the pod template has %s=%d and the pods %d, so clusters may get two owners or none as pods restart: %s", variable, next, count, fix)
+		}
+		return true
+	case count > a.Replicas:
+		a.doubt("stale-count", fmt.Sprintf("%s: the clusters of shards from %d up have no owner", state, a.Replicas), fix, state)
+	case count == 1:
+		a.doubt("stale-count", state+": each unpatched pod manages every cluster", fix, state)
+	default:
+		a.doubt("stale-count", fmt.Sprintf("%s: pods from ordinal %d up have no shard, and unpatched ones above it manage shard 0 a second time", state, count), fix, state)
+	}
+	return false
+}

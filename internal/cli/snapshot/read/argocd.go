@@ -1,0 +1,175 @@
+package read
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/everyshard/everyshard/internal/cli/clustersecret"
+	"github.com/everyshard/everyshard/internal/cli/snapshot"
+	"github.com/everyshard/everyshard/internal/cli/workload"
+)
+
+// readArgoCD returns nil for a workload that an earlier result has among its parts.
+func (l *look) readArgoCD(ctx context.Context, w *workload.Workload, container string) (a *snapshot.ArgoCD, err error) {
+	template := w.FromTemplate(container, 0)
+	env := l.sources.Env(template)
+	a = &snapshot.ArgoCD{Workload: w, Layout: snapshot.LayoutOf(w, env), Template: snapshot.ArgoPod{Instance: template}}
+	switch {
+	case a.Layout == snapshot.DynamicStatefulSet:
+		return a, nil
+	case a.Layout == snapshot.PerShard && l.perShard[w.Namespace]:
+		return nil, nil
+	case a.Layout == snapshot.PerShard:
+		l.perShard[w.Namespace] = true
+	}
+	if a.Template, err = snapshot.NewArgoPod(template, env); err != nil {
+		return nil, err
+	}
+	if a.Leases, err = l.leases(w.Namespace); apierrors.IsForbidden(err) {
+		a.LeasesErr = l.conn.Explain(err)
+	} else if err != nil {
+		return nil, err
+	}
+	if a.Layout == snapshot.PerShard {
+		err = l.readParts(ctx, a)
+	} else if err = l.addPods(a, w, container); err == nil && a.Layout == snapshot.Dynamic {
+		err = l.readDynamic(ctx, a)
+	}
+	if err != nil || a.PartsErr != nil || a.Layout == snapshot.Stopped || a.Layout == snapshot.NoOrdinals {
+		return a, err
+	}
+	return a, l.readClusters(ctx, a, env)
+}
+
+func (l *look) addPods(a *snapshot.ArgoCD, w *workload.Workload, container string) error {
+	pods, err := l.pods(w)
+	if err != nil {
+		return err
+	}
+	more, err := snapshot.NewArgoPods(w.Instances(pods, container), l.sources)
+	a.Pods = append(a.Pods, more...)
+	return err
+}
+
+// readParts finds all of the namespace's workloads that run one shard each.
+func (l *look) readParts(ctx context.Context, a *snapshot.ArgoCD) error {
+	sets, err := l.listSets(ctx, a.Workload.Namespace)
+	if apierrors.IsForbidden(err) {
+		a.PartsErr = l.conn.Explain(err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, part := range slices.Concat(sets, l.deployments) {
+		containers := part.ArgoContainers()
+		if len(containers) == 0 || part.Namespace != a.Workload.Namespace || !snapshot.IsOneShardOfSeveral(part, l.sources.Env(part.FromTemplate(containers[0], 0))) {
+			continue
+		}
+		a.Parts = append(a.Parts, part)
+		if err := l.addPods(a, part, containers[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *look) readDynamic(ctx context.Context, a *snapshot.ArgoCD) error {
+	const key = "shardControllerMapping"
+	configMap, err := getConfigMap(ctx, l.client, a.Workload.Namespace, snapshot.ShardConfigMap)
+	if err == nil && configMap != nil {
+		err = json.Unmarshal([]byte(cmp.Or(configMap.Data[key], "[]")), &a.Taken)
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s of ConfigMap %s: %w", key, snapshot.ShardConfigMap, err)
+	}
+	for _, set := range l.sets {
+		if set.Namespace == a.Workload.Namespace && set.Name == a.Workload.Name {
+			a.Namesake = set
+		}
+	}
+	return nil
+}
+
+func (l *look) readClusters(ctx context.Context, a *snapshot.ArgoCD, template *workload.Env) (err error) {
+	namespace := a.Workload.Namespace
+	a.Secrets, err = listAll[*corev1.Secret](ctx, l.client.CoreV1().Secrets(namespace).List, metav1.ListOptions{LabelSelector: clustersecret.Selector})
+	if a.SecretsErr = l.conn.Explain(err); a.SecretsErr != nil {
+		return nil //nolint:nilerr // What is known already is worth reporting.
+	}
+	switch settings, err := getConfigMap(ctx, l.client, namespace, clustersecret.SettingsName); {
+	case apierrors.IsForbidden(err):
+		a.SettingsErr = l.conn.Explain(err)
+		return nil
+	case err != nil:
+		return err
+	case settings != nil:
+		a.Settings = settings.Data
+	}
+	if a.Apps, a.AppsErr = l.applications(ctx, namespace, template); apierrors.IsForbidden(a.AppsErr) || apierrors.IsNotFound(a.AppsErr) {
+		return nil
+	}
+	return a.AppsErr
+}
+
+// appsLastFor is how long --watch goes by one list of the Applications, which can be tens of megabytes.
+const appsLastFor = time.Minute
+
+type appList struct {
+	apps []clustersecret.App
+	at   time.Time
+}
+
+// applications lists those that a controller looks at: in its own namespace, and in any that it is told to.
+func (r *Reader) applications(ctx context.Context, namespace string, template *workload.Env) ([]clustersecret.App, error) {
+	if kept := r.apps[namespace]; time.Since(kept.at) < appsLastFor {
+		return kept.apps, nil
+	}
+	others := strings.FieldsFunc(template.Setting("application-namespaces", "ARGOCD_APPLICATION_NAMESPACES"), func(c rune) bool { return c == ',' || c == ' ' })
+	var apps []clustersecret.App
+	for next, first := "", true; first || next != ""; first = false {
+		body, err := r.client.Discovery().RESTClient().Get().AbsPath("/apis/argoproj.io/v1alpha1").
+			NamespaceIfScoped(namespace, len(others) == 0).Resource("applications").Param("limit", "500").Param("continue", next).DoRaw(ctx)
+		if err != nil {
+			return nil, err
+		}
+		var page struct {
+			Metadata metav1.ListMeta
+			Items    []struct {
+				Metadata struct{ Namespace, Name string }
+				Spec     struct{ Destination struct{ Server, Name string } }
+			}
+		}
+		if err := json.Unmarshal(body, &page); err != nil {
+			return nil, err
+		}
+		for _, app := range page.Items {
+			if id, to := app.Metadata, app.Spec.Destination; id.Namespace == namespace || slices.ContainsFunc(others, func(pattern string) bool { return matchesNamespace(pattern, id.Namespace) }) {
+				apps = append(apps, clustersecret.App{Namespace: id.Namespace, Name: id.Name, Server: to.Server, ClusterName: to.Name})
+			}
+		}
+		next = page.Metadata.Continue
+	}
+	r.apps[namespace] = appList{apps, time.Now()}
+	return apps, nil
+}
+
+// matchesNamespace takes a glob, or a regular expression between slashes. One that is malformed matches nothing.
+func matchesNamespace(pattern, namespace string) (matches bool) {
+	if len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {
+		matches, _ = regexp.MatchString(pattern[1:len(pattern)-1], namespace)
+	} else {
+		matches, _ = path.Match(pattern, namespace)
+	}
+	return matches
+}

@@ -1,0 +1,86 @@
+package workload
+
+import (
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/everyshard/everyshard/compat"
+)
+
+// Container returns the container of spec with the given name, or nil.
+func Container(spec *corev1.PodSpec, name string) *corev1.Container {
+	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &spec.Containers[i]
+}
+
+// Containers returns the names of the containers of spec that pass the test.
+func Containers(spec *corev1.PodSpec, test func(corev1.Container) bool) (names []string) {
+	for _, c := range spec.Containers {
+		if test(c) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// EntryIndex returns the position in container.Env of the entry that sets name, or -1.
+// Of several, the last counts.
+func EntryIndex(container *corev1.Container, name string) int {
+	for i, entry := range slices.Backward(container.Env) {
+		if entry.Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// SystemNamespace is the variable without which Knative does not start. It says where the Leases and ConfigMaps are.
+const SystemNamespace = "SYSTEM_NAMESPACE"
+
+// IsKnative reports whether a container sets SystemNamespace.
+func IsKnative(c corev1.Container) bool { return EntryIndex(&c, SystemNamespace) >= 0 }
+
+// IsStateful reports whether a container sets a variable of StatefulSet mode. It looks at
+// env alone, because a pod's own name cannot come from envFrom.
+func IsStateful(c corev1.Container) bool {
+	_, err := compat.ParseStateful(func(name string) (string, bool) { return "", EntryIndex(&c, name) >= 0 })
+	return !errors.Is(err, compat.ErrNotStateful)
+}
+
+var disableHA = regexp.MustCompile(`^--?disable-ha(=(1|t|T|true|TRUE|True))?$`)
+
+// DisablesHA reports whether a container's command line turns Knative's leader election off.
+func DisablesHA(c corev1.Container) bool {
+	return slices.ContainsFunc(slices.Concat(c.Command, c.Args), disableHA.MatchString)
+}
+
+const argoProgram = "argocd-application-controller"
+
+// namesArgoCD reports whether a container's name or command line is that of Argo CD's application controller.
+func namesArgoCD(c corev1.Container) bool {
+	return c.Name == argoProgram || slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return path.Base(word) == argoProgram })
+}
+
+// IsArgoCD reports whether a StatefulSet's container runs Argo CD's application controller, going by its variables too.
+func IsArgoCD(c corev1.Container) bool {
+	return namesArgoCD(c) || EntryIndex(&c, compat.ArgoReplicasVariable) >= 0 || EntryIndex(&c, compat.ArgoAlgorithmVariable) >= 0
+}
+
+// ArgoContainers returns the names of the containers that run Argo CD's application controller.
+// In a Deployment the variables are no evidence, because Argo CD's other programs may be given them.
+func (w *Workload) ArgoContainers() []string {
+	if w.Kind == Deployment {
+		return Containers(&w.Template.Spec, namesArgoCD)
+	}
+	return Containers(&w.Template.Spec, IsArgoCD)
+}
+
+// RunsArgoCD reports whether some container runs Argo CD's application controller.
+func (w *Workload) RunsArgoCD() bool { return len(w.ArgoContainers()) > 0 }
