@@ -105,16 +105,6 @@ func TestFollowingTheFixForArgoCDsSecrets(t *testing.T) {
 	s.everyshard("status ctl").Expect(t, 0)
 }
 
-func TestAdviceNamesWhatOwnsArgoCDsObjects(t *testing.T) {
-	s := launchArgoCD(t, 2, "3", nil)
-	s.markRunning("ctl", 0, 1)
-	s.cluster("east", c1, "7")
-	const owned = `{"metadata":{"ownerReferences":[{"apiVersion":"example.com/v1","kind":%q,"name":"main","uid":"1","controller":true}]}}`
-	s.must(s.patch(fmt.Sprintf(owned, "ArgoCD")))
-	s.kubectl("", "patch secret east -p", fmt.Sprintf(owned, "ExternalSecret")).Expect(t, 0)
-	s.expectNone(s.everyshard("status ctl").Expect(t, 1, "to 2 in ArgoCD/main, which would undo", "remove the pin in ExternalSecret/main"), "kubectl set env", "kubectl patch")
-}
-
 func TestEnableLetsArgoCDDeleteLeases(t *testing.T) {
 	s := launch(t, rig.Workload{Buckets: 1, Replicas: 1, LeaseMode: true, Edit: func(set *appsv1.StatefulSet) {
 		set.Spec.Template.Spec.Containers[0].Args = []string{argoProgram}

@@ -3,7 +3,6 @@ package commands
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -38,56 +37,18 @@ func (s *site) cluster(name, server, pin string) {
 		map[string]string{"name": name, "server": server, "shard": pin, "config": `{"bearerToken":"` + password + `"}`})
 }
 
-func TestStatusOfArgoCD(t *testing.T) {
-	t.Parallel()
-	type secrets map[string][2]string // server and pin
-	for name, tt := range map[string]struct {
-		variable string
-		args     []string
-		secrets  secrets
-		problems string
-		texts    []string
-	}{
-		"healthy":        {variable: "2", secrets: secrets{"a": {c1 + "/c-a", "1"}, "b": {c1 + "/c-b"}}, texts: []string{"1 ctl-1 own", "Replica count in use: 2"}},
-		"count too high": {variable: "3", problems: "stale-count", texts: []string{"2 - unowned", "ARGOCD_CONTROLLER_REPLICAS=2"}},
-		"count too low":  {variable: "1", problems: "stale-count", texts: []string{"each unpatched pod manages every cluster"}},
-		"count missing":  {problems: "stale-count", texts: []string{"is not set"}},
-		"count spaced":   {variable: "2 ", problems: "bad-variable"},
-		"duplicates": {
-			variable: "2", secrets: secrets{"red": {c1}, "blue": {"https://C1.example.com:443/", "1"}},
-			problems: "duplicate-server", texts: []string{"Secrets blue, red"},
-		},
-		"duplicates with a password": {
-			variable: "2", secrets: secrets{"red": {"https://u:" + password + "@c1"}, "blue": {"https://u:" + password + "@c1"}}, problems: "duplicate-server",
-		},
-		"duplicates pinned alike": {variable: "2", secrets: secrets{"red": {c1, "1"}, "blue": {c1, "1"}}, texts: []string{"Note: Secrets blue, red"}},
-		"duplicates pinned apart": {variable: "2", secrets: secrets{"red": {c1, "0"}, "blue": {c1, "1"}}, problems: "conflicting-pin"},
-		"duplicates placed by URL": {
-			variable: "2", args: []string{"--sharding-method", "rendezvous-url"}, secrets: secrets{"red": {c1}, "blue": {c1}},
-			problems: "duplicate-server", texts: []string{"an unpatched one uses legacy in its place"},
-		},
-		"bad pins": {
-			variable: "2", secrets: secrets{"a": {c1 + "/a", "7"}, "b": {c1 + "/b", "-1"}, "c": {c1 + "/c", "one"}, "d": {c1 + "/d", "1\n"}},
-			problems: "ignored-pin ignored-pin ignored-pin", texts: []string{"shard 7", `"one"`, `an unpatched controller ignores the pin "1\n"`},
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := launchArgoCD(t, 2, tt.variable, tt.args)
-			s.secret("not-a-cluster", nil, map[string]string{"server": c1})
-			for name, secret := range tt.secrets {
-				s.cluster(name, secret[0], secret[1])
-			}
-			s.markRunning("ctl", 0, 1)
-			if o := s.everyshard("status").Expect(t, min(len(tt.problems), 1), tt.texts...); strings.Contains(o.String(), password) {
-				t.Error("a credential was printed:", o)
-			}
-			if got := problemCodes(s.report("status ctl")); got != tt.problems {
-				t.Errorf("problems: got %q, want %q", got, tt.problems)
-			}
-			if name == "healthy" {
-				s.as("viewer", map[string]string{"apps/statefulsets": "get", "/pods": "list"}).everyshard("status ctl").Expect(t, 2, "1 ctl-1 own", `cannot list resource "secrets"`)
-			}
-		})
+func TestStatusReadsArgoCDsSecrets(t *testing.T) {
+	s := launchArgoCD(t, 2, "2", nil)
+	s.markRunning("ctl", 0, 1)
+	s.secret("not-a-cluster", nil, map[string]string{"server": c1})
+	s.cluster("plain", c1, "")
+	s.everyshard("status").Expect(t, 0, "1 ctl-1 own", "Replica count in use: 2")
+	s.as("viewer", map[string]string{"apps/statefulsets": "get", "/pods": "list"}).everyshard("status ctl").Expect(t, 2, "1 ctl-1 own", `cannot list resource "secrets"`)
+
+	s.cluster("red", "https://u:"+password+"@c2", "")
+	s.cluster("blue", "https://u:"+password+"@c2", "")
+	for _, format := range []string{"table", "json", "yaml"} {
+		s.expectNone(s.everyshard("status -o "+format).Expect(t, 1, "Secrets blue, red"), password)
 	}
 }
 

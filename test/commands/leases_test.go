@@ -9,7 +9,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/test/internal/rig"
@@ -75,14 +74,14 @@ func (s *site) hold(reconciler string, claims ...claim) {
 }
 
 // heartbeat writes the slot of a patched pod that runs one reconciler.
-func (s *site) heartbeat(slot int, host, reconciler string, count int, age time.Duration) {
+func (s *site) heartbeat(slot int, host, reconciler string, count int) {
 	s.Helper()
 	s.writeLease(metav1.ObjectMeta{
 		Name:   fmt.Sprint("everyshard-member-", slot),
 		Labels: map[string]string{"app.kubernetes.io/managed-by": "everyshard"},
 		Annotations: map[string]string{"everyshard/member": fmt.Sprintf(
 			`{"identity":%q,"state":"running","leaseDurationSeconds":%d,"container":"0a1b","groups":[{"family":"%s.","size":%d}]}`, patchedIdentity(host), longLease, reconciler, count)},
-	}, claim{holder: "member_" + patchedIdentity(host), seconds: longLease, age: age})
+	}, claim{holder: "member_" + patchedIdentity(host), seconds: longLease})
 }
 
 // elect does once what a running pod does: it takes the Leases that are missing, free or expired, and no others.
@@ -107,13 +106,6 @@ func launchDeployment(t *testing.T, w rig.Workload) (*site, []string) {
 	w.Deployment = true
 	s := launch(t, w)
 	return s, s.awaitPods("ctl", int(w.Replicas))
-}
-
-func (s *site) markStarted(pod string, at time.Time) {
-	s.Helper()
-	status := fmt.Appendf(nil, `{"status":{"containerStatuses":[{"name":"controller","state":{"running":{"startedAt":%q}}}]}}`, at.Format(time.RFC3339))
-	_, err := s.client.CoreV1().Pods(s.Namespace).Patch(s.Context(), pod, types.MergePatchType, status, metav1.PatchOptions{}, "status")
-	s.must(err)
 }
 
 // addWorkload launches another workload in the site's namespace.

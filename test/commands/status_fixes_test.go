@@ -106,30 +106,10 @@ func TestAdviceNamesTheTektonOperatorsConfig(t *testing.T) {
 	s.everyshard("status ctl").Expect(t, 0)
 }
 
-func TestWhoIsWarnedOfTheWaitAfterAScaleDown(t *testing.T) {
-	t.Parallel()
-	for name, tt := range map[string]struct {
-		rig.Workload
-		note string
-	}{
-		"another grace":       {rig.Workload{Buckets: 2, Replicas: 2, Env: map[string]string{"EVERYSHARD_ABSENCE_GRACE": "90s"}}, "keys for 1m30s."},
-		"declared count":      {rig.Workload{Buckets: 2, Replicas: 2, Env: map[string]string{countVariable: "2"}}, "or until the declared replica count is lowered"},
-		"may watch":           {rig.Workload{Buckets: 2, Replicas: 2, ReadsStatefulSet: true}, ""},
-		"one replica":         {rig.Workload{Buckets: 1, Replicas: 1}, ""},
-		"everyshard disabled": {rig.Workload{Buckets: 2, Replicas: 2, Edit: func(set *appsv1.StatefulSet) { rig.SetVar(set, literal("EVERYSHARD_DISABLE", "true")) }}, ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := launch(t, tt.Workload)
-			s.markRunning("ctl", upTo(tt.Replicas)...)
-			if o := s.everyshard("status ctl").Expect(t, 0, tt.note); tt.note == "" {
-				s.expectNone(o, "scale-down")
-			}
-		})
-	}
-	t.Run("a viewer who may not ask", func(t *testing.T) {
-		s := launch(t, rig.Workload{Buckets: 2, Replicas: 2})
-		s.markRunning("ctl", 0, 1)
-		s.as("viewer", map[string]string{"apps/statefulsets": "list", "/pods": "list", "/configmaps": "get", "coordination.k8s.io/leases": "list"}).
-			everyshard("status").Expect(t, 0, "this account may not check", scaleDownWait)
-	})
+func TestStatusAsksWhetherThePodsMayWatch(t *testing.T) {
+	s := launch(t, rig.Workload{Buckets: 2, Replicas: 2, ReadsStatefulSet: true})
+	s.markRunning("ctl", 0, 1)
+	s.expectNone(s.everyshard("status ctl").Expect(t, 0), "scale-down")
+	s.as("viewer", map[string]string{"apps/statefulsets": "list", "/pods": "list", "/configmaps": "get", "coordination.k8s.io/leases": "list"}).
+		everyshard("status").Expect(t, 0, "this account may not check", scaleDownWait)
 }

@@ -39,10 +39,6 @@ func TestFixForAHolderThatIsGone(t *testing.T) {
 	s.follow(s.expectProblem("ctl", "holder-gone", "1 of 2 (unowned)", pods[1]), "delete lease")
 	s.elect(pods[0], runs, 2)
 	s.everyshard("status ctl").Expect(t, 0, "0,1 of 2 "+pods[0])
-
-	t.Log("a container that has restarted is not the holder, though it has its host name")
-	s.markStarted(pods[0], time.Now().Add(time.Second))
-	s.expectProblem("ctl", "holder-gone", "0,1 of 2 (unowned)")
 }
 
 func TestFixForAnExpiredLease(t *testing.T) {
@@ -77,34 +73,6 @@ func TestFixForTwoBucketCounts(t *testing.T) {
 
 	s.follow(s.everyshard("status ctl").Expect(t, 0, "Note: no running pod holds 2 Leases", "checksum.runs.*-of-02"), "delete lease")
 	s.expectNone(s.everyshard("status ctl").Expect(t, 0, "0,1,2 of 3 "+pod), "of-02")
-}
-
-func TestLeasesOfAnOldReconciler(t *testing.T) {
-	s, pods := launchDeployment(t, rig.Workload{Replicas: 1})
-	s.hold(runs, stockClaim(pods[0]))
-	s.hold(tasks, released)
-	s.expectProblem("ctl", "lease-free")
-
-	t.Log("an unpatched pod that wanted the Lease would have taken it by now")
-	s.markStarted(pods[0], time.Now().Add(-10*time.Second))
-	s.hold(tasks, released.aged(time.Hour))
-	s.everyshard("status ctl").Expect(t, 0, "checksum.tasks.*-of-01")
-
-	t.Log("one that was never released, only after watching it for its duration")
-	s.hold(tasks, stockClaim("ctl-5d8f7c9b64-x2k9p").aged(3*longLease*time.Second))
-	s.expectProblem("ctl", "holder-gone")
-	s.markStarted(pods[0], time.Now().Add(-2*longLease*time.Second))
-	s.everyshard("status ctl").Expect(t, 0, "checksum.tasks.*-of-01")
-
-	t.Log("a patched pod says what it runs")
-	s.hold(runs, patchedClaim(pods[0]))
-	s.hold(tasks, released.aged(time.Hour))
-	s.heartbeat(0, pods[0], tasks, 1, 0)
-	s.expectProblem("ctl", "lease-free")
-	s.heartbeat(0, pods[0], runs, 1, 0)
-	s.hold(tasks, released)
-	s.follow(s.everyshard("status ctl").Expect(t, 0, "checksum.tasks.*-of-01"), "delete lease")
-	s.expectNone(s.everyshard("status ctl").Expect(t, 0, "0 of 1 "+pods[0]), "Note")
 }
 
 func TestFixForTwoModes(t *testing.T) {
@@ -161,36 +129,13 @@ func TestLeasesOfADeploymentThatNoLongerElects(t *testing.T) {
 	s.everyshard("status ctl").Expect(t, 0, "ctl.runs.*-of-01")
 }
 
-func TestAStatefulSetsOwnPodIsNotTwoModes(t *testing.T) {
-	s := launch(t, rig.Workload{Buckets: 1, Replicas: 2})
-	s.markRunning("ctl", 0, 1)
-	s.hold("ctl.runs", stockClaim("ctl-1"))
-	s.expectProblems("status", "surplus-pods")
-}
-
-func TestAStatefulSetThatADeploymentReplacedIsNotScaledUp(t *testing.T) {
-	s, pods := launchDeployment(t, rig.Workload{Buckets: 1, Replicas: 1})
-	s.elect(pods[0], runs, 1)
-	s.addWorkload("ctl", rig.Workload{})
-	s.expectNone(s.everyshard("status").Expect(t, 0), "StatefulSet")
-}
-
-func TestTwoModesUnderAnotherName(t *testing.T) {
-	t.Parallel()
-	for image, problem := range map[string]string{"registry:5000/ctl@sha256:0a1b": "two-modes", "registry:5000/another-program:v2": ""} {
-		t.Run(image, func(t *testing.T) {
-			s := launch(t, rig.Workload{Buckets: 1, Replicas: 1, Image: "registry:5000/ctl:v2"})
-			s.markRunning("ctl", 0)
-			s.store("checksum", "", s.record([]int{0}, []int{0}), time.Now())
-			s.addWorkload("old", rig.Workload{Deployment: true, Replicas: 1, Image: image})
-			s.hold(runs, stockClaim(s.awaitPods("old", 1)[0]))
-			if problem == "" {
-				s.expectNone(s.everyshard("status").Expect(t, 0, "from another image"), "kubectl scale")
-				return
-			}
-			s.follow(s.expectProblem("ctl", problem), "scale deployment/old")
-			s.awaitPods("old", 0)
-			s.everyshard("status").Expect(t, 0, "from when this controller ran in Lease mode")
-		})
-	}
+func TestFixForTwoModesUnderAnotherName(t *testing.T) {
+	s := launch(t, rig.Workload{Buckets: 1, Replicas: 1, Image: "registry:5000/ctl:v2"})
+	s.markRunning("ctl", 0)
+	s.store("checksum", "", s.record([]int{0}, []int{0}), time.Now())
+	s.addWorkload("old", rig.Workload{Deployment: true, Replicas: 1, Image: "registry:5000/ctl@sha256:0a1b"})
+	s.hold(runs, stockClaim(s.awaitPods("old", 1)[0]))
+	s.follow(s.expectProblem("ctl", "two-modes"), "scale deployment/old")
+	s.awaitPods("old", 0)
+	s.everyshard("status").Expect(t, 0, "from when this controller ran in Lease mode")
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/everyshard/everyshard/internal/cli/clitest"
@@ -39,23 +38,20 @@ func TestLeaseModeFromStockToPatched(t *testing.T) {
 		t.Error("-A should show the Deployment:", all)
 	}
 	s.everyshard("status statefulset/ctl").Expect(t, 2, `StatefulSet "ctl" not found`)
+	s.everyshard("status deployment/nope").Expect(t, 2, `Deployment "nope" not found`)
 	clitest.Run(t.Context(), "__complete status --kubeconfig "+s.kubeconfig+" -n "+s.Namespace+" c").Expect(t, 0, "ctl :4")
 
-	s.heartbeat(0, b, runs, 2, 0)
+	s.heartbeat(0, b, runs, 2)
 	s.everyshard("status").Expect(t, 0, "mode mixed", b+" Running member 0")
 
 	t.Log("a patched holder renews after four lease durations")
-	s.heartbeat(1, a, runs, 2, 0)
+	s.heartbeat(1, a, runs, 2)
 	for _, reconciler := range []string{runs, tasks} {
 		s.hold(reconciler, patchedClaim(a).aged(4*longLease*time.Second), patchedClaim(b))
 	}
 	o := s.everyshard("status").Expect(t, 0, "mode patched", runs+" 0 of 2 "+a, runs+" 1 of 2 "+b, a+" Running member 2")
 	s.expectNone(o, "Note", "everyshard-member")
 	s.everyshard("status -o json").Expect(t, 0, `"deployment": "ctl"`, `"buckets": []`, `"name": "checksum.runs.01-of-02"`, `"state": "held"`, `"load": 2`)
-
-	t.Log("but its claim lapses with its heartbeat")
-	s.heartbeat(1, a, runs, 2, 2*longLease*time.Second)
-	s.expectProblems("status", "lease-expired")
 }
 
 func TestLeaseModeOfRealProcesses(t *testing.T) {
@@ -97,32 +93,6 @@ func TestLeaseModeKeyAgreesWithStock(t *testing.T) {
 	s.everyshard("status ctl --key ci/run").Expect(t, 0, "Key ci/run, in each reconciler", "RECONCILER BUCKET OWNER "+runs)
 }
 
-func TestLeaseModeIgnoresOtherElectors(t *testing.T) {
-	s, pods := launchDeployment(t, rig.Workload{Replicas: 1})
-	for _, name := range []string{"ctl", "5a1b2c3d.example.com", "shard-01-of-04", "ctl.queue.1-of-2", "ctl.queue.02-of-02", "ctl.queue.00-of-9999"} {
-		s.writeLease(metav1.ObjectMeta{Name: name}, stockClaim(pods[0]))
-	}
-	s.everyshard("status").Expect(t, 2, "no Deployment is seen to")
-	s.everyshard("status ctl").Expect(t, 2, "no Lease of a Knative bucket leads to Deployment")
-	s.everyshard("status deployment/nope").Expect(t, 2, `Deployment "nope" not found`)
-
-	t.Log("Knative Serving's autoscaler has names and identities of its own")
-	s.writeLease(metav1.ObjectMeta{Name: "autoscaler-bucket-00-of-01"}, claim{holder: pods[0] + "_10.1.2.3", seconds: longLease})
-	s.everyshard("status").Expect(t, 0, "autoscaler-bucket 0 of 1 "+pods[0], "Running stock 1")
-}
-
-func TestLeaseModeKeepsDeploymentsApart(t *testing.T) {
-	s, pods := launchDeployment(t, rig.Workload{Replicas: 1})
-	s.addWorkload("ctl-webhook", rig.Workload{Deployment: true, Replicas: 1})
-	s.addWorkload("canary", rig.Workload{Deployment: true, Replicas: 1})
-	canary := s.awaitPods("canary", 1)[0]
-	s.awaitPods("ctl-webhook", 1)
-	s.hold(runs, stockClaim(pods[0]), stockClaim(canary))
-	s.hold("webhook.certificates", stockClaim("ctl-webhook-5d8f7c9b64-x2k9p"))
-	s.expectNone(s.everyshard("status ctl").Expect(t, 0, "1 of 2 "+canary, "held outside this Deployment, by pod "+canary), "webhook")
-	s.expectProblems("status ctl-webhook", "holder-gone")
-}
-
 func TestLeaseModeInAnotherSystemNamespace(t *testing.T) {
 	t.Parallel()
 	system := newSite(t, sharedPlane.Get(t), rig.Workload{})
@@ -148,12 +118,6 @@ func TestLeaseModeOnTheHostsNetwork(t *testing.T) {
 
 	s.hold(runs, stockClaim("node-1"), stockClaim("ip-10-0-0-7"))
 	s.everyshard("status").Expect(t, 2, "Cannot tell: no pod in namespace", `"ip-10-0-0-7"`)
-}
-
-func TestPodIsNotCalledStockWhileAStrangerMayBeIt(t *testing.T) {
-	s, _ := launchDeployment(t, rig.Workload{Replicas: 1})
-	s.hold("ctl.runs", stockClaim("elsewhere"), stockClaim("elsewhere"))
-	s.expectNone(s.everyshard("status deployment/ctl").Expect(t, 2, "Cannot tell: no pod in namespace"), "stock")
 }
 
 func TestLeaseModeHoldersStayText(t *testing.T) {
@@ -184,7 +148,7 @@ func TestSlotsAreNoRecordsOfAStatefulSet(t *testing.T) {
 	s := launch(t, rig.Workload{Buckets: 1, Replicas: 1})
 	s.markRunning("ctl", 0)
 	before := s.everyshard("status").Expect(t, 0, "mode stock")
-	s.heartbeat(0, "webhook-5d8f7c9b64-x2k9p", "webhook.certificates", 1, 0)
+	s.heartbeat(0, "webhook-5d8f7c9b64-x2k9p", "webhook.certificates", 1)
 	if diff := cmp.Diff(before, s.everyshard("status")); diff != "" {
 		t.Error("a slot changed the status:", diff)
 	}

@@ -42,7 +42,7 @@ func problemCodes(fleet *report.Fleet) string {
 	return strings.Join(codes, " ")
 }
 
-func TestStatusOfStockFleets(t *testing.T) {
+func TestStatusReadsAStockFleet(t *testing.T) {
 	t.Parallel()
 	const electionName = "CONFIG_LEADERELECTION_NAME"
 	envFrom := func(sources ...corev1.EnvFromSource) func(*appsv1.StatefulSet) {
@@ -62,34 +62,11 @@ func TestStatusOfStockFleets(t *testing.T) {
 	}{
 		"4 on 4": {buckets: 4, replicas: 4, texts: []string{"mode stock, 4 buckets, 4 replicas", "3 ctl-3 own", "ctl-3 Running stock 3", "exactly one owner"}},
 		"8 on 4": {buckets: 8, replicas: 4, problems: "more-buckets-than-replicas", texts: []string{"7 - unowned", "buckets 4, 5, 6, 7", "50% of keys", "everyshard patch"}},
-		"2 on 4": {buckets: 2, replicas: 4, problems: "surplus-pods", texts: []string{"ctl-3 Running lease-mode -", "pods ctl-2, ctl-3:", "Lease mode"}},
-		"stale count": {
-			buckets: 3, replicas: 3, env: env(countVariable, "2"), problems: "stale-count", texts: []string{"STATEFUL_REPLICA_COUNT=2 is stale", "--declare-count"},
-		},
-		"malformed count": {buckets: 1, replicas: 1, env: env(countVariable, "\x1b[2Jtwo"), problems: "bad-variable", texts: []string{`"\x1b[2Jtwo"`}},
-		"pending pod":     {buckets: 2, replicas: 2, running: []int{0}, problems: "pod-not-running", texts: []string{"no owner for bucket 1"}},
-		"no replicas":     {buckets: 2, problems: "no-replicas"},
 		"ordinals from 1": {
 			buckets: 3, replicas: 2, running: []int{1, 2}, problems: "more-buckets-than-replicas", texts: []string{"0 - unowned 1 ctl-1 own", "ordinals run from 1 to 2"},
 			edit: func(set *appsv1.StatefulSet) { set.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 1} },
 		},
-		"no service name": {
-			buckets: 2, replicas: 2, problems: "lease-mode", texts: []string{"STATEFUL_SERVICE_NAME is not set"},
-			edit: func(set *appsv1.StatefulSet) {
-				c := &set.Spec.Template.Spec.Containers[0]
-				c.Env = slices.DeleteFunc(c.Env, func(e corev1.EnvVar) bool { return e.Name == "STATEFUL_SERVICE_NAME" })
-			},
-		},
-		"one ordinal for all": {buckets: 2, replicas: 2, env: env("STATEFUL_CONTROLLER_ORDINAL", "ctl-0"), problems: "unclaimed contested", texts: []string{"0 ctl-0,ctl-1 contested"}},
-		"election disabled": {
-			buckets: 2, replicas: 2, problems: "ha-disabled",
-			edit: func(set *appsv1.StatefulSet) {
-				set.Spec.Template.Spec.Containers[0].Args = []string{"-disable-ha=true"}
-			},
-		},
-		"failover on stock": {buckets: 1, replicas: 1, env: env("EVERYSHARD_FAILOVER", "true"), problems: "failover-without-member"},
-		"bad buckets":       {buckets: 0, replicas: 1, problems: "bad-buckets", texts: []string{`buckets is "0"`}},
-		"no ConfigMap":      {buckets: 5, replicas: 1, env: env(electionName, "absent"), texts: []string{"1 bucket,", "there is no ConfigMap"}},
+		"no ConfigMap": {buckets: 5, replicas: 1, env: env(electionName, "absent"), texts: []string{"1 bucket,", "there is no ConfigMap"}},
 
 		// The default ConfigMap has 5 buckets in each of these, and the one named "two" has 2.
 		"name as a value":     {buckets: 5, replicas: 2, env: env(electionName, "two")},

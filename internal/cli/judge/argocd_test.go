@@ -85,7 +85,7 @@ func TestArgoCDSettings(t *testing.T) {
 		"the template has another count": {twoShards(edit(shards("3"))), findings{Notes: texts{"the pod template has ARGOCD_CONTROLLER_REPLICAS=3 and the pods 2…", computedNote}}},
 		"the pods have an old count":     {given(argoSet(2, shards("3")), edit(shards("2")), onDelete), findings{Notes: idle, Problems: texts{"stale-count: …delete each pod that has the old template"}}},
 		"one pod has another count":      {twoShards(podEnv("ctl-1", compat.ArgoReplicasVariable, "3")), findings{Notes: notes, Problems: texts{"stale-count: pod ctl-1: the replica count differs…"}}},
-		"algorithms differ":              {twoShards(podEnv("ctl-1", compat.ArgoAlgorithmVariable, "round-robin")), findings{Notes: notes, Problems: texts{"algorithms-differ: …algorithms legacy, round-robin…"}}},
+		"algorithms differ":              {twoShards(podEnv("ctl-0", compat.ArgoAlgorithmVariable, "round-robin")), findings{Notes: notes, Problems: texts{"algorithms-differ: …algorithms round-robin, legacy…"}}},
 		"a setting was edited": {given(argoSet(2, shards("2"), envFromSource(compat.ArgoAlgorithmVariable, "algorithm")), edited, started("ctl-1", time.Minute)), findings{
 			Notes: texts{"ConfigMap params, which supplies algorithm, was edited after pod ctl-0 started…", computedNote, idleNote},
 		}},

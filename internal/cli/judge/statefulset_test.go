@@ -162,7 +162,7 @@ func TestPatchedStatefulSet(t *testing.T) {
 			findings{Count: "1 failover", Pods: "Running member, Pending left", Buckets: "home ctl-0, loan ctl-0"},
 		},
 		"a silent pod": {fleet(2, both, ints{0, nobody}, watching, state(1, ordinal.Silent)), findings{Problems: texts{"departed: no known owner for bucket 1…", "silent-member: pod ctl-1: …"}}},
-		"a pod with another's number": {append(fleet(2, ints{0}, ints{0, nobody}, watching), podEnv("ctl-1", compat.EnvServiceName, "ctl"), podEnv("ctl-1", compat.EnvControllerOrdinal, "ctl-7")), findings{
+		"a pod with another's number": {append(fleet(2, ints{0}, ints{0, nobody}, watching), podEnv("ctl-1", compat.EnvControllerOrdinal, "ctl-7")), findings{
 			Notes: mixedNotes, Problems: texts{"no-member: no known owner for bucket 1…", "surplus-pods: pod ctl-1…"},
 		}},
 		"no pod writes": {append(fleet(2, both, both), stalled), findings{Buckets: "unowned, unowned", Problems: texts{"stalled-record: …kubectl delete lease/everyshard.ctl.c -n ci)"}}},
