@@ -5,9 +5,14 @@ MODULES := . hack/tools examples/checksum examples/checksum/conformance
 WORKFLOWS := .github/workflows/ci.yml examples/checksum/.github/workflows/sharding.yml
 FUZZTIME ?= 20s
 ROUNDS ?= 10
+SEED ?= 0
+
+# test-long has these packages, but for the fleets' tests whose names begin with TestCore.
+LONG := ./hack/upstream ./test/adoption ./test/conformance ./test/fleet
+SIMULATIONS := ./test/simulation/statefulset ./test/simulation/deployment ./test/simulation/fence
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test test-unit test-full conformance downstream simulate fuzz bench upstream vet lint api
+.PHONY: help build install demo test test-unit test-long conformance downstream simulate fuzz bench upstream vet lint api
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,16 +26,20 @@ install: ## Install everyshard in Go's bin folder
 demo: ## Run 8 buckets on 4 replicas, stock and then patched, on a real control plane
 	go run ./test/demo
 
-test: test-unit test-full ## Run every test
+# One package at a time, since several start control planes. -count=1, since the
+# test cache cannot see the programs that they build.
+test: test-unit ## Run test-unit, and then the commands and the core fleets on a real API server
+	@echo go test -p 1 -count=1 ./..., without the long packages
+	@go test -p 1 -count=1 $(filter-out $(shell go list $(LONG) $(SIMULATIONS)),$(shell go list ./...))
+	go test -count=1 ./test/fleet -run '^TestCore'
+	go -C hack/tools test ./...
 
 test-unit: ## Run the tests that need no server, under the race detector
 	go test -race -short ./...
 
-# One package at a time, since several start control planes. -count=1, since the
-# test cache cannot see the programs that they build.
-test-full: ## Run the real-server tests, the simulation and upstream's tests
-	go test -p 1 -count=1 -timeout 40m ./...
-	go -C hack/tools test ./...
+test-long: ## Run the rest: the other fleets, the last release, upstream's tests, the mutants, and schedules from SEED on
+	go test -p 1 -count=1 -timeout 40m $(LONG) -skip '^TestCore'
+	go test -p 1 -count=1 -timeout 40m $(SIMULATIONS) -seed $(SEED)
 
 conformance: ## Print the matrix of requirements for the patch route, the library route and stock
 	go -C test/conformance test -count=1 -timeout 20m -run '^TestMatrix$$'
@@ -44,7 +53,7 @@ bench: ## Reproduce the figures in docs/figures.md, and draw docs/timeline.svg
 	hack/bench
 
 simulate: ## Play a million simulated schedules of each state machine
-	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' ./test/simulation/statefulset ./test/simulation/deployment ./test/simulation/fence -schedules 1000000
+	go test -count=1 -timeout 0 -v -run '^TestSchedules$$' $(SIMULATIONS) -schedules 1000000
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \

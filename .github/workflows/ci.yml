@@ -4,12 +4,14 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * *"
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
@@ -30,4 +32,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: .ci/run
+      - if: github.event_name != 'schedule'
+        run: .ci/run
+      # Each night plays 10,000 schedules that no earlier run has played.
+      - if: github.event_name == 'schedule'
+        run: make test-long SEED=$((GITHUB_RUN_NUMBER * 10000))

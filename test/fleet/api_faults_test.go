@@ -61,7 +61,7 @@ func TestAllPodsCutOff(t *testing.T) {
 }
 
 // The reconciles never end by themselves.
-func TestLapsedLoanCancelsItsReconciles(t *testing.T) {
+func TestCoreLapsedLoanCancelsItsReconciles(t *testing.T) {
 	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2, Source: fleet.StatefulSet, Pending: []int{0}, Probe: probe.Settings{Duration: time.Hour}})
 	f.Reach(fleet.Like("- 1 1 1"))
 	f.Proxy.Set(proxy.BlackHole, f.Pods(1)...)

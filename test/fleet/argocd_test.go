@@ -25,7 +25,7 @@ const (
 	argoAlgorithmVar = "ARGOCD_CONTROLLER_SHARDING_ALGORITHM"
 )
 
-func TestArgoPinChangesDuringSyncs(t *testing.T) {
+func TestCoreArgoPinChangesDuringSyncs(t *testing.T) {
 	f := fleet.DeployArgo(t, fleet.Spec{Buckets: 6, Replicas: 2, Metrics: true, Probe: probe.Settings{Duration: time.Second}})
 	f.Reach(fleet.Like("0 1 0 1 0 1"))
 	for round := range 10 {
@@ -141,7 +141,7 @@ func TestArgoWithDynamicDistribution(t *testing.T) {
 	})
 }
 
-func TestArgoFailover(t *testing.T) {
+func TestCoreArgoFailover(t *testing.T) {
 	f := fleet.DeployArgo(t, fleet.Spec{Buckets: 6, Replicas: 3, Source: fleet.Failover, Probe: probe.Settings{Duration: time.Second}})
 	f.Reach(fleet.Like("0 1 2 0 1 2"))
 	f.Kill(2)

@@ -56,7 +56,7 @@ func TestThawedPodStartsNothingOnOthersKeys(t *testing.T) {
 	f.AwaitEven(2)
 }
 
-func TestCutOffPodStopsAndSaysSo(t *testing.T) {
+func TestCoreCutOffPodStopsAndSaysSo(t *testing.T) {
 	f := evenDeployment(t, fleet.Spec{})
 	f.Proxy.Set(proxy.BlackHole, f.Pods(0)...)
 	f.Await("the other pod to have every bucket", func() bool { return f.Loads()[f.Process(1)].Total() == 4 })

@@ -28,7 +28,7 @@ func bucketLeases(f *fleet.Fleet) []coordinationv1.Lease {
 	return slices.DeleteFunc(f.ListLeases(), isSlot)
 }
 
-func TestDeploymentScalesAndRollsOut(t *testing.T) {
+func TestCoreDeploymentScalesAndRollsOut(t *testing.T) {
 	fleet.EachRoute(t, func(t *testing.T, image string) {
 		f := fleet.Deploy(t, fleet.Spec{Deployment: true, Image: image, Buckets: 5, Replicas: 1, Probe: probe.Settings{Controllers: 2}})
 		f.AwaitEven(1)
@@ -95,7 +95,7 @@ func TestDeploymentChangesItsBucketCount(t *testing.T) {
 }
 
 // Stock releases its Leases before its reconciles end, so only overlaps in which a patched pod was first count.
-func TestDeploymentBesideStock(t *testing.T) {
+func TestCoreDeploymentBesideStock(t *testing.T) {
 	f := fleet.Deploy(t, fleet.Spec{Deployment: true, Image: images.Stock, Buckets: 4, Replicas: 1, MayOverlap: true})
 	f.AwaitEven(1)
 	since := time.Now()

@@ -45,7 +45,7 @@ func TestNoJobIsDoneTwiceWhenEveryWatchIsLate(t *testing.T) {
 	}
 }
 
-func TestNoJobIsDoneTwiceWhenTheBucketCountChanges(t *testing.T) {
+func TestCoreNoJobIsDoneTwiceWhenTheBucketCountChanges(t *testing.T) {
 	t.Parallel()
 	f := fleet.Prepare(t, fleet.Spec{Deployment: true, Buckets: 2, Replicas: 1, Timings: patient, Probe: probe.Settings{Jobs: true}, Env: env{"KUBE_API_QPS": "200"}})
 	f.Launch().AwaitCovered()
@@ -87,7 +87,7 @@ func TestAWaitForAWatchThatHasStalledEndsAndIsReported(t *testing.T) {
 	}
 }
 
-func TestArgoDoesNoJobTwiceWhenTheNewOwnersWatchIsLate(t *testing.T) {
+func TestCoreArgoDoesNoJobTwiceWhenTheNewOwnersWatchIsLate(t *testing.T) {
 	t.Parallel()
 	f := fleet.Prepare(t, fleet.Spec{Image: images.Argo, Buckets: 2, Replicas: 2})
 	f.Proxy.Lag(proxy.IsWatchOf("configmaps")).Set(time.Second)

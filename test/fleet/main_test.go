@@ -22,4 +22,5 @@ var countSources = []fleet.Source{fleet.Inferred, fleet.Declared, fleet.Stateful
 // longLease is for scenarios in which no claim should lapse, however starved of CPU the pods are.
 var longLease = map[string]string{"lease-duration": "60s", "renew-deadline": "40s", "retry-period": rig.RetryPeriod.String()}
 
+// make test runs the tests whose names begin with TestCore, and make test-long the others.
 func TestMain(m *testing.M) { fleet.Main(m) }

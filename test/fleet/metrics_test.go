@@ -8,7 +8,7 @@ import (
 )
 
 // The names are those that the alerts and the dashboard rely on.
-func TestPrometheusMetrics(t *testing.T) {
+func TestCorePrometheusMetrics(t *testing.T) {
 	fleet.EachRoute(t, func(t *testing.T, image string) {
 		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 6, Replicas: 2, Source: fleet.StatefulSet, Pending: []int{2}, Metrics: true})
 		f.Reach(fleet.Balanced(2))

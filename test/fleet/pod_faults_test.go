@@ -14,7 +14,7 @@ import (
 
 // The benchmarks measure how quick these are. The tests only tell a release from an expiry.
 
-func TestSIGTERMHandsLoansOn(t *testing.T) {
+func TestCoreSIGTERMHandsLoansOn(t *testing.T) {
 	fleet.EachRoute(t, func(t *testing.T, image string) {
 		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 8, Replicas: 3, Source: fleet.StatefulSet})
 		f.Keep(fleet.Balanced(3))

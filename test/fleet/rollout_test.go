@@ -76,7 +76,7 @@ func TestEvictionAsTheRolloutBegins(t *testing.T) {
 	f.Reach(fleet.Balanced(4))
 }
 
-func TestBucketCountChange(t *testing.T) {
+func TestCoreBucketCountChange(t *testing.T) {
 	fleet.EachSource(t, []fleet.Source{fleet.Inferred, fleet.StatefulSet, fleet.Failover}, func(t *testing.T, s fleet.Source) {
 		f := fleet.Deploy(t, fleet.Spec{Buckets: 2, Replicas: 3, Source: s, KeysPerBucket: 4})
 		f.Reach(fleet.Balanced(3))

@@ -31,7 +31,7 @@ func TestStockSurplusPodsDuplicateTheFleet(t *testing.T) {
 	f.Await("overlapping reconciles", func() bool { return len(f.Overlaps()) > 0 })
 }
 
-func TestEveryKeyHasOneOwner(t *testing.T) {
+func TestCoreEveryKeyHasOneOwner(t *testing.T) {
 	t.Parallel()
 	for _, s := range []fleet.Spec{
 		{Image: images.Patched, Buckets: 8, Replicas: 4},

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/everyshard/everyshard/internal/cli/clitest"
-	"github.com/everyshard/everyshard/internal/cli/observe"
+	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/test/internal/fleet"
 	"github.com/everyshard/everyshard/test/internal/images"
 	"github.com/everyshard/everyshard/test/internal/probe"
@@ -31,12 +31,12 @@ func awaitProblems(f *fleet.Fleet, codes ...string) (fixes map[string]string) {
 	f.Helper()
 	var last clitest.Outcome
 	if !f.Poll(2*time.Minute, func() bool {
-		var report observe.Report
-		if last = everyshard(f, "status -o json"); json.Unmarshal([]byte(last.Stdout), &report) != nil {
+		var found report.Report
+		if last = everyshard(f, "status -o json"); json.Unmarshal([]byte(last.Stdout), &found) != nil {
 			return false
 		}
 		fixes = map[string]string{}
-		for _, problem := range report.Fleets[0].Problems {
+		for _, problem := range found.Fleets[0].Problems {
 			fixes[problem.Code] = problem.Fix
 		}
 		return last.Status == min(len(codes), 1) && slices.Equal(slices.Sorted(maps.Keys(fixes)), slices.Sorted(slices.Values(codes)))

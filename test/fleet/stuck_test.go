@@ -29,7 +29,7 @@ func letReturn(f *fleet.Fleet, ordinal int, key string) {
 	f.AwaitMetric(ordinal, f.MetricOfAlert("EveryshardDrainStuck"), 0, 0)
 }
 
-func TestHungReconcileDuringAScaleUp(t *testing.T) {
+func TestCoreHungReconcileDuringAScaleUp(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		image  string

@@ -63,11 +63,6 @@ const AutoscalerFamily = "autoscaler-bucket-"
 // Leases from those of other electors. What it matches needs no quotes in a shell.
 var knativeFamily = regexp.MustCompile(`^([a-z0-9][a-z0-9.-]*\.|` + AutoscalerFamily + `)$`)
 
-// LeaseName returns the name of a bucket's Lease. A family ends in its own separator, which need not be a dot.
-func LeaseName(group claims.GroupID, index int) string {
-	return group.Family + strings.TrimPrefix(leasename.Of("", index, group.Size), ".")
-}
-
 // NewLeases decodes the Leases that are in the namespace.
 func NewLeases(namespace string, objects []*coordinationv1.Lease, now time.Time) *Leases {
 	l := &Leases{Namespace: namespace, Now: now, Slots: map[string]Slot{}, Holders: map[string]string{}, Components: map[string][]string{}}
@@ -85,7 +80,7 @@ func NewLeases(namespace string, objects []*coordinationv1.Lease, now time.Time)
 			l.Components[id.StatefulSet] = append(l.Components[id.StatefulSet], id.Component)
 		}
 		group, index := leasename.Parse(lease.Name)
-		if knativeFamily.MatchString(group.Family) && !claims.IsSlot(lease.Name) && index < group.Size && group.Size <= bucket.Max && LeaseName(group, index) == lease.Name {
+		if knativeFamily.MatchString(group.Family) && !claims.IsSlot(lease.Name) && index < group.Size && group.Size <= bucket.Max && leasename.Of(group, index) == lease.Name {
 			l.Buckets = append(l.Buckets, BucketLease{lease.Name, group, index, lease.Holder, renewed, lease.Duration})
 		}
 	}

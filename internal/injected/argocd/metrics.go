@@ -13,7 +13,8 @@ import (
 )
 
 type metrics struct {
-	report.NoMetrics
+	// Metrics drops the measurements for which there is no metric here.
+	report.Metrics
 	held, unfenced, unowned, unlisted, stuck prometheus.Gauge
 	handoffs, staleStarts                    prometheus.Counter
 	handoffSeconds                           prometheus.Histogram
@@ -24,6 +25,7 @@ func newMetrics() *metrics {
 		return prometheus.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
 	}
 	return &metrics{
+		Metrics:  report.NoMetrics,
 		held:     gauge("everyshard_clusters_held", "Clusters that this pod manages."),
 		unfenced: gauge("everyshard_clusters_unfenced", "Clusters that this pod manages without holding their Lease."),
 		unowned:  gauge("everyshard_clusters_unowned", "Clusters for which this pod knows no owner."),

@@ -26,9 +26,10 @@ type Machine struct {
 }
 
 // Serve gives the machine all the groups that the process is to run from now on.
-type Serve struct{ Groups []claims.Group }
-
-func (Serve) IsEvent() {}
+type Serve struct {
+	machine.Input
+	Groups []claims.Group
+}
 
 // New returns the machine of a process that has just started.
 func New(config claims.Config) *Machine {

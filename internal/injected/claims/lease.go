@@ -6,7 +6,7 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-// The forms that package machine's types have here. A unit goes by the name of its Lease.
+// Output and the rest are package machine's types, as they are used here. A unit goes by the name of its Lease.
 type (
 	Output   = machine.Output[string, Lease]
 	Request  = machine.Request[Lease]

@@ -44,6 +44,7 @@ type Machine struct {
 
 // Assign tells the machine how the process sees the fleet from now on.
 type Assign struct {
+	machine.Input
 	// Shard is the process's own. It owns nothing unless that is from 0 to Shards-1.
 	Shard, Shards int
 	// ShardOf has each unit's shard. The names begin with [Prefix], and differ after their last dot.
@@ -51,8 +52,6 @@ type Assign struct {
 	// AllPatched means that every process runs a fence. Otherwise a shard with no member may be working all the same.
 	AllPatched bool
 }
-
-func (Assign) IsEvent() {}
 
 // New returns the machine of a process that has just started. Its first event must be an [Assign].
 func New(config claims.Config, failover bool) *Machine {

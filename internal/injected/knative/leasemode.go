@@ -81,7 +81,7 @@ func (e Election) leaseNames(queue string) []string {
 		if e.leaseName != nil {
 			names[i] = e.leaseName(uint32(i))
 		} else {
-			names[i] = leasename.Of(prefix, i, e.buckets)
+			names[i] = leasename.Of(claims.GroupID{Family: prefix + ".", Size: e.buckets}, i)
 		}
 	}
 	return names

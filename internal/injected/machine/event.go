@@ -2,8 +2,11 @@ package machine
 
 import "time"
 
-// Event is something that a state machine is told. Each machine adds one event of its own to those here.
-type Event interface{ IsEvent() }
+// Event is something that a state machine is told.
+type Event interface{ event() }
+
+// Input makes an Event of any type that embeds it. Each machine has one such event of its own.
+type Input struct{}
 
 type (
 	// Tick says only that time has passed.
@@ -45,11 +48,12 @@ type (
 	Stop struct{}
 )
 
-func (Tick) IsEvent()         {}
-func (Answered[L]) IsEvent()  {}
-func (Listed[L]) IsEvent()    {}
-func (Watched[L]) IsEvent()   {}
-func (WatchExpired) IsEvent() {}
-func (Drained[U]) IsEvent()   {}
-func (Stuck[U]) IsEvent()     {}
-func (Stop) IsEvent()         {}
+func (Input) event()        {}
+func (Tick) event()         {}
+func (Answered[L]) event()  {}
+func (Listed[L]) event()    {}
+func (Watched[L]) event()   {}
+func (WatchExpired) event() {}
+func (Drained[U]) event()   {}
+func (Stuck[U]) event()     {}
+func (Stop) event()         {}

@@ -2,7 +2,7 @@ package ordinal
 
 import "github.com/everyshard/everyshard/internal/injected/machine"
 
-// The forms that package machine's types have here. A unit is the index of a bucket among [Machine.Names].
+// Output and the rest are package machine's types, as they are used here. A unit is the index of a bucket among [Machine.Names].
 type (
 	Output   = machine.Output[int, Snapshot]
 	Request  = machine.Request[Snapshot]
@@ -14,6 +14,7 @@ type (
 
 // Scaled passes on the state of the StatefulSet.
 type Scaled struct {
+	machine.Input
 	// Unavailable means Forbidden or NotFound.
 	Unavailable bool
 	// Range is the ordinals that the spec asks for.
@@ -21,8 +22,6 @@ type Scaled struct {
 	// Settled means that the status is current, and counts no more pods than the spec.
 	Settled bool
 }
-
-func (Scaled) IsEvent() {}
 
 // Snapshot is the fleet's Lease as it was at some moment. Its zero value is a missing Lease.
 type Snapshot struct {

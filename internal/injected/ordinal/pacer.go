@@ -100,8 +100,8 @@ func (p *pacer) scheduleBeat(from time.Duration) {
 // fleet, where all members may have something to write at once, and each write sends them all an event.
 func (p *pacer) noteConflict(now time.Duration, readNext bool, members int) {
 	p.MustRead = p.MustRead || readNext
-	crowd := time.Duration(min(1+members/16, 8))
-	p.NotBefore = now + p.jitter.UpTo(crowd*min(conflictWindow<<min(p.conflicts, 16), p.RetryPeriod/8))
+	window := min(conflictWindow<<min(p.conflicts, 16), p.RetryPeriod/8)
+	p.NotBefore = now + p.jitter.UpTo(window*time.Duration(min(1+members/16, 8)))
 	p.conflicts++
 }
 

@@ -21,14 +21,16 @@ type Metrics interface {
 }
 
 // NewMetrics makes the metrics of a process. Importing package telemetry replaces it.
-var NewMetrics = func(Fleet) Metrics { return NoMetrics{} }
+var NewMetrics = func(Fleet) Metrics { return NoMetrics }
 
 // NoMetrics drops every measurement.
-type NoMetrics struct{}
+var NoMetrics Metrics = noMetrics{}
 
-func (NoMetrics) Units(int, int)        {}
-func (NoMetrics) Handoff(time.Duration) {}
-func (NoMetrics) RequestFailed()        {}
-func (NoMetrics) StartedBehind()        {}
-func (NoMetrics) Stuck(int)             {}
-func (NoMetrics) Starved(bool)          {}
+type noMetrics struct{}
+
+func (noMetrics) Units(int, int)        {}
+func (noMetrics) Handoff(time.Duration) {}
+func (noMetrics) RequestFailed()        {}
+func (noMetrics) StartedBehind()        {}
+func (noMetrics) Stuck(int)             {}
+func (noMetrics) Starved(bool)          {}

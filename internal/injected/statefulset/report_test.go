@@ -31,7 +31,7 @@ type witness struct {
 }
 
 type gauges struct {
-	report.NoMetrics
+	report.Metrics
 	witness *witness
 }
 
@@ -42,7 +42,7 @@ func newWitness() *witness {
 	w := new(witness)
 	note := func(line string) { w.lines = append(w.lines, line) }
 	config := Config{Namespace: "ns", Fleet: ordinal.FleetID{StatefulSet: "ctl", Component: "c"}, Pod: pod}
-	w.reporter = newReporter(config, report.Logger{Info: func(string) {}, Warn: note, Error: note}, gauges{witness: w})
+	w.reporter = newReporter(config, report.Logger{Info: func(string) {}, Warn: note, Error: note}, gauges{report.NoMetrics, w})
 	return w
 }
 

@@ -77,11 +77,11 @@ func (t template) timings() machine.Timings {
 
 // group returns the Leases of a reconciler, under stock's names.
 func (c *cluster) group(reconciler, buckets int) claims.Group {
-	names := make([]string, buckets)
+	id, names := claims.GroupID{Family: "r" + strconv.Itoa(reconciler) + ".", Size: buckets}, make([]string, buckets)
 	for b := range names {
-		names[b] = leasename.Of("r"+strconv.Itoa(reconciler), b, buckets)
+		names[b] = leasename.Of(id, b)
 		unit := world.Unit{Family: reconciler, Layout: buckets, Index: b}
 		c.units[names[b]], c.leaseNames[unit] = unit, names[b]
 	}
-	return claims.Group{GroupID: leasename.GroupOf(names[0]), Units: names}
+	return claims.Group{GroupID: id, Units: names}
 }

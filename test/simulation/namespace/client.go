@@ -56,9 +56,10 @@ func (c *Client[P]) send(request claims.Request) {
 	s.Requests++
 	c.process.Call(request.Verb != machine.Read, c.timeout, func() func() {
 		answer := claims.Answered{Name: name, Lease: s.Get(name)}
-		if request.Verb == machine.Write {
+		switch request.Verb {
+		case machine.Write:
 			answer.Lease, answer.Outcome = s.Swap(request.Lease, c.self)
-		} else if request.Verb == machine.Delete {
+		case machine.Delete:
 			answer.Lease, answer.Outcome = s.remove(request.Lease, c.self)
 		}
 		return func() {

@@ -12,6 +12,7 @@ import (
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/internal/injected/claims"
+	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
 )
 
 // leaseFleet works out the report of a Deployment in Lease mode.
@@ -99,7 +100,7 @@ func (a *leaseFleet) mayStillRun(family *leaseFamily) bool {
 func (g *leaseGroup) reconciler(key *types.NamespacedName) report.Reconciler {
 	names := make([]string, g.Size)
 	for i := range names {
-		names[i] = snapshot.LeaseName(g.GroupID, i)
+		names[i] = leasename.Of(g.GroupID, i)
 	}
 	r := report.Reconciler{Name: g.Family[:len(g.Family)-1], Buckets: draft.Unowned(names)}
 	for _, l := range g.leases {

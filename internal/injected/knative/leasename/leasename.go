@@ -9,9 +9,9 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/claims"
 )
 
-// Of returns the name of a bucket's Lease. The prefix is the component and the work queue's name.
-func Of(prefix string, bucket, buckets int) string {
-	return fmt.Sprintf("%s.%02d-of-%02d", prefix, bucket, buckets)
+// Of returns the name of a bucket's Lease. The group's family is all that comes before the numbers, such as "ctl.queue.".
+func Of(group claims.GroupID, bucket int) string {
+	return fmt.Sprintf("%s%02d-of-%02d", group.Family, bucket, group.Size)
 }
 
 var numbered = regexp.MustCompile(`^(.*?)(\d+)-of-(\d+)$`)

@@ -11,8 +11,8 @@ func FuzzParseUndoesOf(f *testing.F) {
 	f.Add("ctl.queue", uint16(3), uint16(10))
 	f.Add("ctl.v2.01-of-07", uint16(100), uint16(1024))
 	f.Fuzz(func(t *testing.T, prefix string, bucket, buckets uint16) {
-		group, got := Parse(Of(prefix, int(bucket), int(buckets)))
-		if want := (claims.GroupID{Family: prefix + ".", Size: int(buckets)}); !strings.Contains(prefix, "\n") && (group != want || got != int(bucket)) {
+		want := claims.GroupID{Family: prefix + ".", Size: int(buckets)}
+		if group, got := Parse(Of(want, int(bucket))); !strings.Contains(prefix, "\n") && (group != want || got != int(bucket)) {
 			t.Errorf("got bucket %d of %+v, want %d of %+v", got, group, bucket, want)
 		}
 	})
