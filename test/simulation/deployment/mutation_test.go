@@ -23,7 +23,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a stuck unit is not released once its claim has lapsed", "balance/unit.go", "else if !u.stuck", "else", twoOwners),
 		rule("a member is marked gone only after its lease duration", "claims/slot.go", "time.Duration(e.Member.LeaseDurationSeconds)*time.Second)", "c.RenewalPeriod())", twoOwners),
 		rule("a holder is judged by its own timings", "claims/slot.go", "time.Duration(e.Member.LeaseDurationSeconds)*time.Second)", "12*time.Second)", twoOwners),
-		rule("a holder whose slot has vanished keeps its claims for a lease duration", "claims/view.go", "min(e.OrphanAt, now+e.MaxSilence)", "min(e.OrphanAt, now)", "lapse"),
+		rule("a holder whose slot has vanished keeps its claims for a lease duration", "claims/view.go", "min(e.OrphanAt, now+e.MaxSilence)", "min(e.OrphanAt, now)", twoOwners),
 		rule("a claim stands for a lease duration after its write, slot or no slot", "claims/core.go", "max(e.Since+e.MaxSilence, e.OrphanAt)", "min(e.Since+e.Duration, max(e.OrphanAt, e.Since+time.Duration(max(0, 1-e.MaxSilence))*e.Duration))", twoOwners),
 		rule("a deleted Lease's holder keeps it for a lease duration", "claims/core.go", "return max(at, e.DisplacedUntil())", "return at", twoOwners),
 		rule("a Lease whose time goes back has been put back", "claims/entry.go", "case after.Renewed < before.Renewed:", "case false:", twoOwners),

@@ -191,7 +191,7 @@ func TestPromises(t *testing.T) {
 			c.Forbid(renewDeadline)
 			c.Run(renewDeadline/2 + retryPeriod/4)
 			c.remove(holder.pod)
-			if c.Await(leaseDuration, c.Overlapping) {
+			if c.Run(leaseDuration); c.Reached[world.OutlivedClaim] {
 				c.Fail("two owners: the Lease was released while the reconcile ran")
 			}
 		},

@@ -52,10 +52,22 @@ func (f *fleet) excuse(a, b *world.Hold) world.Limit {
 		return forceDeleted
 	case f.tamperedUnseen(p, other, c):
 		return leaseTampered
+	case a.Serving() && p.justToldOf(other, c):
+		return ""
 	case p.unclaimed[c] && (!p.pod.template.failover || p.wasBarred) && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
 		return cannotWrite
 	}
 	return ""
+}
+
+// justToldOf reports whether the process has been sent another's claim on a cluster, which is too young to be taken for abandoned.
+func (p *process) justToldOf(other *process, c int) bool {
+	f, name := p.fleet, leaseNames[c]
+	if !other.named(f.Get(name).Holder) {
+		return false
+	}
+	claim := f.History[name][len(f.History[name])-1]
+	return claim.Writer == other && f.Now-claim.At < f.Soonest(leaseDuration) && slices.Contains(p.Seen[name], claim.ResourceVersion)
 }
 
 // excuseBesideStock allows what would happen without a fence: the two both take the cluster for
