@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -38,12 +39,34 @@ func (i *install) mend(settled bool) bool {
 	return settled
 }
 
+func restart(i *install, _ int) {
+	p := i.Processes()[0]
+	i.Must(i.DeletePod(i.Context(), p.Pod))
+	i.AwaitReplacement(p)
+}
+
 func TestRestartDuringASync(t *testing.T) {
-	each(t, setup{replicas: 1, apps: 2}, duringSyncs(func(i *install, _ int) {
-		p := i.Processes()[0]
-		i.Must(i.DeletePod(i.Context(), p.Pod))
-		i.AwaitReplacement(p)
-	}))
+	each(t, setup{replicas: 1, apps: 2}, duringSyncs(restart))
+}
+
+// The restart comes while the hooks run, so the next process has a sync to finish.
+func TestRestartWithALateListOfProjects(t *testing.T) {
+	each(t, setup{replicas: 1, apps: 2, hook: true}, func(i *install) {
+		i.synced()
+		i.Proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/appprojects") {
+				time.Sleep(time.Second)
+			}
+			server.ServeHTTP(w, r)
+		}, i.Pod(0))
+		i.Repeat(func(round int) bool {
+			i.push()
+			i.sync()
+			time.Sleep(hookTime / 2)
+			restart(i, round)
+			return i.mend(i.synced())
+		})
+	})
 }
 
 func TestKillDuringASync(t *testing.T) {
