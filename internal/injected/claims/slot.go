@@ -34,6 +34,9 @@ func (c *Core) Joined() bool { return c.slot.entry != nil }
 // TriedToJoin reports whether an attempt to take a slot has ended, other than in a conflict.
 func (c *Core) TriedToJoin() bool { return c.slot.triedToJoin }
 
+// HasPredecessor reports whether this container has run another process before.
+func (c *Core) HasPredecessor() bool { return c.slot.predecessor != "" }
+
 // OwnSlot returns this process's slot, or nil.
 func (c *Core) OwnSlot() *Entry { return c.slot.entry }
 

@@ -29,6 +29,8 @@ type Waits[U comparable] struct {
 	RetryPeriod time.Duration
 	// Releases returns the releases that concern a unit.
 	Releases func(U) []Release
+	// HasUnknownPredecessor reports whether this process may have replaced one that left no marks, as a crashed one does.
+	HasUnknownPredecessor func() bool
 	// GaveUp is told which scopes were still behind when a wait reached its bound.
 	GaveUp func(now time.Duration, scopes []string)
 
@@ -109,12 +111,14 @@ func (w *Waits[U]) isWaiting(now time.Duration, a *arrival) bool {
 }
 
 // MarksFor returns a function that gives the marks for a unit's release, and that may wait for a moment.
-// The marks include those of recent releases. In a process that has just started, they also ask for a
-// blind wait, since the process cannot know what a crashed predecessor wrote last.
+// The marks include those of recent releases. Just after the start of a process with an unknown
+// predecessor they also ask for a blind wait, since the process cannot know what that one wrote last.
 func (w *Waits[U]) MarksFor(now time.Duration, unit U) func(context.Context) string {
 	// Marks that no informer can reach, as after a restore of etcd, must not be passed on for ever.
 	recent := slices.DeleteFunc(slices.Clone(w.Releases(unit)), func(r Release) bool { return now >= r.SeenAt+w.RetryPeriod })
 	inherited, _ := w.owed(now, recent)
-	inherited = inherited.With(caches.Marks{WaitMillis: (w.blindWait() - now).Milliseconds()})
+	if w.HasUnknownPredecessor() {
+		inherited = inherited.With(caches.Marks{WaitMillis: (w.blindWait() - now).Milliseconds()})
+	}
 	return func(ctx context.Context) string { return inherited.With(w.Tap.Marks(ctx, w.blindWait())).String() }
 }

@@ -77,18 +77,23 @@ func TestAGainedUnitWaitsForItsLastOwnersWrites(t *testing.T) {
 }
 
 func TestAReleasePassesOnWhatThePodCannotVouchFor(t *testing.T) {
-	inherited := tapAt(t, 9).Marks(t.Context(), 0)
-	c := Waits[string]{Tap: tapAt(t, 7), RetryPeriod: retryPeriod, Releases: func(string) []Release { return []Release{{Marks: inherited.String()}} }}
-	got, _ := caches.ParseMarks(c.MarksFor(time.Second, "unit")(t.Context()))
-	if diff := cmp.Diff(caches.Marks{Versions: inherited.Versions, WaitMillis: 4000}, got); diff != "" {
-		t.Errorf("a second after its start (-want +got):\n%s", diff)
-	}
-}
-
-func TestOldMarksAreNotPassedOn(t *testing.T) {
-	old := Release{Marks: tapAt(t, 9).Marks(t.Context(), 0).String()}
-	c := Waits[string]{Tap: tapAt(t, 7), RetryPeriod: retryPeriod, Releases: func(string) []Release { return []Release{old} }}
-	if got, want := c.MarksFor(retryPeriod, "unit")(t.Context()), c.Tap.Marks(t.Context(), 0).String(); got != want {
-		t.Errorf("got %s, want only this process's own marks, %s", got, want)
+	own, inherited := tapAt(t, 7).Marks(t.Context(), 0), tapAt(t, 9).Marks(t.Context(), 0)
+	for name, test := range map[string]struct {
+		now     time.Duration
+		crashed bool
+		want    caches.Marks
+	}{
+		"a second after a clean start": {time.Second, false, inherited},
+		"a second after a crash":       {time.Second, true, caches.Marks{Versions: inherited.Versions, WaitMillis: 4000}},
+		"a retry period later":         {retryPeriod, true, own},
+	} {
+		w := Waits[string]{
+			Tap: tapAt(t, 7), RetryPeriod: retryPeriod, HasUnknownPredecessor: func() bool { return test.crashed },
+			Releases: func(string) []Release { return []Release{{Marks: inherited.String()}} },
+		}
+		got, _ := caches.ParseMarks(w.MarksFor(test.now, "unit")(t.Context()))
+		if diff := cmp.Diff(test.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
 	}
 }

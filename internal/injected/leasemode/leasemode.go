@@ -61,7 +61,9 @@ func Run(c Config, gates *gate.Group[string]) {
 		Container: runner.ContainerOf(pod, c.Host, c.Fleet.Component, c.Fleet.Group), Revision: revisionOf(c.Build, pod.Name, c.Host),
 	})}
 	defer m.Close()
-	m.waits = handover.Waits[string]{Tap: &caches.Process, RetryPeriod: c.RetryPeriod, Releases: m.releases, GaveUp: m.StartedBehind}
+	m.waits = handover.Waits[string]{
+		Tap: &caches.Process, RetryPeriod: c.RetryPeriod, Releases: m.releases, HasUnknownPredecessor: m.machine.HasPredecessor, GaveUp: m.StartedBehind,
+	}
 	loop := runner.Loop[string, claims.Lease]{
 		Mode: m, Leases: c.Leases(), Gates: gates, Patience: m.machine.DrainPatience(), OnGates: m.serveIfChanged, Marks: m.marks,
 	}

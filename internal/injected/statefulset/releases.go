@@ -17,6 +17,8 @@ type releaseLog struct {
 	recent []handover.Release
 	// last is the last Lease that had a record.
 	last ordinal.Snapshot
+	// cleanStart means that the first record showed no crashed or unpatched predecessor of this process.
+	cleanStart bool
 }
 
 // see takes the newest Lease that the machine trusts.
@@ -29,6 +31,7 @@ func (l *releaseLog) see(now time.Duration, next ordinal.Snapshot) {
 	l.recent = slices.DeleteFunc(l.recent, func(r handover.Release) bool { return now >= r.SeenAt+l.pod.LeaseDuration })
 	switch {
 	case before == nil:
+		l.cleanStart = isCleanStart(after, l.pod.Ordinal)
 		l.recent = append(l.recent, handover.Release{Marks: marks, SeenAt: now, Early: true})
 	case next.Marks != "" && next.Marks != l.last.Marks:
 		if !strings.HasPrefix(signature, l.pod.Nonce+".") {
@@ -38,6 +41,14 @@ func (l *releaseLog) see(now time.Duration, next ordinal.Snapshot) {
 		l.recent = append(l.recent, handover.Release{SeenAt: now})
 	}
 	l.last = next
+}
+
+// isCleanStart reports whether a pod's last process has left in order or was silent long ago, or else another pod has been running its bucket.
+func isCleanStart(r *ordinal.Record, pod int) bool {
+	if last := r.Member(pod); last != nil {
+		return !last.Live()
+	}
+	return pod >= len(r.Holders) || r.Holders[pod] != ordinal.Nobody
 }
 
 // peerReleased reports whether another pod has given up a bucket by a write of its own.

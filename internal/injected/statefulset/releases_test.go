@@ -42,3 +42,19 @@ func TestReleasesAreReadFromTheRecord(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyACrashedOrUnpatchedPredecessorIsUnknown(t *testing.T) {
+	record := &ordinal.Record{
+		Holders: []int{0, ordinal.Nobody, 0, ordinal.Nobody},
+		Members: []ordinal.Member{{State: ordinal.Running}, {Ordinal: 1, State: ordinal.Left}},
+	}
+	for pod, test := range []struct {
+		predecessor string
+		clean       bool
+	}{{"crashed", false}, {"left", true}, {"none, since its bucket is lent", true}, {"perhaps unpatched", false}, {"none that had a bucket", true}} {
+		log := releaseLog{pod: ordinal.Config{Ordinal: pod}}
+		if log.see(0, ordinal.Snapshot{Record: record}); log.cleanStart != test.clean {
+			t.Errorf("predecessor %s: a clean start: %t", test.predecessor, log.cleanStart)
+		}
+	}
+}

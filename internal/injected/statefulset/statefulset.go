@@ -59,7 +59,8 @@ func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Name
 	defer m.Close()
 	m.waits = handover.Waits[U]{
 		Tap: &caches.Process, RetryPeriod: c.Pod.RetryPeriod, GaveUp: m.StartedBehind,
-		Releases: func(U) []handover.Release { return m.releases.recent },
+		Releases:              func(U) []handover.Release { return m.releases.recent },
+		HasUnknownPredecessor: func() bool { return !m.releases.cleanStart },
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/test/simulation/seeds"
 )
 
@@ -39,6 +40,13 @@ func TestGaps(t *testing.T) {
 			c.set.pods = slices.Insert(c.set.pods, 0, lower)
 			c.start(lower)
 			c.After(retryPeriod, c.resync)
+		})},
+		{Name: "Old entries brought back", Symptom: "stopped: bucket 2", Play: story(func(c *cluster) {
+			c.running(3, patched(3))
+			c.scale(2)
+			c.Run(retryPeriod)
+			c.pod(1).LoseWrites(2 * absenceGrace)
+			c.lose(&c.leases[0], ordinal.Missing)
 		})},
 		{Name: "Stuck reconcile while the buckets change", Symptom: "stopped", Play: story(func(c *cluster) {
 			c.set.readable = true

@@ -33,7 +33,7 @@ var Faults = []Fault{
 		p.world.RefuseWrites(Refusal(p.world.IntN(int(refusals))), length)
 	}},
 	{"slow writes", func(p *Process, length time.Duration) {
-		p.world.SlowWrites(p.world.Between(RetryPeriod/2, 2*RetryPeriod), length)
+		p.world.SlowWrites(p.world.Soonest(p.world.Between(RetryPeriod/2, 2*RetryPeriod)), length)
 	}},
 	{"stuck reconcile", func(p *Process, length time.Duration) {
 		if active := slices.DeleteFunc(slices.Clone(p.holds), func(h *Hold) bool { return h.Phase != Active }); len(active) > 0 {
