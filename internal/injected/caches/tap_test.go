@@ -220,3 +220,17 @@ func BenchmarkEvent(b *testing.B) {
 		}
 	})
 }
+
+func TestAFirstListAfterARefusedStreamIsNoRelist(t *testing.T) {
+	tap := new(Tap)
+	tap.watches(t, pods+"sendInitialEvents=true").Close()
+	tap.watches(t, pods+"resourceVersion=30").Close()
+	if got := tap.position(); got != 30 {
+		t.Errorf("after the first list, the position is %d, want 30", got)
+	}
+	tap.watches(t, pods+"sendInitialEvents=true").Close()
+	tap.watches(t, pods+"resourceVersion=40")
+	if got := tap.position(); got != 0 {
+		t.Errorf("just after a second list, the position is %d, want none", got)
+	}
+}

@@ -82,9 +82,11 @@ func (t *Tap) open(s *scope, from uint64) (*scope, *feed) {
 	last := slices.IndexFunc(s.feeds, func(f *feed) bool { return f.closed() && f.position == from })
 	if last < 0 {
 		last = slices.IndexFunc(s.feeds, (*feed).closed)
-		next.relisting = last >= 0
 	}
 	if last >= 0 {
+		// A feed with no position is a streamed list that failed, as all do on an old etcd. That alone is no relist.
+		old := s.feeds[last]
+		next.relisting = old.relisting || old.position > 0 && old.position != from
 		s.feeds = slices.Delete(s.feeds, last, last+1)
 	}
 	next.advance(from)
