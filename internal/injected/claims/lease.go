@@ -6,7 +6,9 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-// Output and the rest are package machine's types, as they are used here. A unit goes by the name of its Lease.
+// These are package machine's types, as they are used here. A unit goes by the name of its Lease.
+//
+//nolint:revive // Package machine describes each.
 type (
 	Output   = machine.Output[string, Lease]
 	Request  = machine.Request[Lease]

@@ -2,7 +2,9 @@ package ordinal
 
 import "github.com/everyshard/everyshard/internal/injected/machine"
 
-// Output and the rest are package machine's types, as they are used here. A unit is the index of a bucket among [Machine.Names].
+// These are package machine's types, as they are used here. A unit is the index of a bucket among [Machine.Names].
+//
+//nolint:revive // Package machine describes each.
 type (
 	Output   = machine.Output[int, Snapshot]
 	Request  = machine.Request[Snapshot]
