@@ -65,8 +65,11 @@ func TestAWaitForAWatchThatHasStalledEndsAndIsReported(t *testing.T) {
 			t.Parallel()
 			f := fleet.Prepare(t, s)
 			lag := f.Proxy.Lag(proxy.IsInformerWatch)
-			f.Launch()
-			f.Await("each pod to have a bucket", func() bool { return f.Covered() && len(f.Loads()) == 2 })
+			if f.Launch(); s.Deployment {
+				f.AwaitEven(2)
+			} else {
+				f.Reach(fleet.Balanced(2))
+			}
 			since := time.Now()
 			lag.Set(time.Hour, f.Pod(0))
 			f.SetFault(f.KeyIn(0), probe.NoFault)
