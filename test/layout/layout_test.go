@@ -53,9 +53,9 @@ var layers = []struct {
 
 	{injected + "label", nil},
 	{injected + "gate", in("machine")},
-	{injected + "caches", kubernetes},
+	{injected + "caches", append(in("machine"), kubernetes...)},
 	{injected + "handover", in("machine", "caches")},
-	{injected + "claims/codec", append(in("claims", "label"), kubernetes...)},
+	{injected + "claims/codec", append(in("machine", "claims", "label"), kubernetes...)},
 	{injected + "report", append(in("machine", "gate", "label"), kubernetes...)},
 	{injected + "report/telemetry", append(in("report"), "go.opentelemetry.io/otel/...")},
 	{injected + "runner", append(in("machine", "gate", "label", "report"), kubernetes...)},

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // A cluster's last owner may have written to its apps a moment ago. An old copy of an app names an
@@ -129,16 +129,13 @@ func (o *Owner) listVersions(ctx context.Context, bound time.Duration) (_ map[st
 	versions := make(map[string]uint64, len(list.Items))
 	for i := range list.Items {
 		app := &list.Items[i]
-		versions[app.Namespace+"/"+app.Name] = parseVersion(app.ResourceVersion)
+		versions[app.Namespace+"/"+app.Name] = machine.ParseVersion(app.ResourceVersion)
 	}
 	return versions, err
 }
 
-func (o *Owner) storedVersion(key string) uint64 { return parseVersion(o.controller.Version(key)) }
-
-func parseVersion(resourceVersion string) uint64 {
-	version, _ := strconv.ParseUint(resourceVersion, 10, 64) // An app that is not in the store has none.
-	return version
+func (o *Owner) storedVersion(key string) uint64 {
+	return machine.ParseVersion(o.controller.Version(key))
 }
 
 // mayStart reports whether work may start on an app. If the informer is behind, its event queues the app again.

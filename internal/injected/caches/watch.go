@@ -7,10 +7,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // relistTime allows an informer to put a whole new list in its store.
@@ -43,16 +44,10 @@ func (f *feed) advance(position uint64) {
 	}
 }
 
-// Version returns a resource version as a number, or 0 if it is not one.
-func Version(resourceVersion string) uint64 {
-	version, _ := strconv.ParseUint(resourceVersion, 10, 64)
-	return version
-}
-
 // watch passes on a request for a watch. An informer's watch either streams a list first, or goes on from a version.
 func (t transport) watch(request *http.Request, target target, query url.Values) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	from, streamsList := Version(query.Get("resourceVersion")), query.Get("sendInitialEvents") == "true"
+	from, streamsList := machine.ParseVersion(query.Get("resourceVersion")), query.Get("sendInitialEvents") == "true"
 	s, valid := newScope(target, query)
 	if err != nil || response.StatusCode != http.StatusOK || !valid || from == 0 && !streamsList {
 		return response, err
@@ -123,7 +118,7 @@ func (b *watchBody) Read(p []byte) (int, error) {
 func (b *watchBody) note(e event, err error) {
 	b.tap.mu.Lock()
 	defer b.tap.mu.Unlock()
-	switch version := Version(e.object.ResourceVersion); {
+	switch version := machine.ParseVersion(e.object.ResourceVersion); {
 	case err != nil:
 		b.feed.unreadable = true
 	case e.kind == watch.Error:

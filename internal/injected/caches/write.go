@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // writeMemory is how long a write that gave no mark is remembered. No wait is that long.
@@ -74,7 +76,7 @@ func (t *Tap) end(w *write, scopes []*scope, object metav1.ObjectMeta, withoutEf
 	// The write that removes the last finalizer deletes the object, and is answered with its old version.
 	gone := len(object.Finalizers) == 0 && ptr.Deref(object.DeletionGracePeriodSeconds, 0) == 0 && (object.DeletionTimestamp != nil || w.method == http.MethodDelete)
 	if object.Name != "" && !gone {
-		w.version = Version(object.ResourceVersion)
+		w.version = machine.ParseVersion(object.ResourceVersion)
 	}
 	keepsLabels := w.method == http.MethodPost || w.method == http.MethodDelete || w.subresource == "status"
 

@@ -9,6 +9,7 @@ package machine
 import (
 	"math"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -85,6 +86,12 @@ type Request[L any] struct {
 
 // Object is a Lease as the API client has it. A machine only hands it back, as the base of a request.
 type Object interface{ GetResourceVersion() string }
+
+// ParseVersion returns a resource version as a number, or 0 if it is empty or no number.
+func ParseVersion(resourceVersion string) uint64 {
+	version, _ := strconv.ParseUint(resourceVersion, 10, 64)
+	return version
+}
 
 // Verb is the kind of a request.
 type Verb uint8

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -114,7 +113,7 @@ func (c Leases[L]) List(ctx context.Context, timeout time.Duration) (listed mach
 	if err != nil {
 		return machine.Listed[L]{Outcome: failureOf(err)}, "", err
 	}
-	listed.ResourceVersion, _ = strconv.ParseUint(list.ResourceVersion, 10, 64) // A fake client sets none.
+	listed.ResourceVersion = machine.ParseVersion(list.ResourceVersion)
 	for i := range list.Items {
 		listed.Leases = append(listed.Leases, c.codec.Decode(&list.Items[i]))
 	}

@@ -74,7 +74,11 @@ func (c existingCopy) missing() []string { return without(c.ours(), c.files) }
 func (c existingCopy) foreign() []string { return without(c.files, c.ours()) }
 
 func without(paths, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return slices.Contains(others, path) })
+	others = slices.Sorted(slices.Values(others))
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		_, found := slices.BinarySearch(others, path)
+		return found
+	})
 }
 
 // changesTo returns what turns the copy into one with the wanted files, if any.

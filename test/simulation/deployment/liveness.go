@@ -113,9 +113,15 @@ func (p *process) blindSince(since time.Duration) bool {
 
 // slotTampered reports whether a person has changed a slot that named an identity, or made one name it.
 func (c *cluster) slotTampered(identity string, since time.Duration) bool {
-	return slices.ContainsFunc(c.Names, func(name string) bool {
-		return c.TamperedWithMember(name, since, func(m string) bool { return m == identity })
-	})
+	names := func(s state) bool { return s.Member != nil && s.Member.Identity == identity }
+	for _, states := range c.History {
+		for i := len(states) - 1; i > 0 && states[i].At > since; i-- {
+			if states[i].Tampered && (names(states[i-1]) || names(states[i])) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // claimant returns the process that a state names as the holder, or nil. An edit or a

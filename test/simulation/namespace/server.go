@@ -99,17 +99,6 @@ func (s *Server[P]) remove(lease claims.Lease, writer P) (claims.Lease, machine.
 	return missing, machine.OK
 }
 
-// TamperedWithMember reports whether, since some time, a person has changed a slot from or to a member whose identity passes the test.
-func (s *Server[P]) TamperedWithMember(slot string, since time.Duration, test func(identity string) bool) bool {
-	states := s.History[slot]
-	for i := len(states) - 1; i > 0 && states[i].At > since; i-- {
-		if states[i].Tampered && slices.ContainsFunc(states[i-1:i+1], func(s State[P]) bool { return s.Member != nil && test(s.Member.Identity) }) {
-			return true
-		}
-	}
-	return false
-}
-
 // Put stores a Lease as a person would.
 func (s *Server[P]) Put(next claims.Lease) { s.record(State[P]{Lease: s.stored(next), Tampered: true}) }
 

@@ -4,7 +4,6 @@ package codec
 import (
 	"cmp"
 	"encoding/json"
-	"strconv"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/label"
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // These annotations hold, as JSON, what a Lease's spec has no field for.
@@ -39,8 +39,7 @@ type Codec struct {
 
 // Missing stands for a Lease that does not exist.
 func (Codec) Missing(name, resourceVersion string) claims.Lease {
-	version, _ := strconv.ParseUint(resourceVersion, 10, 64) // A fake client sets none.
-	return claims.Lease{Name: name, ResourceVersion: version}
+	return claims.Lease{Name: name, ResourceVersion: machine.ParseVersion(resourceVersion)}
 }
 
 // Decode never fails. It leaves out an annotation that cannot be read, which only makes others wait longer.
