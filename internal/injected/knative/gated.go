@@ -37,6 +37,9 @@ func (c *controller[U]) runIn(ctx context.Context, all *memberships[U], id membe
 func (c *controller[U]) Name() string { return c.name }
 func (c *controller[U]) Units() []U   { return c.units }
 
+// Queued counts the keys that wait for a worker. Any goroutine may call it.
+func (c *controller[U]) Queued() int { return c.queueLen() }
+
 // Confined is false, because a reconciler may map its key to another, as the webhooks do.
 func (*controller[U]) Confined() bool { return false }
 func (c *controller[U]) Promote(unit U) error {

@@ -21,6 +21,7 @@ type Reconciler interface {
 func RunContext(
 	ctx context.Context, name string, r Reconciler,
 	maybeEnqueueBucketKey func(reconciler.Bucket, types.NamespacedName),
+	queueLen func() int,
 	newSkipKey func(key string) error,
 	unpatched func(Reconciler) error,
 ) error {
@@ -29,7 +30,7 @@ func RunContext(
 	if run == nil || !ok {
 		return unpatched(r)
 	}
-	return run(ctx, impl{name, r, leaderAware, maybeEnqueueBucketKey, newSkipKey, unpatched})
+	return run(ctx, impl{name, r, leaderAware, maybeEnqueueBucketKey, queueLen, newSkipKey, unpatched})
 }
 
 // impl is the parts of a controller.Impl whose reconciler is LeaderAware.
@@ -38,6 +39,7 @@ type impl struct {
 	reconciler  Reconciler
 	leaderAware reconciler.LeaderAware
 	enqueue     func(reconciler.Bucket, types.NamespacedName)
+	queueLen    func() int
 	skip        func(key string) error
 	unpatched   func(Reconciler) error
 }
