@@ -3,10 +3,14 @@
 // instead.
 package everyshard
 
-import "embed"
+import (
+	"embed"
+
+	"github.com/everyshard/everyshard/internal/injected/label"
+)
 
 // Version is the release that these sources belong to.
-const Version = "0.3.0"
+const Version = label.Release
 
 // Sources holds the injected packages, each under its path in this module.
 // A pattern cannot leave out their tests; the patcher does.

@@ -38,7 +38,7 @@ var layers = []struct {
 	pkg     string
 	imports []string
 }{
-	{root, nil},
+	{root, in("label")},
 	{"compat", in("knative/env", "argocd/env")},
 	{"internal/envref", nil},
 	{"sharding", []string{"golang.org/x/crypto/blake2b"}},

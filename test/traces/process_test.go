@@ -143,7 +143,7 @@ func (p *process[U, L]) nextDrainEvent() machine.Event {
 		switch u := p.units[name]; {
 		case !u.busy && (u.leaving() || u.stuck):
 			u.stuck = false
-			return machine.Drained[U]{Unit: u.id}
+			return machine.Drained[U]{Units: []U{u.id}}
 		case u.patientUntil <= p.clock():
 			u.stuck, u.patientUntil = true, machine.Never
 			p.say("hears that the drain of " + name + " is stuck")

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/everyshard/everyshard/internal/injected/argocd/env"
+	"github.com/everyshard/everyshard/internal/injected/runner"
 )
 
 // Size is what the controller's StatefulSet or Deployment says of the fleet.
@@ -24,11 +25,7 @@ func SizeOfDeployment(d *appsv1.Deployment) (Size, bool) {
 }
 
 func sizeOfStatefulSet(set *appsv1.StatefulSet) Size {
-	status, rolling := set.Status, set.Spec.UpdateStrategy.RollingUpdate
-	onlyNew := status.CurrentRevision == status.UpdateRevision || rolling == nil || ptr.Deref(rolling.Partition, 0) == 0
-	// UpdatedReplicas leaves out the pods that are terminating, but a rollout also ends the current revision.
-	allUpdated := status.UpdatedReplicas == status.Replicas || status.CurrentRevision == status.UpdateRevision && status.UpdatedReplicas >= *set.Spec.Replicas
-	return Size{int(*set.Spec.Replicas), status.ObservedGeneration >= set.Generation && onlyNew && allUpdated}
+	return Size{int(*set.Spec.Replicas), runner.OneTemplate(set)}
 }
 
 // followStatefulSet takes the StatefulSet's size, and this pod's place in it. A nil set cannot be read, so the last size stands.

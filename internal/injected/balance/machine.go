@@ -52,7 +52,9 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 			m.noteClaimWritten(sent, event.Lease)
 		}
 	case claims.Drained:
-		m.unit(event.Unit).noteDrained()
+		for _, name := range event.Units {
+			m.unit(name).noteDrained()
+		}
 	case claims.Stuck:
 		m.noteStuck(m.unit(event.Unit))
 	default:

@@ -19,6 +19,16 @@ type Member struct {
 	Groups   []GroupID `json:"groups,omitempty"`
 	// Shard is set by a member of a fence, which has no groups.
 	Shard *Shard `json:"shard,omitempty"`
+
+	// Release is the version of everyshard, and is empty in a member of 0.2.0. No machine reads it, or Holdups.
+	Release string   `json:"release,omitempty"`
+	Holdups []Holdup `json:"holdups,omitempty"`
+}
+
+// Holdup names the task that keeps a member from handing a Lease over.
+type Holdup struct {
+	Lease string `json:"lease"`
+	Task  string `json:"task"`
 }
 
 // Shard is the place that a member of a fence takes itself to have.

@@ -73,7 +73,9 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 	case claims.Answered:
 		m.noteAnswer(m.ApplyAnswer(event), event)
 	case claims.Drained:
-		m.unit(event.Unit).noteDrained()
+		for _, name := range event.Units {
+			m.unit(name).noteDrained()
+		}
 	case claims.Stuck:
 		m.unit(event.Unit).stuck = true
 	case claims.Listed:

@@ -36,13 +36,17 @@ type (
 	// WatchExpired says that the watch cannot go on without a new list.
 	WatchExpired struct{}
 
-	// Drained says that a unit has been demoted, and that the tasks which began before then have returned.
+	// Drained says that some units have been demoted, and that the tasks which began before then have returned.
 	// After a [Stuck], it comes when the stuck tasks return, even if the unit is active again.
-	Drained[U comparable] struct{ Unit U }
+	Drained[U comparable] struct{ Units []U }
 
 	// Stuck says that a task of a draining or lapsed unit has outlasted the drain's patience.
 	// It comes at most once for each drain.
-	Stuck[U comparable] struct{ Unit U }
+	Stuck[U comparable] struct {
+		Unit U
+		// Task names the oldest such task, for the operator.
+		Task string
+	}
 
 	// Stop asks the machine to drain its units, release them and leave.
 	Stop struct{}

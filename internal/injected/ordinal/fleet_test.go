@@ -126,15 +126,16 @@ func (f *fleet) wait(d time.Duration) {
 
 func (f *fleet) step(p *process, event machine.Event) {
 	before := p.held()
+	drained, _ := event.(Drained)
 	p.out = p.Step(f.now, event)
 	for b, phase := range p.phases {
 		switch {
 		case phase == machine.Active && !slices.Contains(before, b):
 			p.promotions++
-		case (phase == machine.Draining && !p.slow || phase == machine.Lapsed) && event != machine.Event(Drained{Unit: b}):
+		case (phase == machine.Draining && !p.slow || phase == machine.Lapsed) && !slices.Contains(drained.Units, b):
 			f.queue = append(f.queue, func() {
 				if b < len(p.phases) && p.phases[b] >= machine.Draining && slices.Contains(f.processes, p) {
-					f.step(p, Drained{Unit: b})
+					f.step(p, Drained{Units: []int{b}})
 				}
 			})
 		}

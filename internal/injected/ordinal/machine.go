@@ -98,7 +98,9 @@ func (m *Machine) Step(now time.Duration, event machine.Event) Output {
 	case Scaled:
 		m.count.update(event)
 	case Drained:
-		m.noteDrained(event.Unit)
+		for _, b := range event.Units {
+			m.noteDrained(b)
+		}
 	case Stuck:
 		m.noteStuck(event.Unit)
 	case machine.Stop:

@@ -76,7 +76,7 @@ func TestHandoffWaitsForTheDrain(t *testing.T) {
 	f.wait(time.Hour)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, nil)
 	f.wantFindings(map[Cause][]int{InTransit: {4}})
-	f.tell(f.processes[3], Drained{Unit: 4})
+	f.tell(f.processes[3], Drained{Units: []int{4}})
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, []int{4})
 }
 
@@ -216,9 +216,9 @@ func TestStuckBucketIsServedUntilItsReconcileReturns(t *testing.T) {
 	f.wantFindings(nil)
 
 	// The reconciles that began in the meantime need a drain of their own.
-	f.tell(borrower, Drained{Unit: 4})
+	f.tell(borrower, Drained{Units: []int{4}})
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, nil)
-	f.tell(borrower, Drained{Unit: 4})
+	f.tell(borrower, Drained{Units: []int{4}})
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, []int{4})
 }
 
@@ -320,8 +320,8 @@ func TestStopRenewsUntilDrained(t *testing.T) {
 	f.tell(p, machine.Stop{})
 	f.wait(time.Hour)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, nil)
-	f.tell(p, Drained{Unit: 4})
-	f.tell(p, Drained{Unit: 3})
+	f.tell(p, Drained{Units: []int{4}})
+	f.tell(p, Drained{Units: []int{3}})
 	f.want([]int{0, 4, 7}, []int{1, 6}, []int{2, 5})
 }
 

@@ -52,7 +52,7 @@ func (d *drains[U]) next(now time.Duration) machine.Event {
 		}
 		switch {
 		case d.gates.Drained(w.unit):
-			drained := machine.Drained[U]{Unit: w.unit}
+			drained := machine.Drained[U]{Units: []U{w.unit}}
 			d.watched = slices.Delete(d.watched, i, i+1)
 			return drained
 		case expired:

@@ -49,11 +49,11 @@ func TestDrainsRunOutOfPatience(t *testing.T) {
 		hung, _ := g.Enter(taskIn(1), func(error) {})
 		d.grant(5, machine.Grant[int]{Draining: []int{0, 1}, AdmitUntil: time.Hour})
 		want(14, 15)
-		want(15, machine.Never, machine.Drained[int]{Unit: 0}, machine.Stuck[int]{Unit: 1})
+		want(15, machine.Never, machine.Drained[int]{Units: []int{0}}, machine.Stuck[int]{Unit: 1})
 
 		d.grant(16, machine.Grant[int]{Active: []int{1}, AdmitUntil: time.Hour})
 		want(100, machine.Never)
 		g.Exit(hung)
-		want(101, machine.Never, machine.Drained[int]{Unit: 1})
+		want(101, machine.Never, machine.Drained[int]{Units: []int{1}})
 	})
 }

@@ -9,7 +9,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	"k8s.io/utils/ptr"
 )
+
+// OneTemplate reports whether a StatefulSet's status shows that every pod has one template, as will the next.
+func OneTemplate(set *appsv1.StatefulSet) bool {
+	status, rolling := set.Status, set.Spec.UpdateStrategy.RollingUpdate
+	onlyNew := status.CurrentRevision == status.UpdateRevision || rolling == nil || ptr.Deref(rolling.Partition, 0) == 0
+	// UpdatedReplicas leaves out the pods that are terminating, but a rollout also ends the current revision.
+	allUpdated := status.UpdatedReplicas == status.Replicas || status.CurrentRevision == status.UpdateRevision && status.UpdatedReplicas >= ptr.Deref(set.Spec.Replicas, 1)
+	return status.ObservedGeneration >= set.Generation && onlyNew && allUpdated
+}
 
 // WatchStatefulSet calls see with each state of a StatefulSet, until the context ends.
 // The state is nil after Forbidden or NotFound. After any other error, see is not called.

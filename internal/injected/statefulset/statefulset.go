@@ -108,12 +108,16 @@ func (m *mode[U]) Report(now time.Duration) (again time.Duration) {
 func (m *mode[U]) withIndex(event machine.Event) machine.Event {
 	switch e := event.(type) {
 	case machine.Drained[U]:
-		if b := slices.Index(m.units, e.Unit); b >= 0 {
-			return ordinal.Drained{Unit: b}
+		var drained ordinal.Drained
+		for _, unit := range e.Units {
+			if b := slices.Index(m.units, unit); b >= 0 {
+				drained.Units = append(drained.Units, b)
+			}
 		}
+		return drained
 	case machine.Stuck[U]:
 		if b := slices.Index(m.units, e.Unit); b >= 0 {
-			return ordinal.Stuck{Unit: b}
+			return ordinal.Stuck{Unit: b, Task: e.Task}
 		}
 	default:
 		return event

@@ -36,7 +36,7 @@ func newMember(p *process, host string) *member {
 	m := &member{machine: balance.New(config), holds: map[string]*world.Hold{}, Client: p.cluster.Connect(p, p.Process, p.timeout(), p.step)}
 	nameOf := func(u world.Unit) string { return m.names[slices.Index(p.Holds(), p.Hold(u))] }
 	p.Patience = config.DrainPatience()
-	p.Drained = func(u world.Unit) { p.step(claims.Drained{Unit: nameOf(u)}) }
+	p.Drained = func(u world.Unit) { p.step(claims.Drained{Units: []string{nameOf(u)}}) }
 	p.Stuck = func(u world.Unit) { p.step(claims.Stuck{Unit: nameOf(u)}) }
 	return m
 }

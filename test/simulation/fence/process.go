@@ -51,7 +51,7 @@ func (f *fleet) start(pod *pod) *process {
 		p.fence = fence.New(claims.Config{Timings: timings, Host: pod.name(), Nonce: p.nonce, Seed: f.Uint64(), Container: pod.name()}, pod.template.failover)
 		p.Client = f.Connect(p, p.Process, renewDeadline, p.step)
 		p.Patience, p.Confined = p.fence.DrainPatience(), true
-		p.Drained = func(u world.Unit) { p.step(claims.Drained{Unit: leaseNames[u.Index]}) }
+		p.Drained = func(u world.Unit) { p.step(claims.Drained{Units: []string{leaseNames[u.Index]}}) }
 		p.Stuck = func(u world.Unit) { p.step(claims.Stuck{Unit: leaseNames[u.Index]}) }
 	}
 	p.look()

@@ -61,7 +61,7 @@ func (c *cluster) start(pod *pod) {
 		Timings: t.timings(), AbsenceGrace: absenceGrace, Wants: t.names(), Declared: t.declared, Failover: t.failover, Misconfigured: t.misconfigured,
 	}
 	p.engine, p.Patience = ordinal.New(config), config.DrainPatience()
-	p.Drained = func(u world.Unit) { p.step(ordinal.Drained{Unit: u.Index}) }
+	p.Drained = func(u world.Unit) { p.step(ordinal.Drained{Units: []int{u.Index}}) }
 	p.Stuck = func(u world.Unit) { p.step(ordinal.Stuck{Unit: u.Index}) }
 	if c.Now < pod.cutUntil {
 		p.Cut(pod.cutUntil - c.Now)
