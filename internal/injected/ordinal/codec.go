@@ -50,8 +50,12 @@ func Decode(text string) (*Record, error) {
 		}
 	}
 	for i := range record.Members {
-		if member := &record.Members[i]; member.Wants == (Names{}) {
+		member := &record.Members[i]
+		if member.Wants == (Names{}) {
 			member.Wants = record.Names
+		}
+		if member.Author != "" && member.Author != member.Nonce {
+			member.Release, member.Holdups, member.Author = "", nil, ""
 		}
 	}
 	slices.SortStableFunc(record.Members, func(a, b Member) int { return a.Ordinal - b.Ordinal })

@@ -80,6 +80,15 @@ func TestUnknownFieldsSurviveARewrite(t *testing.T) {
 	}
 }
 
+func TestReleaseIsDroppedWhenAnOlderProcessHasTheEntry(t *testing.T) {
+	for author, want := range map[string]string{"k3j2h": "0.3.0", "its predecessor": ""} {
+		text := strings.Replace(storedRecord(t), `"beat"`, `"release": "0.3.0", "author": "`+author+`", "beat"`, 1)
+		if got := mustDecode(t, text).Members[0].Release; got != want {
+			t.Errorf("written by %s: got the release %q, want %q", author, got, want)
+		}
+	}
+}
+
 func TestDecodeRefuses(t *testing.T) {
 	edit := func(old, replacement string) string { return strings.Replace(storedRecord(t), old, replacement, 1) }
 	for want, texts := range map[error][]string{

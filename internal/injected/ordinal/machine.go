@@ -17,6 +17,8 @@ type Config struct {
 	// Nonce differs between any two processes. Seed drives the jitter.
 	Nonce string
 	Seed  uint64
+	// Release is the version of everyshard.
+	Release string
 
 	Wants Names
 	// Declared is the declared replica count, or 0.
@@ -42,12 +44,11 @@ type Machine struct {
 	// watched is the record of the last watch event.
 	watched *Record
 
-	// phases and stuck have one entry per bucket of names. The names follow the
-	// record's as soon as every bucket is vacant.
+	// phases has one entry per bucket of names. The names follow the record's as soon as every bucket is vacant.
 	names  Names
 	phases []machine.Phase
-	// stuck marks the buckets that have had a [Stuck] and not yet the [Drained] after it.
-	stuck []bool
+	// holdups has the buckets that have had a [Stuck] and not yet the [Drained] after it.
+	holdups []Holdup
 
 	// renewedUntil is the send time of the last successful write plus the renew
 	// deadline. Nobody evicts this member's claims before then.
@@ -102,7 +103,7 @@ func (m *Machine) Step(now time.Duration, event machine.Event) Output {
 			m.noteDrained(b)
 		}
 	case Stuck:
-		m.noteStuck(event.Unit)
+		m.noteStuck(event)
 	case machine.Stop:
 		m.stopping = true
 	}
@@ -128,6 +129,8 @@ func (m *Machine) Names() Names { return m.names }
 type Status struct {
 	// Lease is the newest snapshot that the machine trusts.
 	Lease Snapshot
+	// HeardAt has, for each member of the Lease's record, when its heartbeat was last seen to move.
+	HeardAt []time.Duration
 	// Phases has one entry per bucket, and is valid until the next step.
 	Phases []machine.Phase
 	// Count is this member's own. CountStale means that the member can no longer read its StatefulSet, so Count is what it last learnt.
@@ -148,7 +151,7 @@ type Status struct {
 // Status describes the machine as of its last step, which was at now.
 func (m *Machine) Status(now time.Duration) Status {
 	return Status{
-		Lease: m.view.lease, Phases: m.phases, Count: m.count.Count, CountStale: m.count.stale, Renewed: now < m.renewedUntil,
+		Lease: m.view.lease, HeardAt: m.view.movedAt, Phases: m.phases, Count: m.count.Count, CountStale: m.count.stale, Renewed: now < m.renewedUntil,
 		Superseded: m.superseded, Unclaimed: m.runsUnclaimed(), Starved: m.pacer.starved, Losses: m.view.losses,
 	}
 }

@@ -1,6 +1,8 @@
 package ordinal
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -220,6 +222,28 @@ func TestStuckBucketIsServedUntilItsReconcileReturns(t *testing.T) {
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, nil)
 	f.tell(borrower, Drained{Units: []int{4}})
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, []int{3}, []int{4})
+}
+
+func TestEntryNamesTheFirstHoldupsWhileTheyLast(t *testing.T) {
+	f := newFleet(t)
+	p := f.start(0, nil)
+	f.wait(time.Minute)
+	p.slow = true
+	f.start(1, nil)
+	lent := slices.Clone(p.out.Draining)
+	for i, b := range lent {
+		f.tell(p, Stuck{Unit: b, Task: "k" + strings.Repeat("é", 1000*i)})
+	}
+	f.wait(10 * time.Second)
+	cut := "k" + strings.Repeat("é", 149)
+	if got, want := f.lease.Record.Member(0).Holdups, []Holdup{{lent[0], "k"}, {lent[1], cut}, {lent[2], cut}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	f.tell(p, Drained{Units: lent})
+	f.wait(10 * time.Second)
+	if got := f.lease.Record.Member(0).Holdups; got != nil {
+		t.Errorf("got %v after the tasks returned", got)
+	}
 }
 
 func TestStatusTellsOfAStaleCount(t *testing.T) {

@@ -2,6 +2,7 @@ package ordinal
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/machine"
@@ -12,7 +13,11 @@ import (
 
 // rename switches to other names, with every bucket idle.
 func (m *Machine) rename(names Names) {
-	m.names, m.phases, m.stuck = names, make([]machine.Phase, names.Buckets), make([]bool, names.Buckets)
+	m.names, m.phases, m.holdups = names, make([]machine.Phase, names.Buckets), nil
+}
+
+func (m *Machine) stuck(b int) bool {
+	return slices.ContainsFunc(m.holdups, func(h Holdup) bool { return h.Bucket == b })
 }
 
 // needsClaim reports whether a bucket may be run only under a claim that is being renewed.
@@ -34,7 +39,7 @@ func (m *Machine) allIdle() bool {
 
 // vacant reports whether a bucket is idle, or is lapsed with a reconcile that is stuck and so not worth waiting for.
 func (m *Machine) vacant(b int) bool {
-	return m.phases[b] == machine.Idle || m.phases[b] == machine.Lapsed && m.stuck[b]
+	return m.phases[b] == machine.Idle || m.phases[b] == machine.Lapsed && m.stuck(b)
 }
 
 func (m *Machine) allVacant() bool {
@@ -66,15 +71,19 @@ func (m *Machine) lapseAll() {
 }
 
 func (m *Machine) noteDrained(b int) {
-	if m.stuck[b] = false; m.phases[b] != machine.Active {
+	m.holdups = slices.DeleteFunc(m.holdups, func(h Holdup) bool { return h.Bucket == b })
+	if m.phases[b] != machine.Active {
 		m.phases[b] = machine.Idle
 	}
 }
 
 // noteStuck has a draining bucket served again: it cannot be handed over, and its other keys
 // must not stop. A lapsed bucket must first wait for a write to renew its claim.
-func (m *Machine) noteStuck(b int) {
-	m.stuck[b] = true
+func (m *Machine) noteStuck(event Stuck) {
+	b := event.Unit
+	if !m.stuck(b) {
+		m.holdups = append(m.holdups, Holdup{b, strings.ToValidUTF8(event.Task[:min(len(event.Task), maxTaskLength)], "")})
+	}
 	if m.phases[b] == machine.Draining && !m.stopping {
 		m.phases[b] = machine.Active
 	}
@@ -91,7 +100,7 @@ func (m *Machine) drainUnwanted(now time.Duration) {
 		plan = standing.Plan()
 	}
 	for b, phase := range m.phases {
-		if phase == machine.Active && (m.stopping || plan != nil && !m.stuck[b] && m.unwanted(b, plan)) {
+		if phase == machine.Active && (m.stopping || plan != nil && !m.stuck(b) && m.unwanted(b, plan)) {
 			m.phases[b] = machine.Draining
 		}
 	}

@@ -64,11 +64,12 @@ func (m *Machine) entry(record *Record) Member {
 	self := Member{
 		Pod: m.Pod, Ordinal: m.Ordinal, Nonce: m.Nonce, State: Running,
 		Timings: m.StoredTimings(), Wants: m.Wants, Count: m.count.Count,
-		Failover: m.Failover, Misconfigured: m.Misconfigured,
+		Failover: m.Failover, Misconfigured: m.Misconfigured, Release: m.Release, Author: m.Nonce,
 	}
-	if record.Names == m.names && slices.Contains(m.stuck, true) {
+	if record.Names == m.names && len(m.holdups) > 0 {
 		// The names cannot switch, so nobody should stay drained for that.
 		self.Wants = record.Names
+		self.Holdups = slices.Clone(m.holdups[:min(len(m.holdups), maxHoldups)])
 	}
 	if m.stopping {
 		self.State = Leaving
@@ -112,7 +113,7 @@ func (m *Machine) carryOver(draft *Record) {
 				if member.Live() {
 					member.State = Silent
 				}
-				member.Nonce, member.Draining = "", nil
+				member.Nonce, member.Draining, member.Holdups = "", nil, nil
 				draft.put(member)
 			}
 		}

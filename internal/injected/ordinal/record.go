@@ -74,9 +74,28 @@ type Member struct {
 	// Draining lists buckets that it has demoted and not yet released. Only
 	// [Record.Survey] reads it, and it may lag by a retry period.
 	Draining []int `json:"draining,omitempty"`
+	// Release is the version of everyshard, and is empty in a member of 0.2.0 or earlier.
+	Release string `json:"release,omitempty"`
+	// Holdups has the first few of the member's stuck buckets. It is for display, and may lag by a retry period.
+	Holdups []Holdup `json:"holdups,omitempty"`
+	// Author is the nonce of the process that wrote the fields from Release on. A process of
+	// 0.2.0 keeps those fields when it takes over the entry, so [Decode] drops them if the nonces differ.
+	Author string `json:"author,omitempty"`
 
 	unknown unknownFields
 }
+
+// Holdup names the task that keeps a member from handing a bucket over.
+type Holdup struct {
+	Bucket int    `json:"bucket"`
+	Task   string `json:"task"`
+}
+
+// These keep the holdups of 64 members to a quarter of the room that a Lease has for annotations.
+const (
+	maxHoldups    = 3
+	maxTaskLength = 300
+)
 
 // Presence is where a member stands in the fleet.
 type Presence string

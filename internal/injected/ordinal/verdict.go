@@ -30,7 +30,7 @@ func (m *Machine) judge(now time.Duration, draft *Record) (next time.Duration) {
 		holdsOwn := self < len(draft.Holders) && draft.Holders[self] == member.Ordinal
 		if member.Ordinal != self && (holdsOwn || alarm.DueElseWake(m.markSilentFrom)) {
 			if member.Live() && alarm.DueElseWake(m.view.silentAt(member)) {
-				member.State, member.Draining = Silent, nil
+				member.State, member.Draining, member.Holdups = Silent, nil, nil
 			}
 			grace := max(time.Duration(member.Timings.AbsenceGrace), m.AbsenceGrace)
 			if !member.Live() && alarm.DueElseWake(max(m.view.stillSince(member)+grace, m.markSilentFrom, m.removeFrom)) {

@@ -13,6 +13,9 @@ import (
 
 const stopPruning = "find what deletes it, such as a GitOps tool or a clean-up job, and exempt " + report.OurLeases
 
+// missedHeartbeats is how many retry periods a holder may go unheard before its buckets count as unowned.
+const missedHeartbeats = 3
+
 // reporter adds the lines of StatefulSet mode to those of every mode.
 type reporter struct {
 	*report.Reporter[int]
@@ -104,6 +107,9 @@ func (r *reporter) countUnowned(active int, status ordinal.Status) int {
 			unowned[b] = true
 		}
 	}
+	for _, b := range r.unheardOf(status) {
+		unowned[b] = true
+	}
 	for b, phase := range status.Phases {
 		switch phase {
 		case machine.Active:
@@ -113,6 +119,25 @@ func (r *reporter) countUnowned(active int, status ordinal.Status) int {
 		}
 	}
 	return len(unowned)
+}
+
+// unheardOf lists the buckets whose holders have missed their heartbeats, though it is too soon to mark them silent.
+func (r *reporter) unheardOf(status ordinal.Status) (buckets []int) {
+	if r.record == nil {
+		return nil
+	}
+	for i, heardAt := range status.HeardAt {
+		member := &r.record.Members[i]
+		if !r.DueElseWake(heardAt + missedHeartbeats*time.Duration(member.Timings.RetryPeriod)) {
+			continue
+		}
+		for b, holder := range r.record.Holders {
+			if holder == member.Ordinal {
+				buckets = append(buckets, b)
+			}
+		}
+	}
+	return buckets
 }
 
 func (r *reporter) reportIncidents(status ordinal.Status) {

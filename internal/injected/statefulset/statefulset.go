@@ -14,6 +14,7 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/caches"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/handover"
+	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/internal/injected/report"
@@ -30,7 +31,7 @@ type Config struct {
 	Logger    report.Logger
 	Namespace string
 	Fleet     ordinal.FleetID
-	// Pod needs no nonce or seed: each run makes its own.
+	// Pod needs no nonce, seed or release, since [Run] sets those.
 	Pod ordinal.Config
 }
 
@@ -51,7 +52,7 @@ type mode[U comparable] struct {
 // Run takes part in the fleet until the gates are stopping and every claim is
 // released. unitsOf gives what the gates are to call each bucket.
 func Run[U comparable](c Config, gates *gate.Group[U], unitsOf func(ordinal.Names) []U) {
-	c.Pod.Nonce, c.Pod.Seed = runner.NewNonce(), rand.Uint64()
+	c.Pod.Nonce, c.Pod.Seed, c.Pod.Release = runner.NewNonce(), rand.Uint64(), label.Release
 	m := &mode[U]{
 		reporter: newReporter(c, runner.WithEvents(c.Logger, c.Client), report.NewMetrics(report.Fleet(c.Fleet))),
 		machine:  ordinal.New(c.Pod), unitsOf: unitsOf, releases: releaseLog{pod: c.Pod},

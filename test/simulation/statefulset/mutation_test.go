@@ -34,7 +34,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a claim is released only after its drain", "propose.go",
 			"case phase == machine.Active || phase == machine.Draining:", "case phase == machine.Draining: draft.Holders[b] = Nobody\ncase phase == machine.Active:", twoOwners),
 		rule("a stopping pod leaves only after its drain", "propose.go", "if m.allIdle() {", "if true {", "with a reconcile running"),
-		rule("a stuck bucket is not handed over", "phase.go", "m.stuck[b] = true", "if m.phases[b] == machine.Draining && !m.stopping { m.phases[b] = machine.Idle; return }; m.stuck[b] = true", twoOwners),
+		rule("a stuck bucket is not handed over", "phase.go", "b := event.Unit", "b := event.Unit; if m.phases[b] == machine.Draining && !m.stopping { m.phases[b] = machine.Idle; return }", twoOwners),
 		rule("eviction waits for a lease duration", "view.go", "(member.Timings.LeaseDuration)", "(member.Timings.RenewDeadline / 2)", twoOwners),
 		rule("eviction goes by the holder's own timings", "verdict.go",
 			"m.view.silentAt(member)", "m.view.stillSince(member) + m.LeaseDuration", twoOwners),
