@@ -20,7 +20,7 @@ const (
 var (
 	kubernetes = []string{"k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/...", "k8s.io/utils/ptr"}
 	// stateMachines are the injected packages that must be pure.
-	stateMachines = []string{"machine", "claims", "balance", "fence", "ordinal"}
+	stateMachines = []string{"machine", "drain", "claims", "balance", "fence", "ordinal"}
 )
 
 // in names injected packages from the module's root.
@@ -46,20 +46,21 @@ var layers = []struct {
 	{"leaderelection", append(in("knative", "report/telemetry"), "knative.dev/pkg/...", "k8s.io/...", "golang.org/x/sync/errgroup")},
 
 	{injected + "machine", nil},
+	{injected + "drain", in("machine")},
 	{injected + "claims", in("machine")},
 	{injected + "balance", in("machine", "claims")},
 	{injected + "fence", in("machine", "claims")},
 	{injected + "ordinal", in("machine")},
 
 	{injected + "label", nil},
-	{injected + "gate", in("machine")},
+	{injected + "gate", in("machine", "drain")},
 	{injected + "caches", append(in("machine"), kubernetes...)},
 	{injected + "handover", in("machine", "caches")},
 	{injected + "claims/codec", append(in("machine", "claims", "label"), kubernetes...)},
-	{injected + "report", append(in("machine", "gate", "label"), kubernetes...)},
+	{injected + "report", append(in("machine", "drain", "gate", "label"), kubernetes...)},
 	{injected + "report/telemetry", append(in("report"), "go.opentelemetry.io/otel/...")},
-	{injected + "runner", append(in("machine", "gate", "label", "report"), kubernetes...)},
-	{injected + "leasemode", append(in("machine", "gate", "report", "runner", "caches", "handover", "claims/...", "balance"), kubernetes...)},
+	{injected + "runner", append(in("machine", "drain", "gate", "label", "report"), kubernetes...)},
+	{injected + "leasemode", append(in("machine", "gate", "report", "runner", "caches", "handover", "label", "claims/...", "balance"), kubernetes...)},
 	{injected + "statefulset", append(in("machine", "gate", "report", "runner", "caches", "handover", "label", "ordinal"), kubernetes...)},
 
 	{injected + "knative/env", nil},
@@ -71,7 +72,7 @@ var layers = []struct {
 	})},
 	{injected + "argocd/env", nil},
 	{injected + "argocd/fencename", append(in("fence"), "sharding")},
-	{injected + "argocd", slices.Concat(in("argocd/...", "machine", "gate", "report", "runner", "claims/...", "fence"), kubernetes, []string{
+	{injected + "argocd", slices.Concat(in("argocd/...", "machine", "gate", "report", "runner", "label", "claims/...", "fence"), kubernetes, []string{
 		"sharding", "github.com/prometheus/client_golang/prometheus",
 	})},
 

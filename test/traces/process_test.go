@@ -1,16 +1,17 @@
 package traces
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/everyshard/everyshard/internal/injected/drain"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-var phaseNames = [...]string{machine.Idle: "idle", machine.Active: "active", machine.Draining: "draining", machine.Lapsed: "lapsed"}
+// byPhase has names of units, for each phase.
+type byPhase [machine.Lapsed + 1][]string
 
 // engine is a state machine, with what is needed to run it.
 type engine[U comparable, L any] struct {
@@ -29,7 +30,11 @@ type process[U comparable, L any] struct {
 	startedAt      time.Duration
 	frozen, exited bool
 
-	out machine.Output[U, L]
+	out    machine.Output[U, L]
+	drains *drain.Drains[U]
+	// tasks counts those that have begun, and heldKeys has the keys that may not.
+	tasks    drain.Ticket
+	heldKeys []drain.Key
 	// units has every unit that has been granted, by its name.
 	units map[string]*unit[U]
 	// barred means that there are active units, and that their admission has run out.
@@ -39,16 +44,13 @@ type process[U comparable, L any] struct {
 type unit[U comparable] struct {
 	id    U
 	phase machine.Phase
-	// busy means that a task is running, and stuck that the machine has had a Stuck for that task.
-	busy, stuck bool
-	// patientUntil is when the drain under way is reported as stuck, or Never.
-	patientUntil time.Duration
+	// task has no ticket unless one is running.
+	task drain.Task
 }
-
-func (u *unit[U]) leaving() bool { return u.phase == machine.Draining || u.phase == machine.Lapsed }
 
 func (f *fleet[U, L]) start(name string, e engine[U, L], first machine.Event) *process[U, L] {
 	p := &process[U, L]{engine: e, connection: newConnection[L](), fleet: f, name: name, startedAt: f.now, units: map[string]*unit[U]{}}
+	p.drains = drain.New[U](p, timings(arguments{}).RetryPeriod, e.patience)
 	f.processes, f.started = append(f.processes, p), append(f.started, name)
 	p.step(first)
 	return p
@@ -85,11 +87,7 @@ func (p *process[U, L]) advance() bool {
 }
 
 func (p *process[U, L]) setAlarm(alarm *machine.Alarm) {
-	times := []time.Duration{p.out.WakeAt, p.out.AdmitUntil}
-	for _, u := range p.units {
-		times = append(times, u.patientUntil)
-	}
-	for _, at := range times {
+	for _, at := range []time.Duration{p.out.WakeAt, p.out.AdmitUntil, p.drains.WakeAt} {
 		if at != machine.Never {
 			alarm.WakeBy(p.startedAt + at)
 		}
@@ -99,6 +97,7 @@ func (p *process[U, L]) setAlarm(alarm *machine.Alarm) {
 func (p *process[U, L]) step(event machine.Event) {
 	before := p.out.Grant
 	p.out = p.stepMachine(p.clock(), event)
+	p.out.Grant = p.drains.Follow(p.clock(), p.out.Grant)
 	p.requests = append(p.requests, p.out.Requests...)
 	if !before.SameUnits(p.out.Grant) {
 		p.applyGrant()
@@ -117,62 +116,21 @@ func (p *process[U, L]) applyGrant() {
 		for _, id := range ids {
 			name := p.unitName(id)
 			if phases[name] = machine.Phase(phase); p.units[name] == nil {
-				p.units[name] = &unit[U]{id: id, patientUntil: machine.Never}
+				p.units[name] = &unit[U]{id: id}
 			}
 		}
 	}
-	var moved [len(phaseNames)][]string
+	var moved byPhase
 	for _, name := range slices.Sorted(maps.Keys(p.units)) {
-		u, phase := p.units[name], phases[name]
-		if u.phase == phase {
-			continue
-		}
-		wasLeaving := u.leaving()
-		u.phase, moved[phase] = phase, append(moved[phase], name)
-		if !u.leaving() {
-			u.patientUntil = machine.Never
-		} else if !wasLeaving {
-			u.patientUntil = p.clock() + p.patience
+		if u, phase := p.units[name], phases[name]; u.phase != phase {
+			u.phase, moved[phase] = phase, append(moved[phase], name)
 		}
 	}
 	p.printPhases(moved, true)
 }
 
-func (p *process[U, L]) nextDrainEvent() machine.Event {
-	for _, name := range slices.Sorted(maps.Keys(p.units)) {
-		switch u := p.units[name]; {
-		case !u.busy && (u.leaving() || u.stuck):
-			u.stuck = false
-			return machine.Drained[U]{Units: []U{u.id}}
-		case u.patientUntil <= p.clock():
-			u.stuck, u.patientUntil = true, machine.Never
-			p.say("hears that the drain of " + name + " is stuck")
-			return machine.Stuck[U]{Unit: u.id}
-		}
-	}
-	return nil
-}
-
-func (p *process[U, L]) beginTask(name string) error {
-	u := p.units[name]
-	if u == nil || u.phase != machine.Active {
-		return fmt.Errorf("%s is not running %s", p.name, name)
-	}
-	u.busy = true
-	return nil
-}
-
-func (p *process[U, L]) finishTask(name string) error {
-	u := p.units[name]
-	if u == nil || !u.busy {
-		return fmt.Errorf("%s has no task in %s", p.name, name)
-	}
-	u.busy = false
-	return nil
-}
-
 func (p *process[U, L]) show(withAdmission bool) {
-	var working [len(phaseNames)][]string
+	var working byPhase
 	for _, name := range slices.Sorted(maps.Keys(p.units)) {
 		if phase := p.units[name].phase; phase != machine.Idle {
 			working[phase] = append(working[phase], name)
@@ -184,9 +142,9 @@ func (p *process[U, L]) show(withAdmission bool) {
 	p.printPhases(working, withAdmission)
 }
 
-func (p *process[U, L]) printPhases(names [len(phaseNames)][]string, withAdmission bool) {
+func (p *process[U, L]) printPhases(names byPhase, withAdmission bool) {
 	for phase, units := range names {
-		line := phaseNames[phase] + ": " + strings.Join(units, ", ")
+		line := machine.Phase(phase).String() + ": " + strings.Join(units, ", ")
 		switch {
 		case len(units) == 0:
 		case machine.Phase(phase) != machine.Active || !withAdmission:

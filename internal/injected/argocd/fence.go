@@ -8,10 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/everyshard/everyshard/internal/injected/argocd/env"
 	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/claims/codec"
 	"github.com/everyshard/everyshard/internal/injected/fence"
+	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/report"
 	"github.com/everyshard/everyshard/internal/injected/runner"
@@ -50,7 +53,9 @@ func timingsOf(options env.Options) machine.Timings {
 
 // run holds the Leases that the latest assignment gives this replica, until the gates are stopping and have drained.
 func (m *fenceMode) run(first fence.Assign, later <-chan machine.Event) {
-	m.machine = fence.New(claims.Config{Timings: m.Timings, Host: m.owner.pod.Hostname, Nonce: runner.NewNonce(), Seed: rand.Uint64(), Container: m.container()}, m.failover)
+	m.machine = fence.New(claims.Config{
+		Timings: m.Timings, Host: m.owner.pod.Hostname, Nonce: runner.NewNonce(), Seed: rand.Uint64(), Container: m.container(), Release: label.Release,
+	}, m.failover)
 	loop := runner.Loop[string, claims.Lease]{Mode: m, Leases: m.leases, Gates: m.owner.gates, Patience: m.machine.DrainPatience(), Inputs: later}
 	loop.Run(first)
 }
@@ -88,7 +93,8 @@ func (m *fenceMode) Report(now time.Duration) (again time.Duration) {
 		m.Lapsed("holds "+report.FormatLeases(lapsed), "starts no more work on those clusters")
 	}
 	// A handoff ends with its drain, since there may be no Lease to release.
-	m.CountHandoffs(func(lease string) bool { return !slices.Contains(m.granted.Draining, lease) })
+	draining := sets.New(m.granted.Draining...)
+	m.CountHandoffs(func(lease string) bool { return !draining.Has(lease) })
 	m.Displaced(status.Displaced)
 	if unowned := m.UnownedLeases(status.Unowned); len(unowned) > 0 {
 		cause := "look in the pods' logs for a write that fails or for work that has not returned"

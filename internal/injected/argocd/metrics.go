@@ -15,9 +15,9 @@ import (
 type metrics struct {
 	// Metrics drops the measurements for which there is no metric here.
 	report.Metrics
-	held, unfenced, unowned, unlisted, stuck prometheus.Gauge
-	handoffs, staleStarts                    prometheus.Counter
-	handoffSeconds                           prometheus.Histogram
+	held, unfenced, unowned, unlisted, stuck, stalled prometheus.Gauge
+	handoffs, staleStarts                             prometheus.Counter
+	handoffSeconds                                    prometheus.Histogram
 }
 
 func newMetrics() *metrics {
@@ -31,6 +31,7 @@ func newMetrics() *metrics {
 		unowned:  gauge("everyshard_clusters_unowned", "Clusters for which this pod knows no owner."),
 		unlisted: gauge("everyshard_cluster_list_failing", "1 while this pod cannot list the clusters."),
 		stuck:    gauge("everyshard_cluster_drains_stuck", "Refreshes and sync steps that have held up a handoff and still run."),
+		stalled:  gauge("everyshard_cluster_stalled", "1 while this pod holds clusters, has apps queued, and has finished no work on any for a lease duration."),
 		handoffs: prometheus.NewCounter(prometheus.CounterOpts{Name: "everyshard_cluster_handoffs_total", Help: "Clusters that this pod has drained and given up."}),
 		staleStarts: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "everyshard_cluster_stale_starts_total", Help: "Clusters that this pod started on before its informer had caught up with their last owner.",
@@ -45,7 +46,7 @@ func newMetrics() *metrics {
 // Collectors returns the metrics, for the controller's registry.
 func (o *Owner) Collectors() []prometheus.Collector {
 	m := o.metrics
-	return []prometheus.Collector{m.held, m.unfenced, m.unowned, m.unlisted, m.stuck, m.handoffs, m.staleStarts, m.handoffSeconds}
+	return []prometheus.Collector{m.held, m.unfenced, m.unowned, m.unlisted, m.stuck, m.stalled, m.handoffs, m.staleStarts, m.handoffSeconds}
 }
 
 func (m *metrics) update(grant machine.Grant[string], status fence.Status) {
@@ -63,6 +64,14 @@ func clustersAmong(names []string) float64 {
 }
 
 func (m *metrics) Stuck(tasks int) { m.stuck.Set(float64(tasks)) }
+
+func (m *metrics) Stalled(stalled bool) {
+	if stalled {
+		m.stalled.Set(1)
+	} else {
+		m.stalled.Set(0)
+	}
+}
 
 func (m *metrics) Handoff(took time.Duration) {
 	m.handoffs.Inc()

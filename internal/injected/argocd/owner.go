@@ -63,6 +63,8 @@ type Owner struct {
 	gainsDue chan struct{}
 
 	mu sync.Mutex
+	// queues has those that [Owner.Gate] was given.
+	queues []Queue
 	// promoted has the Leases under which work may start. held also has those that are draining.
 	promoted map[string]*tenure
 	held     map[string]bool
@@ -110,6 +112,15 @@ func (gated) Name() string                               { return "application-c
 func (gated) Units() []string                            { return nil }
 func (gated) Confined() bool                             { return true }
 func (gated) PromoteFailed(string, error, time.Duration) {}
+
+func (g gated) Queued() (apps int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, queue := range g.queues {
+		apps += queue.Len()
+	}
+	return apps
+}
 
 func (g gated) Promote(lease string) error {
 	g.mu.Lock()

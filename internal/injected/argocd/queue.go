@@ -16,6 +16,9 @@ type Queue = workqueue.TypedRateLimitingInterface[string]
 // which counts an app as being worked on from Get until Done. What it passes over is
 // queued again by whichever replica gains the cluster. work says what the queue is for.
 func (o *Owner) Gate(work string, queue Queue) Queue {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.queues = append(o.queues, queue)
 	return &gatedQueue{Queue: queue, owner: o, work: work, tickets: map[string]gate.Ticket{}}
 }
 

@@ -53,10 +53,10 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 		}
 	case claims.Drained:
 		for _, name := range event.Units {
-			m.unit(name).noteDrained()
+			m.noteDrained(m.unit(name))
 		}
 	case claims.Stuck:
-		m.noteStuck(m.unit(event.Unit))
+		m.noteStuck(m.unit(event.Unit), event.Task)
 	default:
 		m.Apply(event)
 	}
@@ -70,7 +70,7 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 		m.checkRivals()
 		m.rebalance()
 		m.eachUnit(m.writeIfNeeded)
-		m.WriteSlot(claims.Member{Groups: m.served()}, m.Stopping && m.released())
+		m.WriteSlot(claims.Member{Groups: m.served(), Holdups: m.holdups()}, m.Stopping && m.released())
 	}
 	m.eachUnit(func(u *unit) { m.Publish(u.Name, u.phase, m.goodUntil(u)) })
 	return m.FinishStep(m.released)
@@ -101,6 +101,15 @@ func (m *Machine) served() []claims.GroupID {
 		}
 	}
 	return ids
+}
+
+func (m *Machine) holdups() (holdups []claims.Holdup) {
+	m.eachUnit(func(u *unit) {
+		if u.stuck && (u.target != m.Identity() || m.Stopping) {
+			holdups = append(holdups, claims.Holdup{Lease: u.Name, Task: u.holdup})
+		}
+	})
+	return holdups
 }
 
 func (m *Machine) eachUnit(visit func(*unit)) {

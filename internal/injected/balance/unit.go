@@ -1,6 +1,7 @@
 package balance
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,6 +19,10 @@ type unit struct {
 	phase machine.Phase
 	// stuck means that a task has outlasted a drain. The unit is not given up until the task returns.
 	stuck bool
+	// holdup names that task.
+	holdup string
+	// Once the unit is no longer wanted, its drain lapses at cancelAt. Its tasks are then waited for until abandonAt.
+	cancelAt, abandonAt time.Duration
 	// nextHolder is the member that the unit is being given up for, and target the member that placement names.
 	nextHolder, target string
 
@@ -56,6 +61,7 @@ func (u *unit) loseClaim() {
 // updatePhase gives up a unit whose Lease names another holder, or that the process no longer wants.
 func (m *Machine) updatePhase(u *unit) {
 	m.Review(u.Entry)
+	m.limitDrain(u)
 	if !u.hasClaim() {
 		return
 	}
@@ -73,23 +79,46 @@ func (m *Machine) updatePhase(u *unit) {
 	}
 }
 
-func (u *unit) noteDrained() {
+// limitDrain bounds the wait for the tasks of a unit that the process no longer wants, whose other
+// keys are stopped meanwhile. An unpatched process would not wait at all.
+func (m *Machine) limitDrain(u *unit) {
+	if m.wanted(u.group) || u.phase == machine.Idle {
+		// The task of an idle unit was cancelled when the claim lapsed.
+		u.cancelAt, u.abandonAt, u.stuck = 0, 0, u.stuck && m.wanted(u.group)
+		return
+	}
+	if u.cancelAt = cmp.Or(u.cancelAt, m.Now+m.RetryPeriod); !m.DueElseWake(u.cancelAt) {
+		return
+	}
+	if u.phase == machine.Draining {
+		u.phase = machine.Lapsed
+	}
+	if u.abandonAt = cmp.Or(u.abandonAt, m.Now+m.WatchDelay()); m.DueElseWake(u.abandonAt) {
+		u.phase, u.stuck = machine.Idle, false
+	}
+}
+
+func (m *Machine) noteDrained(u *unit) {
 	if u.stuck = false; u.phase == machine.Draining || u.phase == machine.Lapsed {
 		u.phase = machine.Idle
+	} else {
+		// The key that was in the way is being held back for the next drain.
+		m.rebalanceAt = m.Now
 	}
 }
 
 // noteStuck has the unit served again, because one stuck task must not stop the rest of its
 // unit. That is at once if the claim is still good, and otherwise under a new claim.
-func (m *Machine) noteStuck(u *unit) {
+func (m *Machine) noteStuck(u *unit, task string) {
 	m.lapseIfExpired(u)
-	u.stuck, u.nextHolder = true, ""
+	u.stuck, u.holdup, u.nextHolder = true, task, ""
 	switch {
+	case !m.wanted(u.group):
 	case u.phase == machine.Lapsed:
 		// The claim may have lapsed in this very step, and the unit's tasks must still be cancelled.
 		u.phase, m.Out.Lapsed = machine.Idle, append(m.Out.Lapsed, u.Name)
 		m.WakeBy(m.Now + m.WatchDelay())
-	case u.phase == machine.Draining && m.wanted(u.group):
+	case u.phase == machine.Draining:
 		u.phase = machine.Active
 	}
 }

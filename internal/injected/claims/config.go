@@ -17,8 +17,8 @@ type Config struct {
 	// Nonce differs between any two processes, and has no dot. Seed drives the jitter.
 	Nonce string
 	Seed  uint64
-	// Container and Revision go into the process's [Member].
-	Container, Revision string
+	// Container, Revision and Release go into the process's [Member].
+	Container, Revision, Release string
 }
 
 // ValidTimings reports whether client-go's elector accepts the timings, and they fit a Lease's whole seconds.
@@ -27,7 +27,7 @@ func ValidTimings(t machine.Timings) bool {
 		time.Second <= t.LeaseDuration && t.LeaseDuration <= 720*time.Hour
 }
 
-// DrainPatience is how long a drain waits for a task that does not return.
+// DrainPatience is the longest that a drain waits for a task that does not return.
 func (c *Config) DrainPatience() time.Duration { return c.RenewDeadline / 2 }
 
 // RoundedLease is the lease duration, rounded up to the whole seconds that a Lease can hold.

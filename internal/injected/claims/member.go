@@ -25,6 +25,9 @@ type Member struct {
 	Holdups []Holdup `json:"holdups,omitempty"`
 }
 
+// maxHoldups keeps a slot small, since one hung dependency can hold up every unit.
+const maxHoldups = 10
+
 // Holdup names the task that keeps a member from handing a Lease over.
 type Holdup struct {
 	Lease string `json:"lease"`

@@ -106,13 +106,15 @@ func (c *Core) MarkSilent() {
 func (c *Core) WriteSlot(self Member, left bool) {
 	s := &c.slot
 	self.Identity, self.State, self.Container, self.Revision = s.identity, c.State(), c.Container, c.Revision
+	self.Release, self.Holdups = c.Config.Release, self.Holdups[:min(len(self.Holdups), maxHoldups)]
 	self.LeaseDurationSeconds = int32(c.RoundedLease() / time.Second)
 	switch {
 	case c.Joined():
 		if left {
 			self.State = Gone
 		}
-		if old := s.entry.Member; old.State != self.State || !slices.Equal(old.Groups, self.Groups) || old.shard() != self.shard() || c.DueElseWake(s.nextBeatAt) {
+		if old := s.entry.Member; old.State != self.State || !slices.Equal(old.Groups, self.Groups) || old.shard() != self.shard() ||
+			!slices.Equal(old.Holdups, self.Holdups) || c.DueElseWake(s.nextBeatAt) {
 			c.Write(s.entry, Claim{}, &self)
 		}
 	case !c.Stopping && !slices.ContainsFunc(c.Slots, isBeingJoined) && c.DueElseWake(s.rejoinAt):

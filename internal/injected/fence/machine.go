@@ -77,7 +77,8 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 			m.unit(name).noteDrained()
 		}
 	case claims.Stuck:
-		m.unit(event.Unit).stuck = true
+		u := m.unit(event.Unit)
+		u.stuck, u.holdup = true, event.Task
 	case claims.Listed:
 		m.Apply(event)
 		m.noteList(event.Outcome)
@@ -94,14 +95,18 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 		}
 	}
 	m.survey()
+	var holdups []claims.Holdup
 	for _, u := range m.units {
+		if u.stuck && !m.isOwn(u) {
+			holdups = append(holdups, claims.Holdup{Lease: u.Name, Task: u.holdup})
+		}
 		m.updatePhase(u)
 		m.requestIfNeeded(u)
 		m.Publish(u.Name, u.phase, m.admitUntil(u))
 	}
 	if m.HasListed {
 		// Marking the slot as gone frees every claim at once, however few releases there is time for.
-		m.WriteSlot(claims.Member{Shard: m.shard}, m.Stopping && !slices.ContainsFunc(m.units, (*unit).working))
+		m.WriteSlot(claims.Member{Shard: m.shard, Holdups: holdups}, m.Stopping && !slices.ContainsFunc(m.units, (*unit).working))
 	}
 	m.forgetRemoved()
 	return m.FinishStep(m.released)

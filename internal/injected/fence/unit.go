@@ -19,8 +19,9 @@ type unit struct {
 	phase machine.Phase
 	// unclaimed means that the unit had no good claim when it was last active.
 	unclaimed bool
-	// stuck means that a task has outlasted a drain, and still runs.
-	stuck bool
+	// stuck means that a task has outlasted a drain, and still runs. holdup names that task.
+	stuck  bool
+	holdup string
 
 	// written is the last claim that this process wrote, for as long as it holds the Lease.
 	written claims.Claim

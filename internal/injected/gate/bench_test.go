@@ -13,6 +13,7 @@ type taker chan struct{}
 
 func (taker) Name() string                               { return "taker" }
 func (taker) Units() []string                            { return nil }
+func (taker) Queued() int                                { return 0 }
 func (taker) Confined() bool                             { return true }
 func (t taker) Promote(string) error                     { t <- struct{}{}; return nil }
 func (taker) PromoteFailed(string, error, time.Duration) {}

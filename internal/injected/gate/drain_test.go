@@ -8,16 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/everyshard/everyshard/internal/injected/drain"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
-
-func (g fixture) wantHoldups(t *testing.T, want ...Holdup) {
-	t.Helper()
-	synctest.Wait()
-	if diff := cmp.Diff(want, g.Holdups()); diff != "" {
-		t.Errorf("holdups (-want +got):\n%s", diff)
-	}
-}
 
 func (g fixture) wantDrained(t *testing.T, u unit, want bool, when string) {
 	t.Helper()
@@ -60,58 +53,43 @@ func TestDrainOfAConfinedControllerWaitsOnlyForTheUnitsTasks(t *testing.T) {
 		release := r.holdUp("run a1")
 		runInBackground(g, "a1")
 		g.Grant(open())
-		g.StopWaiting(b)
 		g.wantDrained(t, b, true, "beside another unit's task")
 		g.wantDrained(t, a, false, "with a task of its own")
-		g.wantHoldups(t)
 		release()
 		g.wantDrained(t, a, true, "after that task")
 	})
 }
 
-func TestHungTaskOfAnotherUnitHoldsUpOneDrainOnly(t *testing.T) {
+func TestAwaitedTasksAreThoseThatBeganBeforeTheDemote(t *testing.T) {
 	gateTest(t, func(t *testing.T, g fixture, r *recorder) {
-		g.Grant(open(a, b, "c"))
-		release := r.holdUp("run a1")
+		release := r.holdUp("run a1", "run b1", "run a2")
 		runInBackground(g, "a1")
-		g.Grant(open(a, "c"))
-		time.Sleep(time.Minute)
-		g.wantDrained(t, b, false, "while patient")
-		g.wantHoldups(t)
-
-		g.StopWaiting(b)
-		g.wantDrained(t, b, true, "out of patience")
+		time.Sleep(time.Second)
+		runInBackground(g, "b1")
 		g.Grant(open(a))
-		g.wantDrained(t, "c", true, "the next drain")
-		g.wantHoldups(t, Holdup{"recorder", "a1", time.Minute})
+		runInBackground(g, "a2")
 
+		tasks, promoted := g.Awaited(b)
+		want := []drain.Task{{Key: drain.Key{Controller: "recorder", Name: "a1"}}, {Key: drain.Key{Controller: "recorder", Name: "b1"}, Began: time.Second, Own: true}}
+		if diff := cmp.Diff(want, tasks, cmpopts.IgnoreFields(drain.Task{}, "Ticket")); diff != "" || promoted || !g.Running(tasks[0].Ticket) {
+			t.Fatalf("promoted is %t, and tasks (-want +got):\n%s", promoted, diff)
+		}
 		<-g.Progress()
 		release()
-		<-g.Progress()
-		g.wantHoldups(t)
+		if <-g.Progress(); g.Running(tasks[0].Ticket) && g.Running(tasks[1].Ticket) {
+			t.Error("progress came with both tasks running")
+		}
 	})
 }
 
-func TestHungTaskKeepsItsUnitWhichIsServedMeanwhile(t *testing.T) {
+func TestHeldKeyWaitsAlone(t *testing.T) {
 	gateTest(t, func(t *testing.T, g fixture, r *recorder) {
-		release := r.holdUp("run b1")
+		g.HoldBack([]drain.Key{{Controller: "recorder", Name: "b1"}, {Controller: "another", Name: "b2"}})
 		runInBackground(g, "b1")
-		g.Grant(open(a))
-		r.want(t, "run b1", "demote b")
-		g.StopWaiting(b)
-		g.wantDrained(t, b, false, "out of patience")
-
-		g.Grant(open(a, b))
-		r.want(t, "promote b")
-		defer r.holdUp("run b2")()
 		runInBackground(g, "b2")
 		r.want(t, "run b2")
-		g.wantDrained(t, b, false, "granted again")
-		release()
-		g.wantDrained(t, b, true, "the hung task has returned")
-
-		g.Grant(open(a))
-		g.wantDrained(t, b, false, "the second drain")
+		g.HoldBack(nil)
+		r.want(t, "run b1")
 	})
 }
 
@@ -122,16 +100,50 @@ func TestHungCallHoldsUpTheDrainAndNotTheWork(t *testing.T) {
 		r.want(t, "promote c")
 		g.Grant(open(a, "c"))
 		runInBackground(g, "a1")
-		time.Sleep(time.Minute)
-		g.StopWaiting(b)
-		g.wantHoldups(t, Holdup{"recorder", "a call of Promote", time.Minute})
+		if tasks, _ := g.Awaited(b); len(tasks) != 1 || tasks[0].Name != "a call of Promote" || !tasks[0].Own {
+			t.Errorf("the drain waits for %v, want the call", tasks)
+		}
 		r.want(t)
 
 		g.Grant(open(a, b, "c"))
 		r.want(t, "run a1")
-		g.wantDrained(t, b, false, "granted again")
 		release()
-		g.wantDrained(t, b, true, "the call has returned")
+		r.want(t)
+	})
+}
+
+func TestUnitThatIsGrantedDuringItsDemoteIsPromotedAgain(t *testing.T) {
+	gateTest(t, func(t *testing.T, g fixture, r *recorder) {
+		release := r.holdUp("demote b")
+		g.Grant(open(a))
+		r.want(t, "demote b")
+		g.Grant(open(b))
+		release()
+		r.want(t, "demote a", "promote b")
+	})
+}
+
+func TestStallLastsUntilATaskReturns(t *testing.T) {
+	gateTest(t, func(t *testing.T, g fixture, r *recorder) {
+		want := func(when string, want ...Stall) {
+			t.Helper()
+			synctest.Wait()
+			if diff := cmp.Diff(want, g.Stalls()); diff != "" {
+				t.Errorf("%s (-want +got):\n%s", when, diff)
+			}
+			time.Sleep(time.Second)
+		}
+		release := r.holdUp("run a1")
+		runInBackground(g, "a1")
+		want("with an empty queue")
+		r.queued = 3
+		want("with keys queued", Stall{"recorder", 3, time.Second})
+		g.Grant(open(a))
+		want("after a Demote", Stall{"recorder", 3, time.Second})
+		release()
+		want("after a task", Stall{"recorder", 3, 3 * time.Second})
+		g.Grant(open())
+		want("with no unit")
 	})
 }
 

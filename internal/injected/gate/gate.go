@@ -1,5 +1,5 @@
-// Package gate holds work back while its ownership is in doubt, counts the work
-// under way, and tells when none is left on a unit that is being given up.
+// Package gate holds work back while its ownership is in doubt, and tells package
+// drain what work is under way.
 //
 // It cannot stop a task, only cancel its context. It does not know what a unit or
 // a task is: the type parameter U is whatever is owned as a whole, such as a
@@ -10,12 +10,15 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/everyshard/everyshard/internal/injected/drain"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
@@ -30,6 +33,8 @@ type Controller[U comparable] interface {
 	Units() []U
 	// Confined reports whether each task works only on its own unit. A drain then waits for no other tasks.
 	Confined() bool
+	// Queued counts the keys that are waiting for a worker. It must not call the gate.
+	Queued() int
 	// Promote gives the controller a unit. Demote follows even if it fails.
 	Promote(U) error
 	// PromoteFailed says that Promote will be called again after the wait.
@@ -57,39 +62,39 @@ type Gate[U comparable] struct {
 	// opened is signalled when a held task might be admitted.
 	opened sync.Cond
 	grant  machine.Grant[U]
-	// promoted has every unit from just before its Promote until its Demote has returned.
-	promoted []U
-	// isActive and isPromoted index grant.Active and promoted, which can have a thousand units.
-	isActive, isPromoted map[U]bool
-	// demoteDue means that promoted has a unit that the grant does not.
-	demoteDue bool
+	// promoted has every unit from just before its Promote until its Demote has returned, with the ticket of that Promote.
+	promoted map[U]Ticket
+	isActive map[U]bool
+	// toDemote has the promoted units that the grant does not have, and toPromote the opposite.
+	toDemote, toPromote []U
 	// started means that the first grant has been acted on. An earlier task would find nothing promoted, and be skipped.
 	started bool
 	stopped bool
 
 	// running has the tasks under way, oldest first, and any call of Promote or Demote.
-	// admitted counts all that there have been.
-	running  []admission[U]
-	admitted Ticket
-	// cutoff has, for each unit that is still draining here, the last ticket that
-	// may have found it promoted.
+	running []admission[U]
+	// cutoff has, for each demoted unit that is still draining here, the last ticket that may have found it promoted.
 	cutoff map[U]Ticket
+	held   []drain.Key
+	// stalled means that no task has returned since [Group.Stalls] found keys waiting, at stalledSince.
+	stalled      bool
+	stalledSince time.Duration
 }
 
-// Ticket numbers the tasks that a gate has admitted.
-type Ticket uint64
+// Ticket numbers the tasks that a group has admitted.
+type Ticket = drain.Ticket
 
 type admission[U comparable] struct {
 	ticket Ticket
 	task   Task[U]
 	cancel context.CancelCauseFunc
 	began  time.Duration
-	// overdue means that a drain has run out of patience with the task.
-	overdue bool
+	// awaited means that a drain is to hear when the task returns.
+	awaited bool
 }
 
 func newGate[U comparable](c Controller[U], group *Group[U]) *Gate[U] {
-	g := &Gate[U]{controller: c, group: group, kick: newSignal(), finished: make(chan struct{}), isPromoted: map[U]bool{}, cutoff: map[U]Ticket{}}
+	g := &Gate[U]{controller: c, group: group, kick: newSignal(), finished: make(chan struct{}), promoted: map[U]Ticket{}, cutoff: map[U]Ticket{}}
 	g.opened.L = &g.mu
 	return g
 }
@@ -102,7 +107,7 @@ func (g *Gate[U]) Enter(task Task[U], cancel context.CancelCauseFunc) (Ticket, b
 	defer g.mu.Unlock()
 	// The clock is read here, not by a timer, because after a freeze the workers
 	// may run before the state machine does.
-	for !g.stopped && (!g.started || g.demoteDue || g.group.Now() >= g.grant.AdmitUntil) {
+	for !g.stopped && (!g.started || len(g.toDemote) > 0 || g.group.Now() >= g.grant.AdmitUntil || g.isHeld(task)) {
 		g.opened.Wait()
 	}
 	if g.stopped {
@@ -113,21 +118,30 @@ func (g *Gate[U]) Enter(task Task[U], cancel context.CancelCauseFunc) (Ticket, b
 
 // admit counts a task as running. mu is held.
 func (g *Gate[U]) admit(task Task[U], cancel context.CancelCauseFunc) Ticket {
-	g.admitted++
-	g.running = append(g.running, admission[U]{ticket: g.admitted, task: task, cancel: cancel, began: g.group.Now()})
-	return g.admitted
+	ticket := Ticket(g.group.admitted.Add(1))
+	g.running = append(g.running, admission[U]{ticket: ticket, task: task, cancel: cancel, began: g.group.Now()})
+	return ticket
 }
 
 // Exit says that a task has returned.
 func (g *Gate[U]) Exit(ticket Ticket) {
 	g.mu.Lock()
-	i := slices.IndexFunc(g.running, func(a admission[U]) bool { return a.ticket == ticket })
-	awaited := len(g.cutoff) > 0 || g.running[i].overdue
-	g.running = slices.Delete(g.running, i, i+1)
-	g.mu.Unlock()
-	if awaited {
+	defer g.mu.Unlock()
+	g.stalled = false
+	g.dismiss(ticket)
+}
+
+// dismiss counts a task as running no longer. mu is held.
+func (g *Gate[U]) dismiss(ticket Ticket) {
+	i := g.indexOf(ticket)
+	if g.running[i].awaited {
 		g.group.progress.notify()
 	}
+	g.running = slices.Delete(g.running, i, i+1)
+}
+
+func (g *Gate[U]) indexOf(ticket Ticket) int {
+	return slices.IndexFunc(g.running, func(a admission[U]) bool { return a.ticket == ticket })
 }
 
 // set replaces the grant. It never waits for the controller.
@@ -137,10 +151,7 @@ func (g *Gate[U]) set(next machine.Grant[U]) {
 	if units := g.controller.Units(); units != nil {
 		next.Active, next.Draining, next.Lapsed = among(next.Active, units), among(next.Draining, units), among(next.Lapsed, units)
 	}
-	g.grant, g.isActive = next, make(map[U]bool, len(next.Active))
-	for _, unit := range next.Active {
-		g.isActive[unit] = true
-	}
+	g.grant = next
 	g.refresh()
 	g.cancelLapsed()
 }
@@ -157,20 +168,24 @@ func (g *Gate[U]) stop() {
 	g.refresh()
 }
 
-// refresh must be called after a change to the grant, to stopped or to promoted. mu is held.
+// refresh must be called after a change to the grant or to stopped. mu is held.
 func (g *Gate[U]) refresh() {
-	g.demoteDue = false
-	for _, unit := range g.promoted {
-		if g.unwanted(unit) {
-			g.demoteDue, g.cutoff[unit] = true, g.admitted
+	if g.stopped {
+		g.grant.Active = nil
+	}
+	g.isActive, g.toPromote = make(map[U]bool, len(g.grant.Active)), nil
+	for _, unit := range g.grant.Active {
+		if g.isActive[unit] = true; !g.isPromoted(unit) {
+			g.toPromote = append(g.toPromote, unit)
 		}
 	}
+	g.toDemote = slices.DeleteFunc(slices.Collect(maps.Keys(g.promoted)), func(unit U) bool { return g.isActive[unit] })
+	slices.SortFunc(g.toDemote, func(a, b U) int { return cmp.Compare(g.promoted[a], g.promoted[b]) })
 	g.opened.Broadcast()
 	g.kick.notify()
 }
 
-// unwanted reports whether a unit should not be promoted. mu is held.
-func (g *Gate[U]) unwanted(unit U) bool { return g.stopped || !g.isActive[unit] }
+func (g *Gate[U]) isPromoted(unit U) bool { return g.promoted[unit] != 0 }
 
 // signal wakes one goroutine. Notifications never block, and merge.
 type signal chan struct{}

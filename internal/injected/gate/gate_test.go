@@ -36,6 +36,7 @@ func (t task) String() string { return string(t) }
 // recorder is a controller that notes its calls, and lets a test hold each one up.
 type recorder struct {
 	confined bool
+	queued   int
 	mu       sync.Mutex
 	units    []unit
 	calls    []string
@@ -54,6 +55,7 @@ func (r *recorder) note(ctx context.Context, call string) error {
 	return hook(ctx, call)
 }
 
+func (r *recorder) Queued() int          { return r.queued }
 func (r *recorder) Confined() bool       { return r.confined }
 func (r *recorder) Units() []unit        { return r.units }
 func (r *recorder) Name() string         { return "recorder" }
@@ -103,6 +105,12 @@ type fixture struct {
 	*Group[unit]
 	gate *Gate[unit]
 	r    *recorder
+}
+
+// Drained reports whether the unit has been demoted, and no task may be working on it.
+func (g fixture) Drained(u unit) bool {
+	tasks, promoted := g.Awaited(u)
+	return !promoted && len(tasks) == 0
 }
 
 func startGate(t *testing.T, r *recorder) fixture {

@@ -3,6 +3,7 @@ package gate
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/machine"
@@ -12,6 +13,8 @@ import (
 type Group[U comparable] struct {
 	start    time.Time
 	progress signal
+	// admitted is the last ticket.
+	admitted atomic.Uint64
 
 	mu    sync.Mutex
 	gates []*Gate[U]
@@ -84,7 +87,18 @@ func (p *Group[U]) Grant(next machine.Grant[U]) {
 	}
 }
 
-// Progress has a value when [Group.Drained], [Group.Holdups], [Group.Units] or [Group.Stopping] may have changed.
+// eachGate calls a function with each gate's mu held.
+func (p *Group[U]) eachGate(visit func(*Gate[U])) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, g := range p.gates {
+		g.mu.Lock()
+		visit(g)
+		g.mu.Unlock()
+	}
+}
+
+// Progress has a value when a unit has been demoted or an awaited task has returned, or when [Group.Units] or [Group.Stopping] may have changed.
 func (p *Group[U]) Progress() <-chan struct{} { return p.progress }
 
 // Units has the units of each controller that has not begun its shutdown.

@@ -18,73 +18,6 @@ type retry struct {
 	wait time.Duration
 }
 
-// promote makes the controller's units follow the grant, one call at a time and
-// demotions first, until the gate has stopped and has no unit left.
-func (g *Gate[U]) promote() {
-	defer close(g.finished)
-	retries := map[U]retry{}
-	for {
-		g.mu.Lock()
-		maps.DeleteFunc(retries, func(unit U, _ retry) bool { return !g.isPromoted[unit] })
-		unit, lose := g.nextDemotion()
-		stopped, gain := g.stopped, false
-		var wait <-chan time.Time
-		if !lose && !stopped {
-			unit, gain, wait = g.nextPromotion(retries)
-		}
-		g.mu.Unlock()
-
-		switch {
-		case lose:
-			g.deliverDemote(unit)
-		case stopped:
-			return
-		case gain:
-			g.deliverPromote(unit, retries)
-		default:
-			select {
-			case <-g.kick:
-			case <-wait:
-			}
-		}
-	}
-}
-
-// nextDemotion finds a promoted unit that should not be. mu is held.
-func (g *Gate[U]) nextDemotion() (unit U, found bool) {
-	for _, unit := range g.promoted {
-		if g.unwanted(unit) {
-			return unit, true
-		}
-	}
-	return unit, false
-}
-
-// nextPromotion picks a unit to promote and marks it promoted. If none is due, wait
-// fires at the next retry. A unit whose Promote fails stays marked, because a controller may
-// have started to lead it before the step that failed. mu is held.
-func (g *Gate[U]) nextPromotion(retries map[U]retry) (unit U, found bool, wait <-chan time.Time) {
-	for _, unit := range g.grant.Active {
-		if !g.isPromoted[unit] {
-			g.promoted, g.isPromoted[unit] = append(g.promoted, unit), true
-			return unit, true, nil
-		}
-	}
-	if g.grant.AdmitUntil > 0 {
-		g.markStarted()
-	}
-
-	for candidate, r := range retries {
-		if !found || r.at.Before(retries[unit].at) {
-			unit, found = candidate, true
-		}
-	}
-	if left := time.Until(retries[unit].at); found && left > 0 {
-		return unit, false, time.After(left)
-	}
-	return unit, found, nil
-}
-
 // call is a Promote or Demote under way. It is a task of every unit, since no other
 // call can be made until it returns.
 type call[U comparable] string
@@ -92,41 +25,98 @@ type call[U comparable] string
 func (call[U]) In(U) bool        { return true }
 func (c call[U]) String() string { return "a call of " + string(c) }
 
-func (g *Gate[U]) beginCall(name call[U]) Ticket {
+// promote makes the controller's units follow the grant, one call at a time and
+// demotions first, until the gate has stopped and has no unit left.
+func (g *Gate[U]) promote() {
+	defer close(g.finished)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	defer g.refresh()
-	return g.admit(name, func(error) {})
+	retries := map[U]retry{}
+	for {
+		switch {
+		case len(g.toDemote) > 0:
+			delete(retries, g.toDemote[0])
+			g.deliverDemote(g.toDemote[0])
+		case g.stopped:
+			return
+		case len(g.toPromote) > 0:
+			unit := g.toPromote[0]
+			g.toPromote = g.toPromote[1:]
+			g.deliverPromote(unit, retries)
+		default:
+			if g.grant.AdmitUntil > 0 {
+				g.markStarted()
+			}
+			g.retryOrWait(retries)
+		}
+	}
 }
 
+// unlocked calls a function without mu, which is held before and after.
+func (g *Gate[U]) unlocked(do func()) {
+	g.mu.Unlock()
+	defer g.mu.Lock()
+	do()
+}
+
+// retryOrWait makes the next retry if it is due, and otherwise waits for that or for a new grant. mu is held.
+func (g *Gate[U]) retryOrWait(retries map[U]retry) {
+	var due <-chan time.Time
+	if len(retries) > 0 {
+		unit := slices.MinFunc(slices.Collect(maps.Keys(retries)), func(a, b U) int { return retries[a].at.Compare(retries[b].at) })
+		left := time.Until(retries[unit].at)
+		if left <= 0 {
+			g.deliverPromote(unit, retries)
+			return
+		}
+		due = time.After(left)
+	}
+	g.unlocked(func() {
+		select {
+		case <-g.kick:
+		case <-due:
+		}
+	})
+}
+
+// deliverPromote counts a unit as promoted even if its Promote fails, because a
+// controller may have started to lead it before the step that failed. mu is held.
 func (g *Gate[U]) deliverPromote(unit U, retries map[U]retry) {
-	ticket := g.beginCall("Promote")
-	err := g.controller.Promote(unit)
-	g.Exit(ticket)
-	if err != nil {
+	ticket := g.admit(call[U]("Promote"), func(error) {})
+	g.promoted[unit] = ticket
+	g.unlocked(func() {
+		err := g.controller.Promote(unit)
+		if err == nil {
+			delete(retries, unit)
+			return
+		}
 		wait := min(max(2*retries[unit].wait, firstPromoteRetry), lastPromoteRetry)
 		retries[unit] = retry{time.Now().Add(wait), wait}
 		g.controller.PromoteFailed(unit, err, wait)
-	} else {
-		delete(retries, unit)
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	})
+	g.dismiss(ticket)
 	g.markStarted()
 }
 
+// deliverDemote keeps the unit in toDemote, and so the tasks waiting, until its Demote has returned. mu is held.
 func (g *Gate[U]) deliverDemote(unit U) {
-	ticket := g.beginCall("Demote")
-	g.controller.Demote(unit)
-	g.Exit(ticket)
+	ticket := g.admit(call[U]("Demote"), func(error) {})
+	g.unlocked(func() { g.controller.Demote(unit) })
+	g.dismiss(ticket)
 
-	g.mu.Lock()
-	g.promoted = slices.DeleteFunc(g.promoted, func(other U) bool { return other == unit })
-	delete(g.isPromoted, unit)
-	g.cutoff[unit] = g.admitted
-	g.refresh()
-	g.mu.Unlock()
-	g.group.progress.notify()
+	delete(g.promoted, unit)
+	g.cutoff[unit] = Ticket(g.group.admitted.Load())
+	if g.isActive[unit] {
+		g.toPromote = append(g.toPromote, unit)
+	}
+	// A grant that came during the call may have put other units before this one.
+	for len(g.toDemote) > 0 && !g.isPromoted(g.toDemote[0]) {
+		g.toDemote = g.toDemote[1:]
+	}
+	if len(g.toDemote) == 0 {
+		g.opened.Broadcast()
+		g.group.progress.notify()
+	}
 }
 
 // markStarted lets the first tasks in. mu is held.

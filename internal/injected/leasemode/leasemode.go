@@ -15,6 +15,7 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/claims/codec"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/handover"
+	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/report"
 	"github.com/everyshard/everyshard/internal/injected/runner"
@@ -57,7 +58,7 @@ type mode struct {
 func Run(c Config, gates *gate.Group[string]) {
 	pod := runner.OwnPod(c.Client, c.RetryPeriod)
 	m := &mode{config: c, gates: gates, Reporter: newReporter(c), machine: balance.New(claims.Config{
-		Timings: c.Timings, Host: c.Host, Nonce: runner.NewNonce(), Seed: rand.Uint64(),
+		Timings: c.Timings, Host: c.Host, Nonce: runner.NewNonce(), Seed: rand.Uint64(), Release: label.Release,
 		Container: runner.ContainerOf(pod, c.Host, c.Fleet.Component, c.Fleet.Group), Revision: revisionOf(c.Build, pod.Name, c.Host),
 	})}
 	defer m.Close()

@@ -21,7 +21,9 @@ func newReporter(c Config) *report.Reporter[string] {
 func (m *mode) Report(now time.Duration) (again time.Duration) {
 	r, status := m.Reporter, m.machine.Status()
 	r.Metrics.Units(len(m.granted.Active), len(status.Unowned))
-	if lapsed := r.BeginStep(now, m.granted); len(lapsed) > 0 {
+	if lapsed := r.BeginStep(now, m.granted); len(lapsed) > 0 && m.machine.Stopping {
+		r.Warn("this pod is shutting down, and has cancelled the reconciles that still hold up " + report.FormatLeases(lapsed))
+	} else if len(lapsed) > 0 {
 		r.Lapsed("holds "+report.FormatLeases(lapsed), "has cancelled the reconciles under way")
 	}
 	r.Displaced(status.Displaced)

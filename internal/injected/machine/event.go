@@ -40,8 +40,8 @@ type (
 	// After a [Stuck], it comes when the stuck tasks return, even if the unit is active again.
 	Drained[U comparable] struct{ Units []U }
 
-	// Stuck says that a task of a draining or lapsed unit has outlasted the drain's patience.
-	// It comes at most once for each drain.
+	// Stuck says that a task has outlasted the patience of a draining or lapsed unit's drain. It comes at
+	// most once for each drain. If the handoff is still due at the next [Drained], that very step must begin it again.
 	Stuck[U comparable] struct {
 		Unit U
 		// Task names the oldest such task, for the operator.

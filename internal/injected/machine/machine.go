@@ -50,6 +50,8 @@ const (
 	Lapsed
 )
 
+func (p Phase) String() string { return [...]string{"idle", "active", "draining", "lapsed"}[p] }
+
 // Add puts a unit in the list of its phase, while the grant is being made.
 func (g *Grant[U]) Add(unit U, phase Phase) {
 	switch phase {

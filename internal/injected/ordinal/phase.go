@@ -77,15 +77,10 @@ func (m *Machine) noteDrained(b int) {
 	}
 }
 
-// noteStuck has a draining bucket served again: it cannot be handed over, and its other keys
-// must not stop. A lapsed bucket must first wait for a write to renew its claim.
 func (m *Machine) noteStuck(event Stuck) {
 	b := event.Unit
 	if !m.stuck(b) {
 		m.holdups = append(m.holdups, Holdup{b, strings.ToValidUTF8(event.Task[:min(len(event.Task), maxTaskLength)], "")})
-	}
-	if m.phases[b] == machine.Draining && !m.stopping {
-		m.phases[b] = machine.Active
 	}
 }
 
@@ -100,13 +95,24 @@ func (m *Machine) drainUnwanted(now time.Duration) {
 		plan = standing.Plan()
 	}
 	for b, phase := range m.phases {
-		if phase == machine.Active && (m.stopping || plan != nil && !m.stuck(b) && m.unwanted(b, plan)) {
+		// A stuck bucket cannot be handed over, and its other keys must not stop.
+		serveAgain := m.stuck(b) && !m.stopping && (plan == nil || !m.mayHaveUnpatchedOwner(b, plan))
+		switch {
+		case phase == machine.Draining && serveAgain:
+			m.phases[b] = machine.Active
+		case phase == machine.Active && (m.stopping || plan != nil && !serveAgain && m.unwanted(b, plan)):
 			m.phases[b] = machine.Draining
 		}
 	}
 	if m.stopping && m.exitBy == machine.Never && m.allIdle() {
 		m.exitBy, m.pacer.NotBefore = now+min(machine.MaxFarewell, m.RenewDeadline), 0
 	}
+}
+
+// mayHaveUnpatchedOwner reports whether a loan's own pod may exist and be unpatched. Such a pod waits for no release.
+func (m *Machine) mayHaveUnpatchedOwner(b int, plan *Plan) bool {
+	owner := m.view.lease.Record.Member(b)
+	return b != m.Ordinal && plan.Reserved(b) && (owner == nil || owner.State == Left)
 }
 
 func (m *Machine) unwanted(b int, plan *Plan) bool {

@@ -15,6 +15,7 @@ type Logger struct {
 const (
 	ReasonNoOwner    = "NoKnownOwner"
 	reasonDrainStuck = "DrainStuck"
+	reasonStalled    = "Stalled"
 )
 
 // eventInterval is the least time between two Events of one process with one reason.

@@ -16,6 +16,8 @@ type Metrics interface {
 	StartedBehind()
 	// Stuck gives the number of tasks that have outlasted a drain's patience and still run.
 	Stuck(tasks int)
+	// Stalled says whether a controller has had keys queued, and has finished none, for a lease duration.
+	Stalled(bool)
 	// Starved says whether this pod's writes keep losing to those of other pods.
 	Starved(bool)
 }
@@ -33,4 +35,5 @@ func (noMetrics) Handoff(time.Duration) {}
 func (noMetrics) RequestFailed()        {}
 func (noMetrics) StartedBehind()        {}
 func (noMetrics) Stuck(int)             {}
+func (noMetrics) Stalled(bool)          {}
 func (noMetrics) Starved(bool)          {}

@@ -3,11 +3,13 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/everyshard/everyshard/internal/injected/drain"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
@@ -32,7 +34,7 @@ type Reporter[U comparable] struct {
 
 	// drainingSince has the units that are being given up, and lapsed those of the last grant.
 	drainingSince map[U]time.Duration
-	lapsed        []U
+	lapsed        sets.Set[U]
 	// since has the start of each condition that holds in this step, and sinceBefore that of each in the last.
 	since, sinceBefore map[string]time.Duration
 	summary            string
@@ -47,15 +49,17 @@ func New[U comparable](c Config) *Reporter[U] {
 func (r *Reporter[U]) BeginStep(now time.Duration, grant machine.Grant[U]) (lapsed []U) {
 	r.Alarm = machine.NewAlarm(now)
 	r.since, r.sinceBefore = make(map[string]time.Duration, len(r.since)), r.since
-	maps.DeleteFunc(r.drainingSince, func(unit U, _ time.Duration) bool { return slices.Contains(grant.Active, unit) })
+	for _, unit := range grant.Active {
+		delete(r.drainingSince, unit)
+	}
 	for _, unit := range grant.Draining {
 		if _, timed := r.drainingSince[unit]; !timed {
 			r.drainingSince[unit] = now
 		}
 	}
-	lapsed = slices.DeleteFunc(slices.Clone(grant.Lapsed), func(unit U) bool { return slices.Contains(r.lapsed, unit) })
-	r.lapsed = grant.Lapsed
-	return lapsed
+	before := r.lapsed
+	r.lapsed = sets.New(grant.Lapsed...)
+	return slices.DeleteFunc(slices.Clone(grant.Lapsed), before.Has)
 }
 
 // Since notes that a condition holds in this step, and returns since when it has held in every step.
@@ -116,18 +120,18 @@ func (r *Reporter[U]) Displaced(names []string) {
 	}
 }
 
-// ReportHoldups reports the tasks that have outlasted a drain's patience and still run. It names only
+// ReportHoldups reports the tasks that have outlasted a drain's longest patience and still run. It names only
 // the oldest few, since one hung dependency can stop every worker.
-func (r *Reporter[U]) ReportHoldups(now time.Duration, holdups []gate.Holdup) {
+func (r *Reporter[U]) ReportHoldups(now time.Duration, holdups []drain.Holdup) {
 	const topic, most = "holdups", 5
 	if r.Metrics.Stuck(len(holdups)); len(holdups) == 0 {
 		r.Resolve(topic)
 		return
 	}
-	slices.SortFunc(holdups, func(a, b gate.Holdup) int { return cmp.Compare(b.Age, a.Age) })
+	slices.SortFunc(holdups, func(a, b drain.Holdup) int { return cmp.Compare(b.Age, a.Age) })
 	var names []string
 	for _, h := range holdups[:min(len(holdups), most)] {
-		names = append(names, fmt.Sprintf("in controller %q, %s has been running for %s", h.Controller, h.Task, h.Age.Round(time.Second)))
+		names = append(names, fmt.Sprintf("in controller %q, %s has been running for %s", h.Controller, h.Name, h.Age.Round(time.Second)))
 	}
 	if len(holdups) > most {
 		names = append(names, fmt.Sprintf("and %d more", len(holdups)-most))
@@ -136,6 +140,21 @@ func (r *Reporter[U]) ReportHoldups(now time.Duration, holdups []gate.Holdup) {
 		". " + r.WhileStuck + "; find what the work is waiting for, or restart this pod"
 	r.Repeat(now, topic, r.Error, line)
 	r.Raise(now, reasonDrainStuck, line)
+}
+
+// ReportStalls reports the controllers that have had keys queued, and have finished none, for a lease duration.
+func (r *Reporter[U]) ReportStalls(now time.Duration, stalls []gate.Stall) {
+	const topic = "stalled"
+	stalls = slices.DeleteFunc(stalls, func(s gate.Stall) bool { return now-s.Since < r.LeaseDuration })
+	if r.Metrics.Stalled(len(stalls) > 0); len(stalls) == 0 {
+		r.Resolve(topic)
+		return
+	}
+	s := slices.MinFunc(stalls, func(a, b gate.Stall) int { return cmp.Compare(a.Since, b.Since) })
+	line := fmt.Sprintf("this pod holds %ss, but controller %q has %d keys queued and has finished no reconcile for %s; "+
+		"find what its workers are waiting for, or restart this pod", r.Unit, s.Controller, s.Queued, (now - s.Since).Round(time.Second))
+	r.Repeat(now, topic, r.Error, line)
+	r.Raise(now, reasonStalled, line)
 }
 
 // StartedBehind reports a unit whose wait for the informers of some scopes reached its bound.
@@ -149,6 +168,7 @@ func (r *Reporter[U]) StartedBehind(now time.Duration, scopes []string) {
 func (r *Reporter[U]) Close() {
 	r.Metrics.Units(0, 0)
 	r.Metrics.Stuck(0)
+	r.Metrics.Stalled(false)
 	r.Metrics.Starved(false)
 }
 

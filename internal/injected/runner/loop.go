@@ -12,6 +12,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
+	"github.com/everyshard/everyshard/internal/injected/drain"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
@@ -21,7 +22,8 @@ type Mode[U comparable, L any] interface {
 	Step(now time.Duration, event machine.Event) machine.Output[U, L]
 	// Report tells the operator of the last step, and returns when it next has something to say. The gates have the step's grant by then.
 	Report(now time.Duration) (again time.Duration)
-	ReportHoldups(now time.Duration, holdups []gate.Holdup)
+	ReportHoldups(now time.Duration, holdups []drain.Holdup)
+	ReportStalls(now time.Duration, stalls []gate.Stall)
 	// ReportRequest tells the operator how a request ended. The machine has its answer by then.
 	ReportRequest(now time.Duration, request machine.Request[L], outcome machine.Outcome, err error)
 }
@@ -40,7 +42,7 @@ type Loop[U comparable, L any] struct {
 	Mode   Mode[U, L]
 	Leases Leases[L]
 	Gates  *gate.Group[U]
-	// Patience is how long a drain waits before the machine hears that it is stuck.
+	// Patience is the longest that a drain waits before the machine hears that it is stuck.
 	Patience time.Duration
 
 	// OnlyLease, if set, is watched from the start. Otherwise every Lease is watched, from each list on.
@@ -54,7 +56,7 @@ type Loop[U comparable, L any] struct {
 	Marks func(now time.Duration, request machine.Request[L]) func(context.Context) string
 
 	out    machine.Output[U, L]
-	drains drains[U]
+	drains *drain.Drains[U]
 	// background counts the loop's other goroutines.
 	background sync.WaitGroup
 	// results has, for each request that has ended, what the loop is to do about it.
@@ -70,7 +72,7 @@ func (l *Loop[U, L]) Run(first machine.Event) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer l.background.Wait()
 	defer cancel()
-	l.drains, l.results, l.stopWatching = drains[U]{gates: l.Gates, patience: l.Patience}, make(chan func()), func() {}
+	l.drains, l.results, l.stopWatching = drain.New[U](l.Gates, l.Leases.timings.RetryPeriod, l.Patience), make(chan func()), func() {}
 	if l.OnlyLease != "" {
 		l.watch(ctx, fromCache)
 	}
@@ -79,7 +81,7 @@ func (l *Loop[U, L]) Run(first machine.Event) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for !l.out.Done {
-		timer.Reset(min(l.out.WakeAt, l.drains.wakeAt()) - l.Gates.Now())
+		timer.Reset(min(l.out.WakeAt, l.drains.WakeAt) - l.Gates.Now())
 		select {
 		case handle := <-l.results:
 			handle()
@@ -96,10 +98,11 @@ func (l *Loop[U, L]) Run(first machine.Event) {
 				l.step(ctx, l.OnGates())
 			}
 		}
-		for event := l.drains.next(l.Gates.Now()); event != nil && !l.out.Done; event = l.drains.next(l.Gates.Now()) {
+		for event := l.drains.Next(l.Gates.Now()); event != nil && !l.out.Done; event = l.drains.Next(l.Gates.Now()) {
 			l.step(ctx, event)
 		}
-		l.Mode.ReportHoldups(l.Gates.Now(), l.Gates.Holdups())
+		l.Mode.ReportHoldups(l.Gates.Now(), l.drains.Holdups())
+		l.Mode.ReportStalls(l.Gates.Now(), l.Gates.Stalls())
 	}
 }
 
@@ -110,7 +113,7 @@ func (l *Loop[U, L]) step(ctx context.Context, event machine.Event) {
 	}
 	now := l.Gates.Now()
 	l.out = l.Mode.Step(now, event)
-	l.drains.grant(now, l.out.Grant)
+	l.Gates.Grant(l.drains.Follow(now, l.out.Grant))
 	for _, request := range l.out.Requests {
 		var marks func(context.Context) string
 		if l.Marks != nil {

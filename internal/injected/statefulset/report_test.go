@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/everyshard/everyshard/internal/injected/gate"
+	"github.com/everyshard/everyshard/internal/injected/drain"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/internal/injected/report"
@@ -100,7 +100,7 @@ func TestFailedRequestsAreToldApart(t *testing.T) {
 
 func TestHoldupsAreNamedAndCounted(t *testing.T) {
 	w := newWitness()
-	holdups := []gate.Holdup{{Controller: "a", Task: "key 1", Age: time.Minute}, {Controller: "b", Task: "key 2", Age: time.Hour}}
+	holdups := []drain.Holdup{{Key: drain.Key{Controller: "a", Name: "key 1"}, Age: time.Minute}, {Key: drain.Key{Controller: "b", Name: "key 2"}, Age: time.Hour}}
 	w.ReportHoldups(0, holdups)
 	w.ReportHoldups(1, holdups)
 	if w.want(t, `controller "b", key 2 has been running for 1h0m0s; in controller "a", key 1`); w.stuck != 2 {

@@ -14,7 +14,6 @@ const (
 	twoInOnePod     world.Limit = "Two processes in one pod"
 
 	patchedAllDead world.Limit = "Every patched pod dies at once"
-	stuckShutdown  world.Limit = "Stuck reconcile at shutdown"
 	tamperedUnheld world.Limit = "Dead holder's Lease deleted or edited"
 	verySlowWrites world.Limit = "Very slow writes"
 	blinded        world.Limit = "List and watch withdrawn"

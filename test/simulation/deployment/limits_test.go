@@ -1,7 +1,6 @@
 package deployment
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -19,6 +18,11 @@ var limits = []struct {
 		c.running(2, patched(2))
 		c.pod(1).bucket().Prolong(3*leaseDuration, false)
 		c.pod(1).Cut(2 * leaseDuration)
+	}},
+	{world.OutlivedClaim, "it ignores its cancellation at a shutdown", func(c *cluster) {
+		c.running(2, patched(2))
+		c.pod(0).bucket().Prolong(time.Hour, false)
+		c.remove(c.pods[0])
 	}},
 	{world.MappedKey, "it outlasts the drain of the other key's bucket", func(c *cluster) {
 		c.running(1, patched(2))
@@ -66,28 +70,20 @@ var limits = []struct {
 		c.lose(c.pods[0])
 		c.lose(c.pods[0])
 	}},
-	{stuckShutdown, "the bucket waits for SIGKILL", func(c *cluster) {
-		c.running(2, patched(2))
-		c.pod(0).bucket().Prolong(time.Hour, false)
-		c.remove(c.pods[0])
-	}},
-	{stuckShutdown, "an edit that leaves the claim as it is changes nothing", func(c *cluster) {
-		c.running(2, patched(1))
-		holder := c.processes[slices.IndexFunc(c.processes, func(p *process) bool { return p.total() > 0 })]
-		holder.bucket().Prolong(time.Hour, false)
-		c.Put(c.Get(holder.names[0]))
-		c.remove(holder.pod)
-	}},
 	{tamperedUnheld, "the wait for it begins again", func(c *cluster) {
 		c.running(2, patched(2))
 		c.lose(c.pods[0])
 		c.Run(leaseDuration - retryPeriod)
 		c.DeleteAll()
 	}},
-	{countChanges, "the old count's last pod is stuck as it shuts down", func(c *cluster) {
-		c.running(1, patched(2))
-		c.pod(0).bucket().Prolong(time.Hour, false)
-		c.rollOut(patched(1))
+	{countChanges, "the old count's pods die one after the other", func(c *cluster) {
+		c.running(2, patched(2))
+		c.running(1, patched(1))
+		wrote := c.pod(0).wroteAt
+		c.require(renewDeadline, "a heartbeat", func() bool { return c.pod(0).wroteAt > wrote })
+		c.lose(c.pods[0])
+		c.Run(leaseDuration - retryPeriod/4)
+		c.lose(c.pods[0])
 	}},
 	{blinded, "the pod cannot make sure that no other count is running", func(c *cluster) {
 		c.running(1, patched(1))

@@ -94,8 +94,6 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 			case s.Tampered && s.At > since:
 				return tamperedUnheld
 			case s.Holder == "":
-			case failed && holder.member != nil && holder.stuckLeaving && (!holder.Dead || holder.DiedAt > since):
-				return stuckShutdown
 			case failed && holder.wroteAt > since:
 				// Stock too would count from that write.
 				return world.Unpatched
@@ -147,13 +145,14 @@ func (p *process) able(reconciler int, since time.Duration) bool {
 		max(p.StartedAt+p.pod.template.late, p.UnableUntil(), p.CutUntil+renewDeadline, c.FullUntil, c.Server.SlowUntil) <= since
 }
 
-// checkLapse requires a cause for the loss of a claim, one that would cost stock its Lease too.
+// checkLapse requires a cause for the loss of a claim, one that would cost stock its Lease too, such as a shutdown.
 // A stalled watch, a quota and the loss of a slot are none.
 func (c *cluster) checkLapse(p *process, name string) {
 	since := c.Now - p.pod.template.timings().LeaseDuration
 	takenAway := func(s state) bool { return s.At > since && s.Writer != p && (s.Tampered || s.Writer.pod == p.pod) }
 	switch {
 	case p.UnableUntil() > max(0, since) || p.ClockTooSlow || slices.ContainsFunc(c.History[name], takenAway):
+	case c.Now-p.stoppedAt >= c.Soonest(retryPeriod):
 	case c.verySlowUntil > max(0, since):
 		c.Reach(verySlowWrites)
 	default:

@@ -23,8 +23,8 @@ type member struct {
 
 	// began has, for each reconciler, when the process last went from none of its buckets to some.
 	began [maxReconcilers]time.Duration
-	// stuckLeaving: it has been shutting down with a stuck reconcile.
-	stuckLeaving bool
+	// stoppedAt is when it began to shut down, or Never.
+	stoppedAt time.Duration
 }
 
 func newMember(p *process, host string) *member {
@@ -33,11 +33,13 @@ func newMember(p *process, host string) *member {
 	if !t.anonymous {
 		config.Container = p.pod.name
 	}
-	m := &member{machine: balance.New(config), holds: map[string]*world.Hold{}, Client: p.cluster.Connect(p, p.Process, p.timeout(), p.step)}
+	m := &member{stoppedAt: world.Never, machine: balance.New(config), holds: map[string]*world.Hold{}, Client: p.cluster.Connect(p, p.Process, p.timeout(), p.step)}
 	nameOf := func(u world.Unit) string { return m.names[slices.Index(p.Holds(), p.Hold(u))] }
-	p.Patience = config.DrainPatience()
-	p.Drained = func(u world.Unit) { p.step(claims.Drained{Units: []string{nameOf(u)}}) }
-	p.Stuck = func(u world.Unit) { p.step(claims.Stuck{Unit: nameOf(u)}) }
+	p.Patch(world.Drains{
+		Patience: config.DrainPatience(),
+		Drained:  func(units []world.Unit) { p.step(claims.Drained{Units: world.Names(units, nameOf)}) },
+		Stuck:    func(u world.Unit, task string) { p.step(claims.Stuck{Unit: nameOf(u), Task: task}) },
+	})
 	return m
 }
 
@@ -58,36 +60,40 @@ func (p *process) tellGroups() {
 	p.step(serve)
 }
 
-func (p *process) stop() { p.step(machine.Stop{}) }
+func (p *process) stop() {
+	p.stoppedAt = p.cluster.Now
+	p.step(machine.Stop{})
+}
 
 // step is the member's loop.
 func (p *process) step(event machine.Event) {
-	c := p.cluster
-	c.Steps++
+	if p.Exiting() {
+		return
+	}
+	p.cluster.Steps++
 	out := p.machine.Step(p.Clock(), event)
 	for i, name := range p.names {
-		hold, phase := p.Holds()[i], world.PhaseIn(out.Grant, name)
-		if phase == world.Lapsed && hold.Phase != phase {
-			c.checkLapse(p, name)
-		}
-		if phase == world.Active && hold.Phase != phase && !slices.ContainsFunc(p.Holds(), func(h *world.Hold) bool {
-			return h.Family == hold.Family && (h.Phase == world.Active || h.Phase == world.Draining)
-		}) {
-			p.began[hold.Family] = c.Now
-		}
-		hold.Shift(phase)
-		p.stuckLeaving = p.stuckLeaving || p.pod.terminating && hold.IsStuck()
+		p.Holds()[i].Ask(world.PhaseIn(out.Grant, name))
 	}
-	p.Admit(out.AdmitUntil)
+	p.Grant(out.AdmitUntil, p.noteShift)
 
 	if out.Done {
-		if slices.ContainsFunc(p.Holds(), func(h *world.Hold) bool { return h.Working() && !h.IsStuck() }) {
-			c.Fail(p.Name + " stopped with a reconcile running")
-		}
-		p.kill()
+		p.ExitWhenIdle(p.kill)
 		return
 	}
 	p.Do(out)
+}
+
+func (p *process) noteShift(hold *world.Hold, phase world.Phase) {
+	c := p.cluster
+	if phase == world.Lapsed {
+		c.checkLapse(p, c.leaseNames[hold.Unit])
+	}
+	if phase == world.Active && !slices.ContainsFunc(p.Holds(), func(h *world.Hold) bool {
+		return h.Family == hold.Family && (h.Phase == world.Active || h.Phase == world.Draining)
+	}) {
+		p.began[hold.Family] = c.Now
+	}
 }
 
 func (p *process) timeout() time.Duration { return p.pod.template.timings().RenewDeadline }

@@ -181,19 +181,20 @@ func TestPromises(t *testing.T) {
 			c.Run(leaseDuration)
 			c.requireNoMove(2 * leaseDuration)
 		},
-		"a claim lapses in the drain at shutdown, and its reconcile is slow to end": func(c *cluster) {
+		"a bucket with a slow, retried key moves, and its other keys hardly stop": func(c *cluster) {
+			c.running(1, patched(2))
+			c.pod(0).Holds()[1].SlowKey(c.Between(retryPeriod, leaseDuration), time.Minute)
+			c.Run(c.Between(0, leaseDuration))
+			c.add(patched(2))
+			c.requireStops(2*leaseDuration, retryPeriod/2)
+			c.require(0, "balance", func() bool { return c.pod(1).total() == 1 })
+		},
+		"a reconcile outlasts a shutdown's grace": func(c *cluster) {
 			c.running(1, patched(1))
 			c.running(1, patched(1))
-			holder := c.pod(0)
-			wrote := holder.wroteAt
-			c.require(renewDeadline, "a heartbeat", func() bool { return holder.wroteAt > wrote })
-			holder.bucket().Prolong(leaseDuration-retryPeriod/2, false)
-			c.Forbid(renewDeadline)
-			c.Run(renewDeadline/2 + retryPeriod/4)
-			c.remove(holder.pod)
-			if c.Run(leaseDuration); c.Reached[world.OutlivedClaim] {
-				c.Fail("two owners: the Lease was released while the reconcile ran")
-			}
+			c.pod(0).bucket().Prolong(time.Hour, true)
+			c.remove(c.pods[0])
+			c.requireStops(2*leaseDuration, retryPeriod*6/5)
 		},
 	}
 	for _, why := range []world.Refusal{world.Failed, world.Conflict, world.Forbidden, world.Invalid, world.Throttled} {

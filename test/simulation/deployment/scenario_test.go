@@ -61,6 +61,20 @@ func (c *cluster) require(within time.Duration, what string, condition func() bo
 	}
 }
 
+// requireStops lets time pass, in which keys may be without an owner for only so long in all.
+func (c *cluster) requireStops(length, most time.Duration) {
+	const step = 10 * time.Millisecond
+	var stopped time.Duration
+	for range length / step {
+		if c.Run(step); !c.covered() {
+			stopped += step
+		}
+	}
+	if stopped > most {
+		c.Fail(fmt.Sprintf("stopped: keys had no owner for %s in all, and may for %s", stopped, most))
+	}
+}
+
 // requireNoMove lets time pass, in which no bucket may change hands.
 func (c *cluster) requireNoMove(length time.Duration) {
 	before := c.Handoffs

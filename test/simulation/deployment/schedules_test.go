@@ -11,7 +11,7 @@ import (
 // is met. They keep a change from hiding behind one.
 var ceilings = seeds.Ceilings{
 	world.OutlivedClaim: 100, stockOverstays: 45, stockOtherCount: 110, leaseTampered: 50,
-	patchedAllDead: 215, stuckShutdown: 290, tamperedUnheld: 45, countChanges: 105, verySlowWrites: 10, blinded: 30,
+	patchedAllDead: 215, tamperedUnheld: 45, countChanges: 105, verySlowWrites: 10, blinded: 30,
 }
 
 func play(w *world.World) { newCluster(w).play() }

@@ -2,7 +2,6 @@ package fence
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,9 +49,12 @@ func (f *fleet) start(pod *pod) *process {
 	if !pod.template.stock {
 		p.fence = fence.New(claims.Config{Timings: timings, Host: pod.name(), Nonce: p.nonce, Seed: f.Uint64(), Container: pod.name()}, pod.template.failover)
 		p.Client = f.Connect(p, p.Process, renewDeadline, p.step)
-		p.Patience, p.Confined = p.fence.DrainPatience(), true
-		p.Drained = func(u world.Unit) { p.step(claims.Drained{Units: []string{leaseNames[u.Index]}}) }
-		p.Stuck = func(u world.Unit) { p.step(claims.Stuck{Unit: leaseNames[u.Index]}) }
+		nameOf := func(u world.Unit) string { return leaseNames[u.Index] }
+		p.Patch(world.Drains{
+			Patience: p.fence.DrainPatience(), Confined: true,
+			Drained: func(units []world.Unit) { p.step(claims.Drained{Units: world.Names(units, nameOf)}) },
+			Stuck:   func(u world.Unit, task string) { p.step(claims.Stuck{Unit: nameOf(u), Task: task}) },
+		})
 	}
 	p.look()
 	return p
@@ -132,20 +134,17 @@ func (p *process) step(event machine.Event) {
 		p.wasBarred = p.wasBarred || !p.hasListed && listed.Outcome == machine.Forbidden
 	}
 	for c, hold := range p.Holds() {
-		phase := world.PhaseIn(out.Grant, leaseNames[c])
-		if phase == world.Lapsed && hold.Phase != phase {
-			f.checkCause(p, c, "lets its claim lapse")
-		}
-		hold.Shift(phase)
+		hold.Ask(world.PhaseIn(out.Grant, leaseNames[c]))
 	}
+	p.Grant(out.AdmitUntil, func(hold *world.Hold, phase world.Phase) {
+		if phase == world.Lapsed {
+			f.checkCause(p, hold.Index, "lets its claim lapse")
+		}
+	})
 	p.checkClaims()
-	p.Admit(out.AdmitUntil)
 	if !out.Done {
 		p.Do(out)
 		return
 	}
-	if slices.ContainsFunc(p.Holds(), (*world.Hold).Working) {
-		f.Fail(p.Name + " stopped with work running")
-	}
-	p.kill()
+	p.ExitWhenIdle(p.kill)
 }

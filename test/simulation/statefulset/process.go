@@ -60,9 +60,14 @@ func (c *cluster) start(pod *pod) {
 		Pod: "pod-" + strconv.Itoa(pod.ordinal), Ordinal: pod.ordinal, Nonce: p.nonce, Seed: c.Uint64(),
 		Timings: t.timings(), AbsenceGrace: absenceGrace, Wants: t.names(), Declared: t.declared, Failover: t.failover, Misconfigured: t.misconfigured,
 	}
-	p.engine, p.Patience = ordinal.New(config), config.DrainPatience()
-	p.Drained = func(u world.Unit) { p.step(ordinal.Drained{Units: []int{u.Index}}) }
-	p.Stuck = func(u world.Unit) { p.step(ordinal.Stuck{Unit: u.Index}) }
+	p.engine = ordinal.New(config)
+	p.Patch(world.Drains{
+		Patience: config.DrainPatience(),
+		Drained: func(units []world.Unit) {
+			p.step(ordinal.Drained{Units: world.Names(units, func(u world.Unit) int { return u.Index })})
+		},
+		Stuck: func(u world.Unit, task string) { p.step(ordinal.Stuck{Unit: u.Index, Task: task}) },
+	})
 	if c.Now < pod.cutUntil {
 		p.Cut(pod.cutUntil - c.Now)
 	}
@@ -107,6 +112,9 @@ func (p *process) tick() { p.step(machine.Tick{}) }
 
 // step is the member's loop.
 func (p *process) step(event machine.Event) {
+	if p.Exiting() {
+		return
+	}
 	c := p.cluster
 	c.Steps++
 	out := p.engine.Step(p.Clock(), event)
@@ -114,18 +122,12 @@ func (p *process) step(event machine.Event) {
 		p.rename(names)
 	}
 	for b, hold := range p.buckets {
-		if phase := world.PhaseIn(out.Grant, b); hold.Phase != phase {
-			p.noteShift(hold, phase)
-			hold.Shift(phase)
-		}
+		hold.Ask(world.PhaseIn(out.Grant, b))
 	}
-	p.Admit(out.AdmitUntil)
+	p.Grant(out.AdmitUntil, p.noteShift)
 
 	if out.Done {
-		if slices.ContainsFunc(p.buckets, (*world.Hold).Working) {
-			c.Fail(p.Name + " stopped with a reconcile running")
-		}
-		p.exit()
+		p.ExitWhenIdle(p.exit)
 		return
 	}
 	for _, request := range out.Requests {

@@ -35,11 +35,18 @@ var Faults = []Fault{
 	{"slow writes", func(p *Process, length time.Duration) {
 		p.world.SlowWrites(p.world.Soonest(p.world.Between(RetryPeriod/2, 2*RetryPeriod)), length)
 	}},
-	{"stuck reconcile", func(p *Process, length time.Duration) {
+	{"stuck reconcile", ofActiveUnit(func(h *Hold, length time.Duration) { h.Prolong(LeaseDuration+length, h.Process.world.Chance(0.5)) })},
+	{"slow key", ofActiveUnit(func(h *Hold, length time.Duration) {
+		h.SlowKey(h.Process.world.Between(shortTask, LeaseDuration), 2*length)
+	})},
+}
+
+func ofActiveUnit(inject func(*Hold, time.Duration)) func(*Process, time.Duration) {
+	return func(p *Process, length time.Duration) {
 		if active := slices.DeleteFunc(slices.Clone(p.holds), func(h *Hold) bool { return h.Phase != Active }); len(active) > 0 {
-			active[p.world.IntN(len(active))].Prolong(LeaseDuration+length, p.world.Chance(0.5))
+			inject(active[p.world.IntN(len(active))], length)
 		}
-	}},
+	}
 }
 
 // LoseWrites makes all the process's writes conflict.

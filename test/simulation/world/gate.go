@@ -8,9 +8,6 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-// shortTask is the longest that an ordinary task takes, or a cancelled one that obeys.
-const shortTask = 200 * time.Millisecond
-
 // Unit is what is owned as a whole. Each layout of a family divides the same keys in another way.
 type Unit struct{ Family, Layout, Index int }
 
@@ -23,17 +20,23 @@ func (u Unit) String() string {
 }
 
 // Phase is what a gate has been told to do with a unit.
-type Phase uint8
+type Phase = machine.Phase
 
 // The phases, as the state machines have them.
 const (
-	Idle Phase = iota
-	Active
-	Draining
-	Lapsed
+	Idle     = machine.Idle
+	Active   = machine.Active
+	Draining = machine.Draining
+	Lapsed   = machine.Lapsed
 )
 
-func (p Phase) String() string { return [...]string{"idle", "active", "draining", "lapsed"}[p] }
+// Names returns what a state machine calls some units.
+func Names[U comparable](units []Unit, nameOf func(Unit) U) (names []U) {
+	for _, u := range units {
+		names = append(names, nameOf(u))
+	}
+	return names
+}
 
 // PhaseIn returns what a grant says of a unit.
 func PhaseIn[U comparable](grant machine.Grant[U], unit U) Phase {
@@ -47,16 +50,14 @@ func PhaseIn[U comparable](grant machine.Grant[U], unit U) Phase {
 
 // Gate is a process's gate, and the work behind it.
 type Gate struct {
-	// Patience is how long a drain waits. Drained and Stuck tell the state machine how it went.
-	Patience       time.Duration
-	Drained, Stuck func(Unit)
-	// Confined: a drain waits only for the tasks of its own unit.
-	Confined bool
-
 	holds      []*Hold
 	admitUntil time.Duration
 	// task is the long task that is running, if any.
 	task *task
+	// drains is nil in an unpatched process.
+	drains *drains
+	// exit is set once its state machine has stopped.
+	exit func()
 }
 
 // Hold is a process's part in one unit.
@@ -67,21 +68,17 @@ type Hold struct {
 	// PromotedAt is when it last became active, and DemotedAt when it last lapsed or was abandoned.
 	PromotedAt, DemotedAt time.Duration
 
+	// asked is the phase in the state machine's last output. The drains may keep it from the gate.
+	asked Phase
+	// renames counts the times that the state machine has forgotten the unit.
+	renames int
 	// busy: short tasks are running.
 	busy bool
-	// patientUntil is 0 unless it is draining, and Never once patience is over.
-	patientUntil time.Duration
-	stuck        bool
+	// unheard: the state machine has yet to hear how the drain went. stuck: it has heard that a task is in the way.
+	unheard, stuck bool
 	// awaits is the long task that was running when it was demoted.
 	awaits *task
-}
-
-type task struct {
-	// queued is the unit of its key, and worked the one that it works on.
-	queued, worked *Hold
-	// obeys: it returns when it is cancelled.
-	obeys                      bool
-	cancelled, overdue, frozen bool
+	slowStops
 }
 
 // Hold returns the process's hold on a unit, which is idle at first.
@@ -112,7 +109,7 @@ func (h *Hold) Working() bool {
 // IsStuck reports whether a task of the unit has outlasted a drain, and still runs.
 func (h *Hold) IsStuck() bool { return h.stuck }
 
-// Shift acts on the unit's phase in a state machine's output.
+// Shift gives the unit another phase. A patched process uses [Hold.Ask] instead.
 func (h *Hold) Shift(phase Phase) {
 	p, w, before := h.Process, h.Process.world, h.Phase
 	if phase == before {
@@ -125,34 +122,38 @@ func (h *Hold) Shift(phase Phase) {
 
 	switch {
 	case phase == Active || phase == Idle:
-		if before == Active || before != Idle && h.patientUntil != 0 && !h.stuck {
+		// A process that is shutting down gives a cancelled task only a moment.
+		if before == Active || h.unheard && !h.stuck && (before != Lapsed || w.Now-h.DemotedAt < cancelTime) {
 			w.Fail(fmt.Sprintf("%s ended the drain of %s before it was over", p.Name, h.Unit))
 		}
-		if h.patientUntil = 0; phase == Active {
+		if h.unheard = false; phase == Active {
 			h.PromotedAt = w.Now
+			h.checkSlowStop(before)
 		}
 	case before == Active || before == Idle:
-		w.Handoffs++
-		if w.Mishap(0.1) {
-			h.Prolong(w.Between(0, 2*LeaseDuration), true)
-		}
-		if h.awaits, h.patientUntil = p.task, w.Now+p.Patience; p.Confined && p.task != nil && p.task.queued != h {
-			h.awaits = nil
-		}
-		p.After(p.Patience, p.report)
-		p.After(w.Between(0, shortTask), func() {
-			h.busy = h.busy && h.Phase == Active
-			p.report()
-		})
+		h.demote()
 	}
 	if phase == Lapsed {
 		h.DemotedAt = w.Now
 	}
 	if t := h.awaits; phase == Lapsed && t != nil && t.queued.Phase != Active && t.queued.Phase != Draining {
 		if t.cancelled = true; t.obeys {
-			p.After(w.Between(0, shortTask), func() { p.finish(t) })
+			p.After(w.Between(0, cancelTime), func() { p.finish(t) })
 		}
 	}
+}
+
+func (h *Hold) demote() {
+	p, w := h.Process, h.Process.world
+	w.Handoffs++
+	if w.Mishap(0.1) {
+		h.Prolong(w.Between(0, 2*LeaseDuration), true)
+	}
+	h.unheard, h.awaits = true, h.longTask()
+	p.After(w.Between(0, shortTask), func() {
+		h.busy = h.busy && h.Phase == Active
+		p.report()
+	})
 }
 
 // Forget drops a unit that is idle or stuck, of which the state machine will hear no more.
@@ -160,7 +161,9 @@ func (h *Hold) Forget() {
 	if h.Phase != Idle && (h.Phase != Lapsed || !h.stuck) {
 		h.Process.world.Fail(fmt.Sprintf("%s forgot %s while it was %s", h.Process.Name, h.Unit, h.Phase))
 	}
-	h.Phase, h.patientUntil, h.stuck, h.awaits = Idle, 0, false, nil
+	h.Ask(Idle)
+	h.Phase, h.unheard, h.stuck, h.awaits = Idle, false, false, nil
+	h.renames++
 }
 
 // Abandon drops a unit as a process with no gate does: its running tasks go on.
@@ -182,63 +185,5 @@ func (p *Process) Admit(until time.Duration) {
 			p.world.findOverlaps(h)
 		}
 	}
-}
-
-// Prolong makes one of the unit's running tasks last, if the process has no long task yet.
-func (h *Hold) Prolong(length time.Duration, obeys bool) { h.ProlongFor(h, length, obeys) }
-
-// ProlongFor is the same for a task that was queued under a key of another unit.
-func (h *Hold) ProlongFor(queued *Hold, length time.Duration, obeys bool) {
-	p := h.Process
-	if p.task != nil || !h.busy {
-		return
-	}
-	t := &task{queued: queued, worked: h, obeys: obeys}
-	p.task = t
-	if p.world.Tracing() {
-		p.world.Log(fmt.Sprintf("%s: a task of %s takes %s, and obeys: %t", p.Name, h.Unit, length.Round(time.Millisecond), obeys))
-	}
-	p.After(length, func() { p.finish(t) })
-}
-
-func (p *Process) finish(t *task) {
-	if p.task != t {
-		return
-	}
-	p.task = nil
-	for _, h := range p.holds {
-		if h.awaits == t {
-			h.awaits = nil
-		}
-	}
-	p.report()
-}
-
-// report tells the state machine of the drains that have ended or are stuck.
-func (p *Process) report() {
-	for i := 0; i < len(p.holds) && !p.Dead; i++ {
-		if p.Frozen() {
-			p.Deliver(p.report)
-			return
-		}
-		h := p.holds[i]
-		if h.patientUntil == 0 && !h.stuck {
-			continue
-		}
-		t, expired := h.awaits, h.patientUntil != 0 && p.world.Now >= h.patientUntil
-		if expired && t != nil {
-			t.overdue = true
-		}
-		switch {
-		case h.busy && h.Phase != Active:
-		case t == nil || t.overdue && t.queued != h:
-			h.patientUntil, h.stuck, h.awaits = 0, false, nil
-			p.Drained(h.Unit)
-			i = -1
-		case expired:
-			h.patientUntil, h.stuck = Never, true
-			p.Stuck(h.Unit)
-			i = -1
-		}
-	}
+	p.runSlowKey()
 }

@@ -53,7 +53,7 @@ func (h *Hold) excuse() Limit {
 	case t.cancelled && !t.obeys, t.frozen && (t.cancelled || !p.admits()):
 		// A process that has thawed admits nothing until it has asked what became of its claim.
 		return OutlivedClaim
-	case t.queued != h && t.overdue:
+	case t.queued != h && p.world.Now-t.awaitedAt >= p.drains.Patience:
 		return MappedKey
 	}
 	return ""

@@ -2,7 +2,7 @@
 // and a connection to the API server, their faults, and the check that no key has
 // two owners. A schedule is a function of its seed.
 //
-// It models the gate by its contract, and takes every unit that may be worked on as
+// It runs the real drains over a model of the gate, and takes every unit that may be worked on as
 // being worked on.
 package world
 
@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/drain"
 )
 
 // Result is how a schedule went.
@@ -54,6 +56,9 @@ type World struct {
 	trace     *strings.Builder
 	processes []*Process
 	overlaps  []overlap
+	// tasks counts the long tasks that there have been.
+	tasks drain.Ticket
+	slow  slowKey
 }
 
 // New returns an empty world, which tells what happens in it unless trace is nil.

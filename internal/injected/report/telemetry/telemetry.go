@@ -20,7 +20,7 @@ import (
 type metrics struct {
 	fleet                     metric.MeasurementOption
 	held, unowned             metric.Int64Gauge
-	stuck, starved            metric.Int64Gauge
+	stuck, stalled, starved   metric.Int64Gauge
 	handoffs, failures, stale metric.Int64Counter
 	handoffDuration           metric.Float64Histogram
 }
@@ -37,7 +37,7 @@ func newMetrics(fleet report.Fleet) report.Metrics {
 	)}
 
 	// An instrument is usable even when it comes with an error.
-	var errs [8]error
+	var errs [9]error
 	m.held, errs[0] = meter.Int64Gauge("everyshard.buckets.held", metric.WithUnit("{bucket}"),
 		metric.WithDescription("Buckets that this pod reconciles."))
 	m.unowned, errs[1] = meter.Int64Gauge("everyshard.buckets.unowned", metric.WithUnit("{bucket}"),
@@ -55,6 +55,8 @@ func newMetrics(fleet report.Fleet) report.Metrics {
 		metric.WithDescription("1 while every write of this pod to its Lease loses to another pod's."))
 	m.stale, errs[7] = meter.Int64Counter("everyshard.stale.starts", metric.WithUnit("{bucket}"),
 		metric.WithDescription("Buckets that this pod started before its informers had caught up with their last owner."))
+	m.stalled, errs[8] = meter.Int64Gauge("everyshard.stalled", metric.WithUnit("{pod}"),
+		metric.WithDescription("1 while this pod holds buckets, has keys queued, and has finished no reconcile for a lease duration."))
 	if err := errors.Join(errs[:]...); err != nil {
 		otel.Handle(err)
 	}
@@ -84,10 +86,13 @@ func (m *metrics) Stuck(reconciles int) {
 	m.stuck.Record(context.Background(), int64(reconciles), m.fleet)
 }
 
-func (m *metrics) Starved(starved bool) {
+func (m *metrics) Stalled(stalled bool) { m.recordFlag(m.stalled, stalled) }
+func (m *metrics) Starved(starved bool) { m.recordFlag(m.starved, starved) }
+
+func (m *metrics) recordFlag(gauge metric.Int64Gauge, set bool) {
 	var pods int64
-	if starved {
+	if set {
 		pods = 1
 	}
-	m.starved.Record(context.Background(), pods, m.fleet)
+	gauge.Record(context.Background(), pods, m.fleet)
 }
