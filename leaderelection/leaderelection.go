@@ -50,7 +50,7 @@ func WithDynamicLeaderElectorBuilder(ctx context.Context, kc kubernetes.Interfac
 // waits for the running reconciles but not for the queue. On a context that is not from
 // [WithDynamicLeaderElectorBuilder], and for a reconciler that is not LeaderAware, it is impl.RunContext.
 func RunContext(ctx context.Context, impl *controller.Impl, threadiness int) error {
-	return knative.RunContext(ctx, impl.Name, impl.Reconciler, impl.MaybeEnqueueBucketKey, impl.WorkQueue().Len, controller.NewSkipKey, func(r knative.Reconciler) error {
+	return knative.RunContext(ctx, impl.Name, impl.Reconciler, impl.EnqueueSlowKey, impl.WorkQueue().Len, threadiness, controller.NewSkipKey, func(r knative.Reconciler) error {
 		shadow := *impl
 		shadow.Reconciler = r
 		return shadow.RunContext(ctx, threadiness)

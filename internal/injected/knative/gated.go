@@ -2,13 +2,12 @@ package knative
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"knative.dev/pkg/reconciler"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
@@ -22,8 +21,6 @@ type controller[U comparable] struct {
 	// units is nil if all controllers share their buckets.
 	units    []U
 	bucketOf func(U) *bucket.Bucket
-	// atGate is the set of keys that a worker has taken from the queue and not yet begun.
-	atGate sync.Map
 }
 
 // runIn runs the controller behind a gate of the membership.
@@ -38,23 +35,18 @@ func (c *controller[U]) Name() string { return c.name }
 func (c *controller[U]) Units() []U   { return c.units }
 
 // Queued counts the keys that wait for a worker. Any goroutine may call it.
-func (c *controller[U]) Queued() int { return c.queueLen() }
+func (c *controller[U]) Queued() int { return c.backlog.length() }
 
 // Confined is false, because a reconciler may map its key to another, as the webhooks do.
 func (*controller[U]) Confined() bool { return false }
 func (c *controller[U]) Promote(unit U) error {
-	return c.leaderAware.Promote(c.bucketOf(unit), c.enqueueUnlessAtGate)
+	return c.leaderAware.Promote(c.bucketOf(unit), c.backlog.add)
 }
 
-// enqueueUnlessAtGate does not queue a key that is about to be reconciled. A second reconcile
-// would follow so soon that the informer might not yet have what the first one wrote.
-func (c *controller[U]) enqueueUnlessAtGate(b reconciler.Bucket, key types.NamespacedName) {
-	if _, waiting := c.atGate.Load(strings.TrimPrefix(key.String(), "/")); !waiting {
-		c.enqueue(b, key)
-	}
+func (c *controller[U]) Demote(unit U) {
+	c.backlog.drop(c.bucketOf(unit))
+	c.leaderAware.Demote(c.bucketOf(unit))
 }
-
-func (c *controller[U]) Demote(unit U) { c.leaderAware.Demote(c.bucketOf(unit)) }
 
 func (c *controller[U]) PromoteFailed(unit U, err error, wait time.Duration) {
 	c.logger.Error(fmt.Sprintf("controller %q failed to promote %q, so its keys may not be queued; trying again in %s: %v", c.name, c.bucketOf(unit).Name(), wait, err))
@@ -68,18 +60,25 @@ type gated[U comparable] struct {
 
 // Reconcile passes every key on, owned or not, since observers need them all.
 func (r *gated[U]) Reconcile(ctx context.Context, key string) error {
+	backlog := r.controller.backlog
+	if !backlog.take(key) {
+		return r.controller.skip(key)
+	}
 	// The context does not end when the reconcile returns, because Knative's never does and
 	// reconcilers hand it to goroutines. Knative's has no Done channel, so nothing leaks.
 	ctx, cancel := context.WithCancelCause(ctx)
-	r.controller.atGate.Store(key, nil)
 	ticket, ok := r.gate.Enter(reconcile[U]{key, r.controller.bucketOf}, cancel)
-	r.controller.atGate.Delete(key)
+	backlog.begin(key)
 	if !ok {
 		// An unpatched controller would work through its whole queue before it exits.
 		return r.controller.skip(key)
 	}
 	defer r.gate.Exit(ticket)
-	return r.controller.reconciler.Reconcile(ctx, key)
+	err := r.controller.reconciler.Reconcile(ctx, key)
+	if err == nil || !errors.Is(err, r.controller.skip(key)) {
+		backlog.finish()
+	}
+	return err
 }
 
 // reconcile is a gate's task.

@@ -20,8 +20,7 @@ type Reconciler interface {
 // whose type sharedmain finds admission webhooks.
 func RunContext(
 	ctx context.Context, name string, r Reconciler,
-	maybeEnqueueBucketKey func(reconciler.Bucket, types.NamespacedName),
-	queueLen func() int,
+	enqueueSlowKey func(types.NamespacedName), queueLen func() int, threadiness int,
 	newSkipKey func(key string) error,
 	unpatched func(Reconciler) error,
 ) error {
@@ -30,7 +29,7 @@ func RunContext(
 	if run == nil || !ok {
 		return unpatched(r)
 	}
-	return run(ctx, impl{name, r, leaderAware, maybeEnqueueBucketKey, queueLen, newSkipKey, unpatched})
+	return run(ctx, impl{name, r, leaderAware, newBacklog(workQueue{enqueueSlowKey, queueLen, threadiness}), newSkipKey, unpatched})
 }
 
 // impl is the parts of a controller.Impl whose reconciler is LeaderAware.
@@ -38,8 +37,7 @@ type impl struct {
 	name        string
 	reconciler  Reconciler
 	leaderAware reconciler.LeaderAware
-	enqueue     func(reconciler.Bucket, types.NamespacedName)
-	queueLen    func() int
+	backlog     *backlog
 	skip        func(key string) error
 	unpatched   func(Reconciler) error
 }

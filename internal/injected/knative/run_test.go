@@ -26,7 +26,7 @@ func (f reconcileFunc) Reconcile(ctx context.Context, _ string) error { return f
 // behindOpenGate also returns a function that stops the gate.
 func behindOpenGate(t testing.TB, r Reconciler) (Reconciler, func()) {
 	c := &controller[*bucket.Bucket]{
-		impl:     impl{reconciler: r, leaderAware: &reconciler.LeaderAwareFuncs{}, queueLen: func() int { return 0 }, skip: func(string) error { return errSkipped }},
+		impl:     impl{reconciler: r, leaderAware: &reconciler.LeaderAwareFuncs{}, backlog: newBacklog(workQueue{length: func() int { return 0 }}), skip: func(string) error { return errSkipped }},
 		bucketOf: itself,
 	}
 	gates := gate.NewGroup[*bucket.Bucket]()

@@ -18,6 +18,7 @@ const (
 	Hanging       journal.Kind = "hanging"        // Controller and Key, once per Duration
 	Forwarded     journal.Kind = "forwarded"      // Key, and the Bucket that a direct caller would dial for it
 	DidJob        journal.Kind = "did-job"        // Key
+	Idled         journal.Kind = "idled"          // Key, of one of Settings.IdleJobs
 	Serving       journal.Kind = "serving"        // URL of the admission webhook
 )
 

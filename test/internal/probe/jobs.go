@@ -2,7 +2,10 @@ package probe
 
 import (
 	"context"
+	"fmt"
 	"log"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +30,7 @@ const (
 	// ServerEntry of a job's data is its cluster, for the stand-in for Argo CD.
 	ServerEntry = "server"
 	doneEntry   = "done"
+	idlePrefix  = "idle-"
 )
 
 // DoJob reports a job as done and marks it so, unless the given copy is marked.
@@ -43,23 +47,32 @@ func DoJob(ctx context.Context, client kubernetes.Interface, job *corev1.ConfigM
 
 type jobs struct {
 	reconciler.LeaderAwareFuncs
-	client kubernetes.Interface
-	lister listers.ConfigMapNamespaceLister
+	client       kubernetes.Interface
+	lister       listers.ConfigMapNamespaceLister
+	idleDuration time.Duration
 }
 
 func (p *Probe) newJobController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	informer := configmapinformer.Get(ctx)
-	r := &jobs{client: kubeclient.Get(ctx), lister: informer.Lister().ConfigMaps(system.Namespace())}
+	r := &jobs{client: kubeclient.Get(ctx), lister: informer.Lister().ConfigMaps(system.Namespace()), idleDuration: p.IdleDuration}
+	idle := make([]types.NamespacedName, p.IdleJobs)
+	for i := range idle {
+		idle[i] = types.NamespacedName{Namespace: system.Namespace(), Name: fmt.Sprint(idlePrefix, i)}
+	}
 	r.PromoteFunc = func(bucket reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
 		all, err := r.lister.List(labels.SelectorFromSet(labels.Set{JobLabel: ""}))
 		for _, job := range all {
-			if enqueue != nil {
-				enqueue(bucket, types.NamespacedName{Namespace: job.Namespace, Name: job.Name})
-			}
+			enqueue(bucket, types.NamespacedName{Namespace: job.Namespace, Name: job.Name})
+		}
+		for _, key := range idle {
+			enqueue(bucket, key)
 		}
 		return err
 	}
 	impl := p.newImpl(ctx, "jobs", r)
+	for _, key := range idle {
+		impl.EnqueueKey(key)
+	}
 	if _, err := informer.Informer().AddEventHandler(cache.FilteringResourceEventHandler{
 		FilterFunc: reconciler.LabelExistsFilterFunc(JobLabel),
 		Handler:    controller.HandleAll(impl.Enqueue),
@@ -73,6 +86,11 @@ func (r *jobs) Reconcile(ctx context.Context, key string) error {
 	name, err := cache.ParseObjectName(key)
 	if err != nil || !r.IsLeaderFor(name.AsNamespacedName()) {
 		return controller.NewSkipKey(key)
+	}
+	if strings.HasPrefix(name.Name, idlePrefix) {
+		time.Sleep(r.idleDuration)
+		Emit(journal.Event{Kind: Idled, Work: journal.Work{Key: name.Name}})
+		return nil
 	}
 	job, err := r.lister.Get(name.Name)
 	if err != nil {

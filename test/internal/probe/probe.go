@@ -70,6 +70,10 @@ type Settings struct {
 	Webhook bool
 	// Jobs adds a controller that does each ConfigMap with the JobLabel once, going by its informer.
 	Jobs bool
+	// IdleJobs gives that controller so many more keys, which have no object, and each take IdleDuration.
+	// They are queued at the start, as an informer's are, and by Promote.
+	IdleJobs     int
+	IdleDuration time.Duration
 	// Unfollowed keeps a program with its own main from calling FollowWatches.
 	Unfollowed bool
 	// Direct calls NewStatefulSetBucketAndSet as Knative Serving's autoscaler does.
