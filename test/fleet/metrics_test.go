@@ -10,12 +10,14 @@ import (
 // The names are those that the alerts and the dashboard rely on.
 func TestCorePrometheusMetrics(t *testing.T) {
 	fleet.EachRoute(t, func(t *testing.T, image string) {
-		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 6, Replicas: 2, Source: fleet.StatefulSet, Pending: []int{2}, Metrics: true})
+		f := fleet.Deploy(t, fleet.Spec{Image: image, Buckets: 6, Replicas: 2, Source: fleet.StatefulSet, Metrics: true})
 		f.Reach(fleet.Balanced(2))
 		f.AwaitMetric(0, "everyshard_buckets_held", 3, 3)
 		f.AwaitMetric(0, "everyshard_buckets_unowned", 0, 0)
 
 		f.Scale(3)
+		f.Reach(fleet.Balanced(3))
+		f.Evict(2)
 		f.AwaitMetric(0, "everyshard_buckets_unowned", 1, 1)
 		f.Revive(2)
 		f.Reach(fleet.Balanced(3))

@@ -35,7 +35,7 @@ func TestCoreSIGTERMHandsLoansOn(t *testing.T) {
 	})
 }
 
-// The reconciles outlast the lease, so only a claim that is renewed keeps them exclusive.
+// The reconciles outlast the lease, so only a claim that is renewed keeps those of the pod's own bucket exclusive.
 func TestSIGTERMDuringALongReconcile(t *testing.T) {
 	const duration = rig.LeaseDuration + 8*time.Second
 	f := fleet.Deploy(t, fleet.Spec{Buckets: 4, Replicas: 2, Source: fleet.Failover, Pending: []int{1}, Probe: probe.Settings{Duration: duration}, Edit: rig.WithGracePeriod(120)})
@@ -47,7 +47,7 @@ func TestSIGTERMDuringALongReconcile(t *testing.T) {
 	}
 	f.Await("pod 1 to take everything", func() bool { return fleet.Like("1 1 1 1").Matches(f.LayoutSince(f.Process(1).Started)) })
 	for _, r := range f.ReconcilesOf(p, journal.Ever) {
-		if r.Cancelled || r.Running {
+		if r.Running || r.Cancelled && f.BucketOf[r.Key] == 0 {
 			t.Errorf("the reconcile of %s was cut short", r.Key)
 		}
 	}
@@ -122,7 +122,7 @@ func TestCrashLoop(t *testing.T) {
 			f.Crash(2)
 			f.Await("pod 2 to reconcile", func() bool { return len(f.ReconcilesOf(f.Process(2), since)) > 0 })
 		}
-		f.Keep(fleet.Balanced(3))
+		f.Keep(fleet.Like("0 1 2 ? ? ? ? ?").WithoutLoansOn(2))
 		f.WantHomesKept(since)
 	})
 }

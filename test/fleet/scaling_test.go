@@ -125,10 +125,8 @@ func TestScalingDownBelowTheDeclaredCount(t *testing.T) {
 }
 
 func TestPendingPodsHomesAreReported(t *testing.T) {
-	f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 2, Source: fleet.StatefulSet, Pending: []int{2, 3, 4}})
-	f.Reach(fleet.Balanced(2))
+	f := fleet.Deploy(t, fleet.Spec{Buckets: 8, Replicas: 5, Source: fleet.StatefulSet, Pending: []int{2, 3, 4}})
 	since := time.Now()
-	f.Scale(5)
 	f.Keep(fleet.Like("0 1 - - - ? ? ?"))
 	const report = `no known owner for buckets 2, 3, 4: .*start those pods`
 	f.AwaitLog(since, fleet.Error, report)

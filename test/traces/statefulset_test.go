@@ -33,17 +33,17 @@ func newStatefulSet() *script {
 	f.define("start NEW-POD [buckets=COUNT] [declared=COUNT] [failover] [lease=DURATION]", func(a arguments) {
 		parts := podProcess.FindStringSubmatch(a.words[0])
 		m := ordinal.New(ordinal.Config{
-			Timings: timings(a), AbsenceGrace: 5 * time.Minute, Pod: parts[1], Ordinal: int(parts[2][0] - '0'), Nonce: a.words[0], Seed: f.seed(),
+			Timings: timings(a), AbsenceGrace: 5 * time.Minute, Pod: parts[1], Ordinal: int(parts[2][0] - '0'), Nonce: a.words[0], Release: "1", Seed: f.seed(),
 			Wants: ordinal.Names{Buckets: a.number("buckets", 2)}, Declared: a.number("declared", 0), Failover: a.has("failover"),
 		})
 		unitName := func(bucket int) string { return bucketName(bucket, m.Names().Buckets) }
 		p := f.start(a.words[0], engine[int, ordinal.Snapshot]{m.Step, unitName, m.DrainPatience()}, statefulSet)
 		p.watching, p.watched = true, len(f.server.history)
 	})
-	// The StatefulSet is unsettled while its status counts more pods than its spec.
-	f.define("replicas COUNT [unsettled]", func(a arguments) {
+	// The StatefulSet is unsettled while its status counts more pods than its spec. With one-template, every pod is patched.
+	f.define("replicas COUNT [unsettled] [one-template]", func(a arguments) {
 		replicas, _ := strconv.Atoi(a.words[0])
-		publish(ordinal.Scaled{Range: ordinal.Range{End: replicas}, Settled: !a.has("unsettled")})
+		publish(ordinal.Scaled{Range: ordinal.Range{End: replicas}, Settled: !a.has("unsettled"), OneTemplate: a.has("one-template")})
 	})
 	f.define("hide-statefulset", func(arguments) { publish(ordinal.Scaled{Unavailable: true}) })
 	f.define("put-record corrupt|later-version", func(a arguments) {
@@ -96,6 +96,12 @@ func facts(r *ordinal.Record) (all []fact) {
 		all = append(all, fact{cmp.Or(m.Nonce, m.Pod), strings.Join(notes, ",")})
 	}
 	all = append(all, fact{"buckets", strconv.Itoa(r.Names.Buckets)}, fact{"holders", strings.ReplaceAll(fmt.Sprint(r.Holders), "-1", "-")})
+	if len(r.Awaited) > 0 {
+		all = append(all, fact{"awaited", fmt.Sprint(r.Awaited)})
+	}
+	if len(r.Crashes) > 0 {
+		all = append(all, fact{"crashes", strings.TrimPrefix(fmt.Sprint(r.Crashes), "map")})
+	}
 	if r.Settling != 0 {
 		all = append(all, fact{"settling", seconds(time.Duration(r.Settling))})
 	}

@@ -55,7 +55,7 @@ func Decode(text string) (*Record, error) {
 			member.Wants = record.Names
 		}
 		if member.Author != "" && member.Author != member.Nonce {
-			member.Release, member.Holdups, member.Author = "", nil, ""
+			member.Release, member.OneTemplate, member.Holdups, member.Author = "", false, nil, ""
 		}
 	}
 	slices.SortStableFunc(record.Members, func(a, b Member) int { return a.Ordinal - b.Ordinal })

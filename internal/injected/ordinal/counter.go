@@ -1,19 +1,29 @@
 package ordinal
 
+import "time"
+
 // counter follows the StatefulSet, and never forgets what it has learnt from it.
 type counter struct {
 	Count
 	// answered means that the StatefulSet has been read at some time.
 	answered bool
-	// settled means that its last state was [Scaled.Settled].
-	settled bool
+	// settled means that its last state was [Scaled.Settled], as it has been with this range from settledAt on.
+	settled   bool
+	settledAt time.Duration
+	// oneTemplate is the last [Scaled.OneTemplate] that was read.
+	oneTemplate bool
 	// stale means that it has been read, and is now unavailable.
 	stale bool
 }
 
-func (c *counter) update(e Scaled) {
+func (c *counter) update(now time.Duration, e Scaled) {
+	if !c.settled || e.Range != c.Range {
+		c.settledAt = now
+	}
 	c.settled, c.stale = e.Settled && !e.Unavailable, e.Unavailable && c.answered
-	c.answered = c.answered || !e.Unavailable
+	if !e.Unavailable {
+		c.answered, c.oneTemplate = true, e.OneTemplate
+	}
 	switch {
 	case c.stale:
 		// A restarting API server forbids everything for a moment, so the last count stands.

@@ -23,6 +23,8 @@ type Scaled struct {
 	Range Range
 	// Settled means that the status is current, and counts no more pods than the spec.
 	Settled bool
+	// OneTemplate means that every pod has this pod's template, as will any that a scale-up adds.
+	OneTemplate bool
 }
 
 // Snapshot is the fleet's Lease as it was at some moment. Its zero value is a missing Lease.

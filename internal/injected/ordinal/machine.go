@@ -38,9 +38,10 @@ func (c *Config) DrainPatience() time.Duration { return c.LeaseDuration / 2 }
 // Machine is one member's side of the protocol. It is not safe for concurrent use.
 type Machine struct {
 	Config
-	count counter
-	view  view
-	pacer pacer
+	count   counter
+	view    view
+	pacer   pacer
+	planner planner
 	// watched is the record of the last watch event.
 	watched *Record
 
@@ -71,10 +72,18 @@ type Machine struct {
 	superseded bool
 	// unclaimed means that the pod runs its own bucket though the record does not list that claim.
 	unclaimed bool
-	// readForbidden means that the last request was a read, and was forbidden.
-	readForbidden bool
+	// readForbidden means that the last request that the server looked at was a read, and was forbidden. shutOut means
+	// that the pod has concluded from this that it must do without the Lease.
+	readForbidden, shutOut bool
+
+	// crashes is what the record should have for this pod until probationEndsAt.
+	crashes         int
+	probationEndsAt time.Duration
 
 	stopping bool
+	// A stopping process lapses the loans that have not drained by lapseLoansAt, and releases
+	// them at releaseLoansAt. Each is Never unless it is the next to come.
+	lapseLoansAt, releaseLoansAt time.Duration
 	// exitBy is set once a stopping process has drained.
 	exitBy time.Duration
 }
@@ -83,7 +92,7 @@ type Machine struct {
 func New(config Config) *Machine {
 	m := &Machine{
 		Config: config, count: counter{Count: Count{Source: Pending, Declared: config.Declared}},
-		pacer: newPacer(config.Timings, config.Seed), exitBy: machine.Never,
+		pacer: newPacer(config.Timings, config.Seed), exitBy: machine.Never, lapseLoansAt: machine.Never, releaseLoansAt: machine.Never,
 	}
 	m.rename(config.Wants)
 	return m
@@ -97,7 +106,7 @@ func (m *Machine) Step(now time.Duration, event machine.Event) Output {
 	case Watched:
 		m.applyWatched(now, event.Lease)
 	case Scaled:
-		m.count.update(event)
+		m.count.update(now, event)
 	case Drained:
 		for _, b := range event.Units {
 			m.noteDrained(b)
@@ -105,9 +114,15 @@ func (m *Machine) Step(now time.Duration, event machine.Event) Output {
 	case Stuck:
 		m.noteStuck(event)
 	case machine.Stop:
-		m.stopping = true
+		if !m.stopping {
+			m.stopping, m.lapseLoansAt = true, now+m.RetryPeriod
+		}
 	}
 	m.lapseIfExpired(now)
+	if m.shutOut {
+		m.runOwnUnclaimed(now)
+	}
+	m.abandonLoans(now)
 	m.drainUnwanted(now)
 
 	out := Output{Grant: m.grant(), Done: m.done(now), WakeAt: machine.Never}
@@ -117,7 +132,10 @@ func (m *Machine) Step(now time.Duration, event machine.Event) Output {
 	if m.needsRenewal(machine.Active) || m.needsRenewal(machine.Draining) {
 		out.WakeAt = min(out.WakeAt, m.renewedUntil)
 	}
-	out.WakeAt = min(out.WakeAt, m.exitBy)
+	if m.shutOut {
+		out.WakeAt = min(out.WakeAt, m.view.nextSilence(now))
+	}
+	out.WakeAt = min(out.WakeAt, m.lapseLoansAt, m.releaseLoansAt, m.exitBy)
 	return out
 }
 
@@ -183,8 +201,12 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 	if sent.write != nil && now >= sent.at+m.RetryPeriod/2 {
 		m.removeFrom = now + m.LeaseDuration
 	}
-	forbiddenBefore := m.readForbidden
-	m.readForbidden = a.Outcome == machine.Forbidden && sent.write == nil
+	// A restarting API server forbids everything for a moment, so a pod that has seen a record waits for a second refusal.
+	if a.Outcome != machine.Throttled {
+		forbidden := a.Outcome == machine.Forbidden && sent.write == nil
+		m.shutOut = forbidden && (m.readForbidden || m.view.remembered == nil) && !m.pacer.wasFrozen(now, sent)
+		m.readForbidden = forbidden
+	}
 
 	switch a.Outcome {
 	case machine.OK:
@@ -207,8 +229,8 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 		m.pacer.noteConflict(now, stale || m.pacer.readOverdue(now), len(sent.write.Members))
 	case machine.Forbidden, machine.Refused:
 		m.noteFailed(now, sent, true)
-		// A restarting API server forbids everything for a moment, so a pod that has seen a record waits for a second refusal.
-		if m.readForbidden && (forbiddenBefore || m.view.remembered == nil) {
+		// A quota or a policy refuses the Lease itself, so there is no record to wait for.
+		if sent.write != nil && m.view.remembered == nil && !m.pacer.wasFrozen(now, sent) {
 			m.runOwnUnclaimed(sent.at)
 		}
 	case machine.Throttled:
@@ -216,7 +238,7 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 		// A read between two writes uses up what the server lets through, so only a
 		// pod that is not yet running what it should makes one.
 		waiting := (m.names != m.Wants || !slices.Contains(m.phases, machine.Active)) && m.pacer.readOverdue(now)
-		m.pacer.backOff(now, sent.write == nil || waiting, a.RetryAfter)
+		m.pacer.noteThrottled(now, sent.write == nil || waiting, a.RetryAfter)
 	case machine.Failed:
 		m.noteFailed(now, sent, false)
 	}
@@ -225,6 +247,9 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 // observe takes in a snapshot that is no older than the last, and gives up every
 // bucket that the snapshot contradicts.
 func (m *Machine) observe(now time.Duration, lease Snapshot) {
+	if m.view.remembered == nil && lease.Record != nil {
+		m.noteStart(now, lease.Record)
+	}
 	if lost := m.view.update(now, lease); lost {
 		m.wroteSinceLoss, m.beatAtLoss = false, m.beat
 	}
@@ -267,7 +292,7 @@ func (m *Machine) noteCommitted(now time.Duration, sent attempt) {
 	m.renewedUntil = sent.at + m.RenewDeadline
 	m.ownAdmittedUntil = m.renewedUntil
 	m.unclaimed = false
-	m.pacer.noteSuccess(sent)
+	m.pacer.noteSuccess(sent, m.needsRenewal(machine.Active))
 	if sent.write.Member(m.Ordinal).State == Left {
 		m.exitBy = now
 	}

@@ -337,14 +337,18 @@ func TestNamesSwitchWhenEveryMemberAgrees(t *testing.T) {
 	f.want([]int{0, 3}, []int{1, 2})
 }
 
-func TestStopRenewsUntilDrained(t *testing.T) {
+func TestStopGivesUpALoanButWaitsForTheOwnBucket(t *testing.T) {
 	f := steadyFleet(t, unreadable, nil)
 	p := f.processes[3]
 	p.slow = true
 	f.tell(p, machine.Stop{})
-	f.wait(time.Hour)
+	f.wait(8 * time.Second)
 	f.want([]int{0, 7}, []int{1, 6}, []int{2, 5}, nil)
-	f.tell(p, Drained{Units: []int{4}})
+	f.wait(time.Hour)
+	f.want([]int{0, 4, 7}, []int{1, 6}, []int{2, 5}, nil)
+	if f.lease.Record.Holders[3] != 3 {
+		t.Fatal("its own bucket was released before it had drained")
+	}
 	f.tell(p, Drained{Units: []int{3}})
 	f.want([]int{0, 4, 7}, []int{1, 6}, []int{2, 5})
 }

@@ -1,6 +1,7 @@
 package ordinal
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/machine"
@@ -37,6 +38,8 @@ type pacer struct {
 	failingSince, conflictingSince time.Duration
 	// starved means that the run of conflicts has lasted a renew deadline.
 	starved bool
+	// throttled means that the server has turned a request away since the last successful write.
+	throttled bool
 }
 
 func newPacer(timings machine.Timings, seed uint64) pacer {
@@ -84,9 +87,13 @@ func (p *pacer) readOverdue(now time.Duration) bool {
 	return p.cannotWrite(now) && now >= p.readAt+p.RetryPeriod
 }
 
-func (p *pacer) noteSuccess(a attempt) {
-	p.conflicts, p.Failures = 0, 0
-	p.scheduleBeat(a.at)
+// noteSuccess schedules the next heartbeat. While the server turns requests away, a pod with
+// claims to renew begins that heartbeat early, so that more tries fit in before they would lapse.
+func (p *pacer) noteSuccess(a attempt, mustRenew bool) {
+	if p.scheduleBeat(a.at); p.throttled && mustRenew {
+		p.nextBeatAt = a.at + p.RetryPeriod/5
+	}
+	p.conflicts, p.Failures, p.throttled = 0, 0, false
 }
 
 // scheduleBeat puts the next heartbeat a little before a retry period is up, because
@@ -111,6 +118,15 @@ func (p *pacer) backOff(now time.Duration, readNext bool, atLeast time.Duration)
 	p.BackOff(now, p.jitter, atLeast, longest, failureDoublings)
 	p.NotBefore = min(p.NotBefore, now+longest)
 	p.nextBeatAt, p.MustRead = 0, p.MustRead || readNext
+}
+
+// noteThrottled waits as long as the server asked and no longer, as client-go does. A busy server lets
+// a share of the requests through, so a wait that doubled would leave too few tries before a loan lapses.
+func (p *pacer) noteThrottled(now time.Duration, readNext bool, retryAfter time.Duration) {
+	p.throttled = true
+	retryAfter = cmp.Or(retryAfter, p.RetryPeriod/10)
+	p.backOff(now, readNext, retryAfter)
+	p.NotBefore = min(p.NotBefore, now+retryAfter)
 }
 
 // readSoon asks for a read, and cuts a back-off short, because the Lease has changed.

@@ -70,6 +70,26 @@ func (m *Machine) lapseAll() {
 	}
 }
 
+// abandonLoans keeps a slow reconcile from holding up a stopping pod's loans until the pod is killed. It
+// cancels their reconciles, gives those a moment to return, and releases the loans in any case.
+// The pod's own bucket waits for its reconciles, as an unpatched pod's would.
+func (m *Machine) abandonLoans(now time.Duration) {
+	var next machine.Phase
+	switch {
+	case now >= m.lapseLoansAt:
+		next, m.lapseLoansAt, m.releaseLoansAt = machine.Lapsed, machine.Never, now+m.RetryPeriod/10
+	case now >= m.releaseLoansAt:
+		next, m.releaseLoansAt = machine.Idle, machine.Never
+	default:
+		return
+	}
+	for b, phase := range m.phases {
+		if phase != machine.Idle && b != m.Ordinal {
+			m.phases[b] = next
+		}
+	}
+}
+
 func (m *Machine) noteDrained(b int) {
 	m.holdups = slices.DeleteFunc(m.holdups, func(h Holdup) bool { return h.Bucket == b })
 	if m.phases[b] != machine.Active {
@@ -90,9 +110,11 @@ func (m *Machine) noteStuck(event Stuck) {
 func (m *Machine) drainUnwanted(now time.Duration) {
 	var plan *Plan
 	if record := m.view.lease.Record; record != nil && record.Names == m.names {
-		standing := record.clone()
-		standing.put(m.entry(record))
-		plan = standing.Plan()
+		if self, listed := m.entry(record), record.Member(m.Ordinal); listed == nil || !listed.equivalent(&self) {
+			record = record.clone()
+			record.put(self)
+		}
+		plan = m.planner.planOf(record)
 	}
 	for b, phase := range m.phases {
 		// A stuck bucket cannot be handed over, and its other keys must not stop.

@@ -15,6 +15,9 @@ type Plan struct {
 	// Agreed is set when every member wants the same other names. They all drain,
 	// and the names switch once no bucket is held.
 	Agreed *Names
+	// Awaited has the loans that a scale-up has given a pod which has yet to join. They are not
+	// reserved, since that pod will be patched and will ask for its bucket.
+	Awaited []int
 
 	// reserved is ascending. Among the ordinals that have no bucket of their own, it has
 	// every member, and only as many others as placement could use.
@@ -30,7 +33,9 @@ func (p *Plan) Reserved(b int) bool {
 // Plan works out who should hold what.
 func (r *Record) Plan() *Plan {
 	p := &Plan{Agreed: r.agreed()}
-	p.Source, p.Range = r.count()
+	if p.Source, p.Range = r.count(); p.Source == StatefulSet {
+		p.Awaited = r.awaited(p.Range)
+	}
 
 	reserved, borrowers := make([]int, 0, len(r.Members)+r.Names.Buckets), make([]int, 0, len(r.Members))
 	for i := range r.Members {
@@ -49,11 +54,39 @@ func (r *Record) Plan() *Plan {
 			reserved = append(reserved, p.Range.Start+i)
 		}
 		slices.Sort(reserved)
-		reserved = slices.Compact(reserved)
+		reserved = slices.DeleteFunc(slices.Compact(reserved), func(b int) bool { return slices.Contains(p.Awaited, b) })
 	}
 
-	p.Targets, p.reserved = Place(r.Names.Buckets, reserved, borrowers), reserved
+	p.Targets, p.reserved = Place(r.Names.Buckets, reserved, r.withoutCrashLoops(borrowers)), reserved
 	return p
+}
+
+// planner remembers its last plan, since most steps bring only a heartbeat and placement would be most of their cost.
+type planner struct {
+	record *Record
+	plan   *Plan
+}
+
+func (p *planner) planOf(r *Record) *Plan {
+	if p.record == nil || !equivalent(p.record, r) {
+		p.record, p.plan = r.clone(), r.Plan()
+	}
+	return p.plan
+}
+
+// awaited works out [Plan.Awaited] for the ordinals that the StatefulSet reserves.
+func (r *Record) awaited(replicas Range) (buckets []int) {
+	if slices.ContainsFunc(r.Members, func(m Member) bool { return m.Live() && m.Count.Source == StatefulSet && !m.OneTemplate }) {
+		return nil
+	}
+	for b, holder := range r.Holders {
+		if lent := holder != Nobody && holder != b; replicas.Has(b) && (lent || slices.Contains(r.Awaited, b)) {
+			if pod := r.Member(b); pod == nil || pod.State == Left {
+				buckets = append(buckets, b)
+			}
+		}
+	}
+	return buckets
 }
 
 // count joins what the live members know. If any of them cannot read the
@@ -99,16 +132,16 @@ func (r *Record) count() (Source, Range) {
 	}
 }
 
-// agreed returns the names to switch to, if any. A silent member blocks a switch
-// until its entry is deleted, for it may be running its bucket under the old names.
+// agreed returns the names to switch to, if any. Only live members have a say, since
+// otherwise a dead fleet's record would hold up the next fleet for the absence grace.
 func (r *Record) agreed() *Names {
 	var wanted *Names
 	for i := range r.Members {
 		m := &r.Members[i]
-		if m.State == Left {
+		if !m.Live() {
 			continue
 		}
-		if m.State == Silent || m.Wants == r.Names || wanted != nil && m.Wants != *wanted {
+		if m.Wants == r.Names || wanted != nil && m.Wants != *wanted {
 			return nil
 		}
 		wanted = &m.Wants

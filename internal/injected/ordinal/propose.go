@@ -1,6 +1,7 @@
 package ordinal
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -29,18 +30,19 @@ func (m *Machine) propose(now time.Duration) proposal {
 	}
 	draft := p.draft
 	if !m.wroteSinceLoss {
-		m.carryOver(draft)
+		m.carryOver(now, draft)
 	}
 	draft.put(m.entry(draft))
+	m.putCrashes(now, draft)
 	draft.endGathering()
-	m.dismissScaledAway(draft)
-	m.dismissFormerFleet(draft)
+	m.dismissScaledAway(now, draft)
 	draft.evict()
 
-	if names := draft.agreed(); names != nil && m.allVacant() && !heldByOthers(draft, m.Ordinal) {
+	if names := draft.agreed(); names != nil && m.allVacant() && !heldByLiveOthers(draft, m.Ordinal) {
 		draft.rename(*names)
 	}
-	p.gains = m.claim(now, draft)
+	plan := m.planner.planOf(draft)
+	p.gains, draft.Awaited = m.claim(now, draft, plan), plan.Awaited
 	p.urgent = base == nil || len(p.gains) > 0 || !equivalent(base, draft)
 	return p
 }
@@ -64,7 +66,7 @@ func (m *Machine) entry(record *Record) Member {
 	self := Member{
 		Pod: m.Pod, Ordinal: m.Ordinal, Nonce: m.Nonce, State: Running,
 		Timings: m.StoredTimings(), Wants: m.Wants, Count: m.count.Count,
-		Failover: m.Failover, Misconfigured: m.Misconfigured, Release: m.Release, Author: m.Nonce,
+		Failover: m.Failover, Misconfigured: m.Misconfigured, Release: m.Release, OneTemplate: m.count.oneTemplate, Author: m.Nonce,
 	}
 	if record.Names == m.names && len(m.holdups) > 0 {
 		// The names cannot switch, so nobody should stay drained for that.
@@ -101,15 +103,21 @@ func (m *Machine) startRecord() *Record {
 
 // carryOver adds to a draft what this process knows from before a loss of the record: which pods
 // there were, and that they may be running buckets which the draft does not list.
-func (m *Machine) carryOver(draft *Record) {
-	if m.view.losses == 0 && !m.runsUnclaimed() {
-		return
+func (m *Machine) carryOver(now time.Duration, draft *Record) {
+	// Where nobody has been able to write, the other pods may be running their own buckets unclaimed too.
+	if m.runsUnclaimed() && !m.view.inUse(now) || m.view.losses > 0 && m.view.age(now) < m.LeaseDuration {
+		draft.Settling = max(draft.Settling, Duration(m.LeaseDuration))
 	}
-	draft.Settling = max(draft.Settling, Duration(m.LeaseDuration))
 	for _, lost := range slices.Backward(m.view.lost) {
-		draft.Settling = max(draft.Settling, lost.longestLease())
+		if lease := lost.longestLease(); m.view.age(now) < time.Duration(lease) {
+			draft.Settling = max(draft.Settling, lease)
+		}
+		if draft.Awaited == nil && draft.Names == lost.Names && now < lost.until {
+			draft.Awaited = lost.Awaited
+		}
 		for _, member := range lost.Members {
-			if draft.Member(member.Ordinal) == nil {
+			// The others may have carried this entry over long ago, and removed it since.
+			if draft.Member(member.Ordinal) == nil && m.view.age(now) < m.graceOf(&member) {
 				if member.Live() {
 					member.State = Silent
 				}
@@ -123,8 +131,8 @@ func (m *Machine) carryOver(draft *Record) {
 // claim makes the draft list exactly the buckets that this member runs or should start, and returns
 // those that it should start. So a claim that is inherited, or left by a write with
 // no answer, is kept only if it would be made afresh.
-func (m *Machine) claim(now time.Duration, draft *Record) (gains []int) {
-	self, sameNames, plan := m.Ordinal, draft.Names == m.names, draft.Plan()
+func (m *Machine) claim(now time.Duration, draft *Record, plan *Plan) (gains []int) {
+	self, sameNames := m.Ordinal, draft.Names == m.names
 	mayGain := !m.stopping && plan.Agreed == nil && (sameNames || m.allVacant())
 	for b, holder := range draft.Holders {
 		phase, vacant := machine.Idle, true
@@ -159,17 +167,25 @@ func heldByOthers(record *Record, self int) bool {
 	return slices.ContainsFunc(record.Holders, func(holder int) bool { return holder != self && holder != Nobody })
 }
 
-// equivalent reports whether a draft differs from its base only in heartbeats, and in fields that are for display.
-func equivalent(base, draft *Record) bool {
-	if base.Settling != draft.Settling || base.Gathering != draft.Gathering || base.Names != draft.Names ||
-		!slices.Equal(base.Holders, draft.Holders) || len(base.Members) != len(draft.Members) {
+func heldByLiveOthers(record *Record, self int) bool {
+	return slices.ContainsFunc(record.Holders, func(holder int) bool { return holder != self && holder != Nobody && record.Member(holder).Live() })
+}
+
+// equivalent reports whether two records differ only in heartbeats, and in fields that are for display.
+func equivalent(a, b *Record) bool {
+	if a.Settling != b.Settling || a.Gathering != b.Gathering || a.Names != b.Names || len(a.Members) != len(b.Members) ||
+		!slices.Equal(a.Holders, b.Holders) || !slices.Equal(a.Awaited, b.Awaited) || !maps.Equal(a.Crashes, b.Crashes) {
 		return false
 	}
-	for i := range base.Members {
-		a, b := &base.Members[i], &draft.Members[i]
-		if a.Ordinal != b.Ordinal || a.Nonce != b.Nonce || a.State != b.State || a.Count != b.Count || a.Wants != b.Wants {
+	for i := range a.Members {
+		if !a.Members[i].equivalent(&b.Members[i]) {
 			return false
 		}
 	}
 	return true
+}
+
+func (m *Member) equivalent(other *Member) bool {
+	return m.Ordinal == other.Ordinal && m.Nonce == other.Nonce && m.State == other.State && m.Count == other.Count &&
+		m.Wants == other.Wants && m.Failover == other.Failover && m.OneTemplate == other.OneTemplate
 }

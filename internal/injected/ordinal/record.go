@@ -30,6 +30,11 @@ type Record struct {
 	Holders []int `json:"holders"`
 	// Members is sorted by ordinal, with no ordinal twice.
 	Members []Member `json:"members"`
+	// Awaited is the [Plan]'s, as of the last write. It keeps a loan lendable while the loan changes hands.
+	Awaited []int `json:"awaited,omitempty"`
+	// Crashes counts, by ordinal, the processes of a pod that have ended in a row without leaving.
+	// It is not in the pod's entry, because the kubelet's back-off can outlast the absence grace.
+	Crashes map[int]int `json:"crashes,omitempty"`
 
 	unknown unknownFields
 }
@@ -76,6 +81,8 @@ type Member struct {
 	Draining []int `json:"draining,omitempty"`
 	// Release is the version of everyshard, and is empty in a member of 0.2.0 or earlier.
 	Release string `json:"release,omitempty"`
+	// OneTemplate is the member's last [Scaled.OneTemplate].
+	OneTemplate bool `json:"oneTemplate,omitempty"`
 	// Holdups has the first few of the member's stuck buckets. It is for display, and may lag by a retry period.
 	Holdups []Holdup `json:"holdups,omitempty"`
 	// Author is the nonce of the process that wrote the fields from Release on. A process of
@@ -212,6 +219,6 @@ func (r *Record) clone() *Record {
 
 // rename switches to other names, with every bucket free.
 func (r *Record) rename(names Names) {
-	r.Names = names
+	r.Names, r.Awaited = names, nil
 	r.Holders = slices.Repeat([]int{Nobody}, names.Buckets)
 }

@@ -10,7 +10,7 @@ import (
 // neither does a member that cannot write: it goes by what it can read.
 
 // runOwnUnclaimed starts the pod's own bucket, unless there is evidence that another pod has it.
-// A pod that cannot write calls it after each read, with the read's send time.
+// A pod that cannot write calls it after each read, with the read's send time. A pod that may not read calls it in every step.
 func (m *Machine) runOwnUnclaimed(at time.Duration) {
 	own := m.Ordinal
 	if m.Failover || m.superseded && at < m.replacementSilentAt() || m.stopping || m.view.lease.Content == UnknownVersion {

@@ -1,7 +1,6 @@
 package ordinal
 
 import (
-	"slices"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/machine"
@@ -32,8 +31,7 @@ func (m *Machine) judge(now time.Duration, draft *Record) (next time.Duration) {
 			if member.Live() && alarm.DueElseWake(m.view.silentAt(member)) {
 				member.State, member.Draining, member.Holdups = Silent, nil, nil
 			}
-			grace := max(time.Duration(member.Timings.AbsenceGrace), m.AbsenceGrace)
-			if !member.Live() && alarm.DueElseWake(max(m.view.stillSince(member)+grace, m.markSilentFrom, m.removeFrom)) {
+			if !member.Live() && alarm.DueElseWake(max(m.view.stillSince(member)+m.graceOf(member), m.markSilentFrom, m.removeFrom)) {
 				continue
 			}
 		}
@@ -41,6 +39,10 @@ func (m *Machine) judge(now time.Duration, draft *Record) (next time.Duration) {
 	}
 	draft.Members = kept
 	return alarm.WakeAt
+}
+
+func (m *Machine) graceOf(member *Member) time.Duration {
+	return max(time.Duration(member.Timings.AbsenceGrace), m.AbsenceGrace)
 }
 
 // endGathering ends the wait for higher pods if the count is not inferred, or if the
@@ -56,38 +58,37 @@ func (r *Record) endGathering() {
 	}
 }
 
-// dismissScaledAway marks as left the silent members whose pods are gone. The
-// StatefulSet gives only a number of pods, and a surplus pod can stand in for a
-// missing one, so that number is proof only when live members make up all of it.
-func (m *Machine) dismissScaledAway(draft *Record) {
-	if !m.count.settled || !m.count.Range.Has(m.Ordinal) {
-		return
-	}
-	for ordinal := m.count.Range.Start; ordinal < m.count.Range.End; ordinal++ {
-		if member := draft.Member(ordinal); member == nil || member.State != Running {
-			return
-		}
-	}
+// dismissScaledAway marks as left the silent members whose pods are gone.
+func (m *Machine) dismissScaledAway(now time.Duration, draft *Record) {
 	for i := range draft.Members {
-		if member := &draft.Members[i]; member.State == Silent {
+		if member := &draft.Members[i]; member.State == Silent && !m.count.Range.Has(member.Ordinal) && m.statusCountsOnlyMembers(now) {
 			member.State = Left
 		}
 	}
 }
 
-// dismissFormerFleet deletes the entries that are not live once every live member
-// wants other names, since otherwise a dead fleet's record would hold up the next fleet for the
-// absence grace. Entries that were just carried over wait until the record has settled.
-func (m *Machine) dismissFormerFleet(draft *Record) {
-	if draft.Settling != 0 || m.stopping || m.Wants == draft.Names {
-		return
+// statusCountsOnlyMembers reports whether the StatefulSet's status proves that there is no pod outside its
+// range. The status gives only a number, and a surplus pod can stand in for a missing one. So every
+// pod of the range must have been running when it was counted, which may be a renew deadline before
+// this process heard of it: each must have joined that long before some moment, and written after it.
+func (m *Machine) statusCountsOnlyMembers(now time.Duration) bool {
+	record := m.view.lease.Record
+	if record == nil || !m.count.settled || !m.count.Range.Has(m.Ordinal) {
+		return false
 	}
-	dissents := func(member Member) bool {
-		return member.Live() && member.Ordinal != m.Ordinal && member.Wants != m.Wants
+	from, until := m.count.settledAt, now
+	for ordinal := m.count.Range.Start; ordinal < m.count.Range.End; ordinal++ {
+		i, found := record.find(ordinal)
+		if !found || record.Members[i].State != Running {
+			return false
+		}
+		if from = max(from, m.view.joinedAt[i]+m.RenewDeadline); ordinal != m.Ordinal {
+			until = min(until, m.view.movedAt[i])
+		} else if record.Members[i].Nonce != m.Nonce {
+			return false
+		}
 	}
-	if !slices.ContainsFunc(draft.Members, dissents) {
-		draft.Members = slices.DeleteFunc(draft.Members, func(member Member) bool { return !member.Live() })
-	}
+	return from <= until
 }
 
 // evict frees the claims of members that are not live. A silent member without

@@ -3,6 +3,8 @@ package ordinal
 import (
 	"slices"
 	"time"
+
+	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
 // view is what one process has seen of the Lease, and since when.
@@ -12,7 +14,8 @@ type view struct {
 	remembered *Record
 	// movedAt has, for each member of remembered, when its heartbeat was first seen at
 	// its present value. That is after the member sent it, which makes eviction safe.
-	movedAt []time.Duration
+	// joinedAt has when its process was first seen.
+	movedAt, joinedAt []time.Duration
 	// begunAt is when remembered's history was first seen, and settlingSince when its
 	// Settling was first seen with its present value.
 	begunAt, settlingSince time.Duration
@@ -51,6 +54,7 @@ func (v *view) update(now time.Duration, lease Snapshot) (lost bool) {
 	}
 
 	movedAt := slices.Repeat([]time.Duration{now}, len(record.Members))
+	joinedAt := slices.Clone(movedAt)
 	if before.Record == nil || lost {
 		v.begunAt, v.settlingSince = now, now
 	} else {
@@ -59,12 +63,18 @@ func (v *view) update(now time.Duration, lease Snapshot) (lost bool) {
 		}
 		for i := range record.Members {
 			member := &record.Members[i]
-			if old := before.Record.Member(member.Ordinal); old != nil && old.Nonce == member.Nonce && old.Beat == member.Beat {
-				movedAt[i] = v.stillSince(old)
+			switch j, found := before.Record.find(member.Ordinal); {
+			case member.Nonce == "":
+				// However late the entry was carried over, its member last wrote before this history began.
+				movedAt[i] = v.begunAt
+			case found && before.Record.Members[j].Nonce == member.Nonce:
+				if joinedAt[i] = v.joinedAt[j]; before.Record.Members[j].Beat == member.Beat {
+					movedAt[i] = v.movedAt[j]
+				}
 			}
 		}
 	}
-	v.remembered, v.movedAt = record, movedAt
+	v.remembered, v.movedAt, v.joinedAt = record, movedAt, joinedAt
 	return lost
 }
 
@@ -80,6 +90,14 @@ func (r *Record) follows(earlier *Record) bool {
 func (v *view) lose(now time.Duration, record *Record) {
 	v.lost = slices.DeleteFunc(v.lost, func(l lostRecord) bool { return now >= l.until })
 	v.lost = append(v.lost, lostRecord{record, now + time.Duration(record.longestLease())})
+}
+
+// age is how long this process has known the Lease's present history, or 0 if the Lease has no record.
+func (v *view) age(now time.Duration) time.Duration {
+	if v.lease.Record == nil {
+		return 0
+	}
+	return now - v.begunAt
 }
 
 // recentlyLost reports whether a lost record whose claims may still be acted on passes the test.
@@ -112,6 +130,17 @@ func (v *view) silentAt(member *Member) time.Duration {
 // within its lease duration.
 func (v *view) isWriting(now time.Duration, member *Member) bool {
 	return member.Live() && now < v.silentAt(member)
+}
+
+// nextSilence is when a member that is taken to be writing next ceases to be, or Never.
+func (v *view) nextSilence(now time.Duration) time.Duration {
+	alarm := machine.NewAlarm(now)
+	if record := v.lease.Record; record != nil {
+		for i := range record.Members {
+			alarm.WakeBy(v.silentAt(&record.Members[i]))
+		}
+	}
+	return alarm.WakeAt
 }
 
 // inUse reports whether the Lease has a record that some member is writing.

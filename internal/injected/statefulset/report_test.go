@@ -153,3 +153,23 @@ func TestUnreadableStatefulSetIsLoggedUntilItAnswers(t *testing.T) {
 	step(minute+4, true)
 	w.want(t, "can no longer read its StatefulSet")
 }
+
+func TestBucketsCountAsUnownedOnceTheirHolderMissesItsHeartbeats(t *testing.T) {
+	names := ordinal.Names{Buckets: 3}
+	self := ordinal.Member{State: ordinal.Running, Timings: pod.StoredTimings(), Wants: names}
+	peer := self
+	peer.Ordinal = 1
+	record := &ordinal.Record{Names: names, Holders: []int{0, 1, 1}, Members: []ordinal.Member{self, peer}}
+	w := newWitness()
+	step := func(now time.Duration) {
+		w.reportStep(now, names, machine.Grant[int]{Active: []int{0}}, ordinal.Status{
+			Lease: ordinal.Snapshot{Record: record}, HeardAt: []time.Duration{now, 0}, Phases: []machine.Phase{machine.Active, machine.Idle, machine.Idle}, Renewed: true,
+		})
+	}
+	if step(29 * time.Second); w.unowned != 0 || w.WakeAt != 30*time.Second {
+		t.Errorf("after 29s: %d unowned and a wake-up at %s, want 0 and 30s", w.unowned, w.WakeAt)
+	}
+	if step(30 * time.Second); w.unowned != 2 {
+		t.Errorf("after 30s: %d unowned, want 2", w.unowned)
+	}
+}

@@ -7,9 +7,7 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/ptr"
 
 	"github.com/everyshard/everyshard/internal/injected/caches"
 	"github.com/everyshard/everyshard/internal/injected/gate"
@@ -140,27 +138,4 @@ func (m *mode[U]) marks(now time.Duration, request ordinal.Request) func(context
 	}
 	marks := m.waits.MarksFor(now, m.units[0])
 	return func(ctx context.Context) string { return m.releases.signature(next) + " " + marks(ctx) }
-}
-
-// followStatefulSet sends the state of the pod's StatefulSet until the context ends.
-func followStatefulSet(ctx context.Context, c Config, counts chan<- machine.Event) {
-	see := func(ctx context.Context, set *appsv1.StatefulSet) {
-		runner.Send[machine.Event](ctx, counts, scaleOf(set))
-	}
-	if c.Fleet.StatefulSet == "" {
-		see(ctx, nil)
-		return
-	}
-	runner.WatchStatefulSet(ctx, c.Client.AppsV1().StatefulSets(c.Namespace), c.Fleet.StatefulSet, c.Pod.RetryPeriod, see)
-}
-
-func scaleOf(set *appsv1.StatefulSet) ordinal.Scaled {
-	if set == nil {
-		return ordinal.Scaled{Unavailable: true}
-	}
-	start, replicas := int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start), int(ptr.Deref(set.Spec.Replicas, 1))
-	return ordinal.Scaled{
-		Range:   ordinal.Range{Start: start, End: start + replicas},
-		Settled: set.Status.ObservedGeneration >= set.Generation && int(set.Status.Replicas) <= replicas,
-	}
 }

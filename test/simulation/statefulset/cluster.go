@@ -32,6 +32,8 @@ type cluster struct {
 	started   int
 	// failoverUntil and longLeaseUntil are when the last process with that setting ceases to matter.
 	failoverUntil, longLeaseUntil time.Duration
+	// busyUntil: the API server turns most requests away.
+	busyUntil time.Duration
 	coverage
 	// poisoned, if set, reports whether a reconcile of the bucket panics.
 	poisoned func(b int) bool

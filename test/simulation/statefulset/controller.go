@@ -20,6 +20,8 @@ type pod struct {
 	downUntil, cutUntil time.Duration
 	// crashes is how many more times it dies just after starting.
 	crashes int
+	// sickUntil: its process dies soon after it gets work. backOff is how long the kubelet will wait after the next such death.
+	sickUntil, backOff time.Duration
 	// uncounted: it is outside the range, and the status has looked settled all the same.
 	uncounted bool
 }
@@ -41,6 +43,8 @@ type statefulSet struct {
 	// observed and counted are its status.
 	observed bool
 	counted  int
+	// announced is what the pods were last told.
+	announced ordinal.Scaled
 	// pods is sorted by ordinal.
 	pods    []*pod
 	syncDue bool
@@ -54,7 +58,8 @@ func (s *statefulSet) scaled() ordinal.Scaled {
 	if !s.readable {
 		return ordinal.Scaled{Unavailable: true}
 	}
-	return ordinal.Scaled{Range: s.want, Settled: s.observed && s.counted <= s.want.Len()}
+	oneTemplate := s.current == s.updated && !slices.ContainsFunc(s.pods, func(p *pod) bool { return p.template != s.updated })
+	return ordinal.Scaled{Range: s.want, Settled: s.observed && s.counted <= s.want.Len(), OneTemplate: oneTemplate}
 }
 
 func (s *statefulSet) templateFor(ordinal int) template {
@@ -92,6 +97,7 @@ func (c *cluster) edited() {
 }
 
 func (c *cluster) announce() {
+	c.set.announced = c.set.scaled()
 	for _, p := range c.processes {
 		p.tellCount(0)
 	}
@@ -108,7 +114,6 @@ func (c *cluster) resync() {
 func (c *cluster) sync() {
 	s := &c.set
 	s.syncDue = false
-	before := s.scaled()
 	// The pods that a pass creates are not counted until the next.
 	s.observed, s.counted = true, len(s.pods)
 	if c.act(); len(s.pods) > s.counted {
@@ -117,7 +122,7 @@ func (c *cluster) sync() {
 	for _, p := range s.pods {
 		p.uncounted = p.uncounted || s.counted <= s.want.Len() && !s.want.Has(p.ordinal)
 	}
-	if s.scaled() != before {
+	if s.scaled() != s.announced {
 		c.announce()
 	}
 }
@@ -163,6 +168,10 @@ func (c *cluster) launch(p *pod) {
 	c.After(max(0, p.downUntil-c.Now)+c.Between(50*time.Millisecond, time.Second), func() {
 		if p.terminating {
 			return
+		}
+		if c.Mishap(0.005) {
+			c.Note("403 for a moment as a pod starts")
+			c.restartServer(c.Between(0, retryPeriod))
 		}
 		c.start(p)
 		if process := p.process; p.crashes > 0 && !c.Calm {

@@ -21,6 +21,8 @@ type coverage struct {
 	mixedAt time.Duration
 	// unreadableAt is when the pods could not read their StatefulSet, and unsettledAt when its status was behind.
 	unreadableAt, unsettledAt time.Duration
+	// heldUpAt is when a stuck reconcile kept old names in force while a pod was down.
+	heldUpAt time.Duration
 	// servedAt is when each bucket had an owner, and existedAt when the StatefulSet had or wanted the pod with each ordinal.
 	servedAt, existedAt [maxOrdinal]time.Duration
 }
@@ -58,6 +60,15 @@ func (c *cluster) observeFleet() {
 		c.unreadableAt = c.Now
 	} else if !s.scaled().Settled {
 		c.unsettledAt = c.Now
+	}
+	if old := c.heldUpRecord(); old != nil {
+		if waitsForAPod(old) {
+			c.heldUpAt = c.Now
+		}
+		// The keys of the buckets that do not exist yet are in those that do.
+		for b := old.Names.Buckets; b < maxOrdinal; b++ {
+			c.servedAt[b] = c.Now
+		}
 	}
 	for n := range maxOrdinal {
 		if s.want.Has(n) || s.pod(n) != nil {
@@ -121,12 +132,6 @@ func (c *cluster) excuseUnowned(b int, since time.Duration) world.Limit {
 	}) {
 		return lostRestartsWaits
 	}
-	for i, s := range l.states {
-		before := l.at(i - 1).Record
-		if s.at > since && s.writer != nil && s.writer.TroubledUntil() > 0 && s.Record.Settling > ordinal.Duration(retryPeriod) && (before == nil || before.Settling < s.Record.Settling) {
-			return lateJoiner
-		}
-	}
 	for i, s := range slices.Backward(l.states) {
 		switch {
 		case s.Content == ordinal.UnknownVersion:
@@ -137,7 +142,7 @@ func (c *cluster) excuseUnowned(b int, since time.Duration) world.Limit {
 					return takerFails
 				}
 			}
-			if own := s.Record.Member(b); own != nil && own.State == ordinal.Silent && c.lacksAPod(s.Record) && !c.isDue(b, since, false) {
+			if own := s.Record.Member(b); own != nil && own.State == ordinal.Silent && c.lacksAPod(s.Record, since) && !c.isDue(b, since, false) {
 				return killedAtScaleDown
 			}
 		}
@@ -148,10 +153,13 @@ func (c *cluster) excuseUnowned(b int, since time.Duration) world.Limit {
 	return ""
 }
 
-// lacksAPod reports whether any pod that the StatefulSet wants is not a running member of a record.
-func (c *cluster) lacksAPod(r *ordinal.Record) bool {
+// lacksAPod reports whether any pod that the StatefulSet wants is not a running member of a record, or has not been up and writing since some time.
+func (c *cluster) lacksAPod(r *ordinal.Record, since time.Duration) bool {
 	for n := c.set.want.Start; n < c.set.want.End; n++ {
 		if member := r.Member(n); member == nil || member.State != ordinal.Running {
+			return true
+		}
+		if !slices.ContainsFunc(c.processes, func(p *process) bool { return p.pod.ordinal == n && max(p.StartedAt, p.UnableUntil()) <= since }) {
 			return true
 		}
 	}

@@ -21,15 +21,16 @@ const (
 	stockUncounted  world.Limit = "Stock pod scaled away"
 	stockHidden     world.Limit = "Stock pod hidden from inference"
 	stockFailover   world.Limit = "Stock pod beside failover"
+	countTooLow     world.Limit = "Count declared too low"
 
 	unknownVersion world.Limit = "Record of a later version"
 	failedHolder   world.Limit = "Holder fails"
 	lostLoan       world.Limit = "Record lost with a loan"
 	stuckShutdown  world.Limit = "Stuck reconcile at shutdown"
+	stuckRename    world.Limit = "Stuck reconcile while the buckets change"
 	panickingKey   world.Limit = "Key that panics"
 
 	lostRestartsWaits world.Limit = "Record lost"
-	lateJoiner        world.Limit = "Pod joins after running without a claim"
 	takerFails        world.Limit = "Holder or taker fails"
 	killedAtScaleDown world.Limit = "Pod killed at a scale-down"
 )
@@ -44,6 +45,9 @@ func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 		return c.excuseStock(t, other)
 	case other.stock():
 		return ""
+	case t.pod.terminating && t.hold.Phase == world.Draining && t.triedAt < t.ThawedAt():
+		// It has thawed with a reconcile running, and got SIGTERM before it could learn that its bucket had gone.
+		return world.OutlivedClaim
 	case t.lease != other.lease:
 		return twoRecords
 	case !t.unawareOf(other):
@@ -86,6 +90,8 @@ func (c *cluster) excuseStock(stock, other tenure) world.Limit {
 		return stockScaledUp
 	case !other.counted && other.pod.template.declared <= stock.pod.ordinal && c.hiddenFromInference(stock, other):
 		return stockHidden
+	case !other.counted && other.pod.template.declared > 0 && other.pod.template.declared <= stock.pod.ordinal:
+		return countTooLow
 	}
 	return ""
 }

@@ -34,11 +34,21 @@ func (c *cluster) faults() []world.Fault {
 			p.pod.crashes = 3
 			p.kill()
 		}),
+		of("crash whenever it has work", func(p *process, length time.Duration) { p.pod.sickUntil = c.Now + 2*length }),
+		of("no work until the pod is deleted", func(p *process, length time.Duration) {
+			p.hang()
+			c.After(2*length, func() { c.remove(p.pod) })
+		}),
+		of("429 for four requests in five", func(_ *process, length time.Duration) { c.overload(length) }),
 		of("long freeze", func(p *process, length time.Duration) { p.Freeze(absenceGrace + length/2) }),
 		// During a rollout it comes back on the new template, out of order.
 		of("pod evicted", func(p *process, _ time.Duration) { c.remove(p.pod) }),
 		of("brief 403", func(*process, time.Duration) { c.restartServer(c.Between(0, retryPeriod)) }),
 		ofLease("Lease deleted", func(l *lease, _ time.Duration) { c.lose(l, ordinal.Missing) }),
+		ofLease("Lease deleted, and a quota refuses another", func(l *lease, length time.Duration) {
+			c.lose(l, ordinal.Missing)
+			c.RefuseWrites(world.Forbidden, length)
+		}),
 		ofLease("Lease corrupted", func(l *lease, _ time.Duration) { c.lose(l, ordinal.Corrupt) }),
 		ofLease("Lease restored", func(l *lease, _ time.Duration) { c.restore(l, l.states[c.IntN(len(l.states))].Record) }),
 		ofLease("Lease edited by another client", func(l *lease, length time.Duration) {
@@ -58,6 +68,21 @@ func (c *cluster) faults() []world.Fault {
 
 func (c *cluster) process(of *world.Process) *process {
 	return c.processes[slices.IndexFunc(c.processes, func(p *process) bool { return p.Process == of })]
+}
+
+// hang gives the process a reconcile that never returns, in the last bucket that it runs.
+func (p *process) hang() {
+	for _, hold := range slices.Backward(p.buckets) {
+		if hold.Phase == world.Active {
+			hold.Prolong(time.Hour, false)
+		}
+	}
+}
+
+// overload has the API server turn most requests away, and be slow with the rest.
+func (c *cluster) overload(length time.Duration) {
+	c.busyUntil = max(c.busyUntil, c.Now+length)
+	c.SlowWrites(c.Latency(), length)
 }
 
 // restartServer forbids everything for a moment, as an API server does until it has read its RBAC rules.

@@ -135,6 +135,15 @@ var limits = []struct {
 		c.Run(2 * absenceGrace)
 		c.rollOut(stock(2))
 	}},
+	{countTooLow, "a lower pod is patched first", func(c *cluster) {
+		stale := stock(2)
+		stale.declared = 1
+		c.running(2, stale)
+		stale.stock = false
+		c.updateBelow(1, stale)
+		c.Run(leaseDuration / 2)
+		c.rollOut(stale)
+	}},
 	{stockFailover, "it looks dead", func(c *cluster) {
 		c.running(2, stock(2))
 		failover := patched(2)
@@ -167,24 +176,27 @@ var limits = []struct {
 		c.Run(2 * leaseDuration)
 		c.requireServed(1)
 	}},
-	{lostLoan, "so too if reads are forbidden", func(c *cluster) {
-		c.running(1, patched(1))
-		copied := *c.leases[0].Record
-		c.pod(0).kill()
-		c.Run(leaseDuration)
-		copied.Serial = c.leases[0].Record.Serial + 1
-		c.restore(&c.leases[0], &copied)
-		c.Run(time.Second)
-		c.Forbid(4 * leaseDuration)
-		c.Run(2 * leaseDuration)
-		c.requireServed(1)
-	}},
-	{stuckShutdown, "the bucket waits for SIGKILL", func(c *cluster) {
-		c.running(1, patched(2))
-		c.pod(0).loan().Prolong(time.Hour, false)
+	{stuckShutdown, "a change of the buckets waits for SIGKILL", func(c *cluster) {
+		c.set.readable = true
+		c.running(3, patched(3))
+		c.updateFrom(1, patched(2))
+		c.awaitSteady()
+		c.Run(retryPeriod)
+		c.pod(2).buckets[2].Prolong(time.Hour, false)
+		c.rollOut(patched(2))
+		c.awaitSteady()
 		c.scale(2)
+	}},
+	{stuckRename, "a pod that only the old names need is frozen", func(c *cluster) {
+		c.set.readable = true
+		c.running(3, patched(3))
+		c.updateFrom(1, patched(2))
+		c.awaitSteady()
+		c.Run(retryPeriod)
+		c.pod(1).buckets[1].Prolong(4*leaseDuration, false)
+		c.rollOut(patched(2))
 		c.Run(leaseDuration)
-		c.remove(c.set.pod(0))
+		c.pod(2).Freeze(4 * leaseDuration)
 	}},
 	{unknownVersion, "a starting pod runs nothing", func(c *cluster) {
 		c.running(2, patched(2))
@@ -199,13 +211,6 @@ var limits = []struct {
 		c.scale(2)
 		c.Run(absenceGrace - retryPeriod)
 		c.lose(&c.leases[0], ordinal.Missing)
-	}},
-	{lateJoiner, "its first write makes the loans wait again", func(c *cluster) {
-		c.install(1, patched(4))
-		c.awaitSteady()
-		c.scaleAtOnce()
-		c.pod(1).LoseWrites(leaseDuration - retryPeriod)
-		c.Run(2 * leaseDuration)
 	}},
 	{takerFails, "it dies just before it would have claimed the bucket", func(c *cluster) {
 		failover := patched(3)

@@ -91,6 +91,23 @@ func (c *cluster) stockServes() (buckets int) {
 	return buckets
 }
 
+// heldUpRecord returns a record whose old names a stuck reconcile keeps in force, or nil.
+func (c *cluster) heldUpRecord() *ordinal.Record {
+	for _, p := range c.processes {
+		if record := p.lease.Record; record != nil && record.Names != p.pod.template.names() && slices.ContainsFunc(p.buckets, (*world.Hold).IsStuck) {
+			return record
+		}
+	}
+	return nil
+}
+
+// waitsForAPod reports whether a record keeps some bucket for a pod that is down.
+func waitsForAPod(r *ordinal.Record) bool {
+	return slices.ContainsFunc(r.Survey(r.Plan()), func(f ordinal.Finding) bool {
+		return f.Cause == ordinal.NoMember || f.Cause == ordinal.Departed || f.Cause == ordinal.AwaitingGrace
+	})
+}
+
 // excuseStop returns the limit that lets a pod's home go without an owner now, or "".
 func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 	// An obstacle excuses a lease duration, and the requests with which a pod that cannot write makes sure of that.
@@ -121,6 +138,10 @@ func (c *cluster) excuseStop(p *process, lease time.Duration) world.Limit {
 		return lostLoan
 	case renaming && slices.ContainsFunc(recent, func(s state) bool { return s.Record != nil && s.Record.Settling >= ordinal.Duration(leaseDuration) }):
 		return lostLoan
+	}
+
+	if renaming && c.heldUpAt > 0 && c.Now < c.heldUpAt+2*retryPeriod {
+		return stuckRename
 	}
 
 	// Old names stay in force while anyone has written under them of late.

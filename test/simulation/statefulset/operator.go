@@ -11,7 +11,7 @@ import (
 
 // The operator follows the manual. While stock pods may run, it does not scale up,
 // change the names, turn on failover or run more replicas than buckets; and it
-// rolls back only a fleet that is at rest.
+// rolls back only a fleet that is at rest, with a declared count that is true.
 
 const maxReplicas = 6
 
@@ -48,6 +48,10 @@ func (c *cluster) installAny(stock float64) {
 	if !t.failover && c.Chance(0.05) {
 		c.Note("Leases forbidden from the start")
 		c.Forbid(c.Between(0, 3*leaseDuration))
+	}
+	if c.Chance(0.05) {
+		c.Note("a quota refuses the Lease from the start")
+		c.RefuseWrites(world.Forbidden, c.Between(0, 3*leaseDuration))
 	}
 	c.install(replicas, t)
 }
@@ -116,7 +120,9 @@ func (c *cluster) rollBack() {
 	if c.Await(2*leaseDuration, func() bool { return c.set.steady() && c.unrest() == "" && c.homesAtHome() }) {
 		c.Note("roll back")
 		stock := c.set.updated
-		stock.stock = true
+		if stock.stock = true; stock.declared > 0 {
+			stock.declared = c.set.want.End
+		}
 		c.rollOut(stock)
 	}
 }
@@ -160,6 +166,9 @@ func (c *cluster) settle() {
 	c.Calm = true
 	c.Log("* faults stop")
 	s := &c.set
+	for _, p := range s.pods {
+		p.sickUntil = 0
+	}
 	if s.want.Len() == 0 {
 		s.want.End++
 	}

@@ -29,6 +29,10 @@ type process struct {
 	watchedAt time.Duration
 	// stoppedAt is when its home ceased to have the owner that stock would give it, or Never.
 	stoppedAt time.Duration
+	// turnedAway counts the requests in a row that a busy server has refused.
+	turnedAway int
+	// doomed: it is about to crash.
+	doomed bool
 	history
 }
 
@@ -57,7 +61,7 @@ func (c *cluster) start(pod *pod) {
 	}
 
 	config := ordinal.Config{
-		Pod: "pod-" + strconv.Itoa(pod.ordinal), Ordinal: pod.ordinal, Nonce: p.nonce, Seed: c.Uint64(),
+		Pod: "pod-" + strconv.Itoa(pod.ordinal), Ordinal: pod.ordinal, Nonce: p.nonce, Release: "1", Seed: c.Uint64(),
 		Timings: t.timings(), AbsenceGrace: absenceGrace, Wants: t.names(), Declared: t.declared, Failover: t.failover, Misconfigured: t.misconfigured,
 	}
 	p.engine = ordinal.New(config)
@@ -119,6 +123,11 @@ func (p *process) step(event machine.Event) {
 	c.Steps++
 	out := p.engine.Step(p.Clock(), event)
 	if names := p.engine.Names(); names != p.names {
+		// The step that ends the last drain may also switch the names.
+		drained, _ := event.(ordinal.Drained)
+		for _, b := range drained.Units {
+			p.buckets[b].Shift(world.Idle)
+		}
 		p.rename(names)
 	}
 	for b, hold := range p.buckets {
@@ -136,7 +145,18 @@ func (p *process) step(event machine.Event) {
 	p.WakeAt(out.WakeAt, p.tick)
 	if c.poisoned != nil && slices.ContainsFunc(p.buckets, func(h *world.Hold) bool { return h.Serving() && c.poisoned(h.Index) }) {
 		p.panics()
+	} else if c.Now < p.pod.sickUntil && !p.doomed && len(out.Active) > 0 {
+		p.doomed = true
+		p.After(retryPeriod/2, p.crash)
 	}
+}
+
+// crash ends a sick pod's process. The kubelet restarts it at once the first time, and then waits longer each time.
+func (p *process) crash() {
+	pod := p.pod
+	pod.downUntil = max(pod.downUntil, p.cluster.Now+pod.backOff)
+	pod.backOff = min(max(2*pod.backOff, retryPeriod), 5*leaseDuration)
+	p.exit()
 }
 
 func (p *process) rename(names ordinal.Names) {

@@ -1,6 +1,7 @@
 package statefulset
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -99,6 +100,146 @@ func TestPromises(t *testing.T) {
 			c.pod(1).SetClockRate(0.8)
 			c.pod(1).Cut(2 * leaseDuration)
 		},
+		"a pod that changed the buckets comes back as stock": func(c *cluster) {
+			c.running(3, patched(3))
+			c.updateFrom(1, patched(4))
+			c.awaitSteady()
+			c.set.pending = map[int]time.Duration{2: leaseDuration}
+			c.remove(c.set.pod(0))
+			c.remove(c.set.pod(2))
+			c.set.parallel, c.set.current, c.set.updated, c.set.partition = true, patched(4), stock(4), 2
+			c.set.pod(1).template = patched(4)
+			c.edited()
+			c.Run(2 * leaseDuration)
+			c.rollOut(patched(4))
+		},
+		"a missing pod joins before the status counts it, while a surplus pod is cut off": func(c *cluster) {
+			c.set.readable = true
+			c.running(3, patched(3))
+			c.set.refusedUntil = c.Now + 2*leaseDuration
+			c.remove(c.set.pod(0))
+			c.Run(retryPeriod)
+			c.pod(2).Cut(2 * leaseDuration)
+			c.scale(2)
+			c.Run(leaseDuration + retryPeriod)
+			lower := &pod{template: c.set.updated}
+			c.set.pods = slices.Insert(c.set.pods, 0, lower)
+			c.start(lower)
+			c.After(retryPeriod, c.resync)
+		},
+		"a frozen pod learns late that its own bucket is lent, and may not read": func(c *cluster) {
+			c.running(1, patched(2))
+			c.pod(0).loan().Prolong(2*leaseDuration, true)
+			c.scaleAtOnce()
+			c.Run(retryPeriod / 2)
+			c.pod(1).Freeze(4 * leaseDuration)
+			c.Run(retryPeriod)
+			c.Forbid(6 * leaseDuration)
+		},
+		"a copy that looks newer names the pod's last process, and reads are forbidden": func(c *cluster) {
+			c.running(1, patched(1))
+			copied := *c.leases[0].Record
+			c.pod(0).kill()
+			c.Run(leaseDuration)
+			copied.Serial = c.leases[0].Record.Serial + 1
+			c.restore(&c.leases[0], &copied)
+			c.Run(time.Second)
+			c.Forbid(4 * leaseDuration)
+			c.Run(2 * leaseDuration)
+			c.requireServed(1)
+		},
+		"a pod that could not write since the record was lost remembers entries that have been removed": func(c *cluster) {
+			c.running(3, patched(3))
+			c.scale(2)
+			c.Run(retryPeriod)
+			// It can borrow nothing, so its return moves no bucket.
+			c.pod(0).engine.Misconfigured = true
+			c.pod(0).LoseWrites(2 * absenceGrace)
+			c.lose(&c.leases[0], ordinal.Missing)
+			c.Run(absenceGrace + retryPeriod)
+			c.requireLoansServed()
+			c.requireNoMove(2 * absenceGrace)
+		},
+		"a scale-up leaves its pods pending": func(c *cluster) {
+			c.set.readable, c.set.parallel = true, true
+			c.running(2, patched(8))
+			c.set.pending = map[int]time.Duration{2: 2 * absenceGrace, 3: 5 * absenceGrace}
+			c.scale(4)
+			c.requireNoMove(2 * absenceGrace)
+			c.Run(leaseDuration)
+			c.requireServed(8)
+			c.pod(0).kill()
+			c.Run(2 * absenceGrace)
+			c.requireServed(8)
+		},
+		"a pod that a scale-up left pending is rolled back to stock": func(c *cluster) {
+			c.set.readable = true
+			c.running(1, patched(2))
+			c.set.pending = map[int]time.Duration{1: 2 * leaseDuration}
+			c.scale(2)
+			c.Run(leaseDuration)
+			c.updateFrom(1, stock(2))
+			c.remove(c.set.pod(1))
+		},
+		"a pod loses every write while the others start": func(c *cluster) {
+			c.set.readable, c.set.parallel = true, true
+			c.install(3, patched(8))
+			c.awaitSteady()
+			c.scaleAtOnce()
+			c.pod(3).LoseWrites(2 * retryPeriod)
+			c.Run(4 * retryPeriod)
+			c.requireServed(8)
+		},
+		"four requests in five get 429": func(c *cluster) {
+			c.running(3, patched(8))
+			c.overload(20 * retryPeriod)
+			c.requireNoMove(25 * retryPeriod)
+		},
+		"a quota refuses the Lease": func(c *cluster) {
+			c.RefuseWrites(world.Forbidden, 2*absenceGrace)
+			c.install(2, patched(2))
+			c.awaitSteady()
+			c.Run(retryPeriod / 4)
+			c.requireServed(2)
+			c.requireNoMove(3 * absenceGrace)
+		},
+		"a pod gets 403 for a moment as it starts": func(c *cluster) {
+			c.running(2, patched(8))
+			c.set.pending = map[int]time.Duration{1: retryPeriod}
+			c.remove(c.set.pod(1))
+			c.Run(retryPeriod)
+			c.restartServer(time.Second + retryPeriod/4)
+			c.Run(4 * retryPeriod)
+			c.requireServed(8)
+			c.requireNoMove(2 * leaseDuration)
+		},
+		"a pod crashes whenever it has work": func(c *cluster) {
+			c.running(3, patched(8))
+			sick := c.set.pod(1)
+			sick.sickUntil = c.Now + 20*leaseDuration
+			c.Run(leaseDuration)
+			for c.Now < sick.sickUntil {
+				c.requireLoansServed()
+				c.Run(retryPeriod / 4)
+			}
+		},
+		"a pod that does no work is deleted": func(c *cluster) {
+			c.running(2, patched(4))
+			c.pod(1).loan().Prolong(time.Hour, true)
+			c.set.pending = map[int]time.Duration{1: leaseDuration}
+			c.remove(c.set.pod(1))
+			c.Run(retryPeriod + retryPeriod/4)
+			c.requireLoansServed()
+		},
+		"a key of a loan is slow every time": func(c *cluster) {
+			c.running(1, patched(2))
+			c.pod(0).loan().SlowKey(3*retryPeriod, 2*absenceGrace)
+			c.scale(2)
+			c.Run(5 * retryPeriod)
+			if !c.pod(1).buckets[1].Serving() {
+				c.Fail("stopped: the loan has not moved")
+			}
+		},
 	}
 	for _, why := range []world.Refusal{world.Failed, world.Conflict, world.Forbidden, world.Invalid, world.Throttled} {
 		promises["every write gets "+why.String()+" from the start"] = func(c *cluster) {
@@ -125,4 +266,16 @@ func TestDeadFleetHoldsUpTheNextForALeaseDuration(t *testing.T) {
 		c.Run(leaseDuration + time.Second)
 		c.requireServed(2)
 	}), failedHolder)
+}
+
+// The pod that is cut off runs its bucket under other names than the copy's, but is never taken to be gone.
+func TestCopyWithOldNamesLendsNoSilentPodsBucket(t *testing.T) {
+	seeds.Scenario(t, story(func(c *cluster) {
+		c.running(2, patched(3))
+		old := c.leases[0].Record
+		c.rollOut(patched(2))
+		c.comeToRest()
+		c.pod(1).Cut(2 * leaseDuration)
+		c.restore(&c.leases[0], old)
+	}), cutOffInRename, lostLoan)
 }

@@ -77,6 +77,15 @@ func (c *cluster) requireServed(buckets int) {
 	}
 }
 
+// requireLoansServed requires an owner for each bucket that has no pod.
+func (c *cluster) requireLoansServed() {
+	for b := c.set.want.End; b < c.set.updated.buckets; b++ {
+		if !slices.ContainsFunc(c.processes, func(p *process) bool { return b < len(p.buckets) && p.buckets[b].Serving() }) {
+			c.Fail(fmt.Sprintf("stopped: nobody serves the loan of bucket %d", b))
+		}
+	}
+}
+
 // requireNoMove lets time pass, in which no bucket may change hands.
 func (c *cluster) requireNoMove(length time.Duration) {
 	before := c.LastChange

@@ -11,10 +11,10 @@ import (
 // The faults are far harsher than any cluster's, so these say nothing of how often a limit
 // is met. They keep a change from hiding behind one. The operator provokes no other.
 var ceilings = seeds.Ceilings{
-	world.OutlivedClaim: 90, pastGrace: 75, cutOffInRename: 165, unclaimedHome: 270, lostWhileCutOff: 45, lostAtStart: 15,
+	world.OutlivedClaim: 340, pastGrace: 75, cutOffInRename: 165, unclaimedHome: 270, lostWhileCutOff: 115, lostAtStart: 15,
 	stockOtherNames: 5, stockUncounted: 5, stockHidden: 15,
-	failedHolder: 110, lostLoan: 130, stuckShutdown: 30, unknownVersion: 175,
-	lostRestartsWaits: 200, lateJoiner: 10, takerFails: 95, killedAtScaleDown: 5,
+	failedHolder: 110, lostLoan: 130, stuckShutdown: 15, stuckRename: 10, unknownVersion: 175,
+	lostRestartsWaits: 200, takerFails: 95, killedAtScaleDown: 5,
 }
 
 func play(w *world.World) {

@@ -2,6 +2,7 @@ package statefulset
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +42,8 @@ func (c *cluster) store(l *lease, content ordinal.Content, record *ordinal.Recor
 	c.revision++
 	l.Snapshot = ordinal.Snapshot{Content: content, Record: record}
 	if content != ordinal.Missing {
-		l.ResourceVersion = strconv.Itoa(c.revision)
+		// Kubernetes promises only that versions differ, so these are no numbers and are in no order.
+		l.ResourceVersion = "v" + strconv.FormatUint(uint64(bits.Reverse32(uint32(c.revision))), 36)
 	}
 	l.states = append(l.states, state{Snapshot: l.Snapshot, at: c.Now, lost: lost})
 	for _, p := range c.processes {
@@ -59,6 +61,13 @@ func (p *process) send(request ordinal.Request) {
 		if record, err = throughCodec(record); err != nil {
 			c.Fail(p.Name + " writes a bad record: " + err.Error())
 		}
+	}
+	if p.isTurnedAway() {
+		p.After(c.Latency(), func() {
+			p.triedAt = sentAt
+			p.step(ordinal.Answered{Outcome: machine.Throttled, RetryAfter: retryPeriod / 10})
+		})
+		return
 	}
 	p.Call(record != nil, request.Timeout, func() func() {
 		answer, index := p.serve(request.Lease.ResourceVersion, record), len(p.lease.states)-1
@@ -78,6 +87,17 @@ func (p *process) send(request ordinal.Request) {
 		c.Note("freeze with a write in flight")
 		p.Freeze(c.Between(0, 2*leaseDuration))
 	}
+}
+
+// isTurnedAway reports whether a busy server answers the next request with 429, as it does four in five.
+// No pacing that obeys Retry-After can outlast every run of bad luck, so a run has at most 20.
+func (p *process) isTurnedAway() bool {
+	if c := p.cluster; c.Now < c.busyUntil && !p.CutOff() && p.turnedAway < 20 && c.Chance(0.8) {
+		p.turnedAway++
+		return true
+	}
+	p.turnedAway = 0
+	return false
 }
 
 // throughCodec returns a record as others will read it. JSON would take most of a
