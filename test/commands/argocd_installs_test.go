@@ -109,7 +109,7 @@ func TestEnableLetsArgoCDDeleteLeases(t *testing.T) {
 	s := launch(t, rig.Workload{Buckets: 1, Replicas: 1, LeaseMode: true, Edit: func(set *appsv1.StatefulSet) {
 		set.Spec.Template.Spec.Containers[0].Args = []string{argoProgram}
 	}})
-	s.expectNone(s.everyshard("enable ctl").Expect(t, 0), "do not use these permissions")
+	s.expectNone(s.everyshard("enable ctl").Expect(t, 0), "not in Knative's StatefulSet mode")
 	s.eventually(func() clitest.Outcome {
 		return s.kubectl("", "auth can-i delete leases --as system:serviceaccount:"+s.Namespace+":ctl")
 	}, 0, "yes")

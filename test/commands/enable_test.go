@@ -253,7 +253,8 @@ func TestEnableRefusals(t *testing.T) {
 	s.everyshard("enable ctl --declare-count -c nope").Expect(t, 1, `no container "nope"`, "controller")
 	s.everyshard("enable ctl -c controller").Expect(t, 1, "--declare-count")
 	s.everyshard("enable nope").Expect(t, 1, `"nope" not found`)
-	s.everyshard("enable deploy/ctl").Expect(t, 1, "not the name of a StatefulSet")
+	s.everyshard("enable deploy/ctl").Expect(t, 1, `deployments.apps "ctl" not found`)
+	s.everyshard("enable pod/ctl").Expect(t, 1, "not the name of a StatefulSet or a Deployment")
 	s.as("nobody", nil).everyshard("enable ctl").Expect(t, 1, `cannot get resource "statefulsets"`)
 
 	t.Log("a missing permission for the last write takes back the earlier ones")

@@ -15,10 +15,11 @@ import (
 // Command returns everyshard disable.
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "disable STATEFULSET",
+		Use:   "disable [KIND/]NAME",
 		Short: "Take back what enable did",
 		Long: `Restore the variables that enable set, and delete its Role and RoleBinding.
-Nothing else is touched, and the pods keep their image.
+Nothing else is touched, and the pods keep their image. KIND is statefulset or
+deployment; a plain NAME means each of them that was enabled.
 
 Pods with failover on reconcile nothing without RBAC permission for Leases. If
 enable granted that, its Role is deleted only after the pods have restarted.`,
@@ -26,10 +27,10 @@ enable granted that, its Role is deleted only after the pods have restarted.`,
 
   # Before a rollback to an unpatched image, turn off failover alone
   everyshard disable tekton-pipelines-controller -n tekton-pipelines --failover`,
-		Args: kube.OneStatefulSet,
+		Args: kube.OneWorkload,
 	}
 	flags := kube.AddFlags(cmd)
-	cmd.ValidArgsFunction = flags.CompleteWorkload(workload.StatefulSet)
+	cmd.ValidArgsFunction = flags.CompleteWorkload(workload.StatefulSet, workload.Deployment)
 	options := setup.DisableOptions{Progress: func(message string) { cmd.PrintErrln(message) }}
 	cmd.Flags().BoolVar(&options.DeclareCount, "declare-count", false, "take back only the variable with the replica count")
 	cmd.Flags().BoolVar(&options.Failover, "failover", false, "take back only EVERYSHARD_FAILOVER")
@@ -37,11 +38,11 @@ enable granted that, its Role is deleted only after the pods have restarted.`,
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", 10*time.Minute, "how long to wait for pods to restart without failover")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conn, name, err := flags.ConnectTo(args[0])
+		conn, ref, err := setup.Connect(flags, args[0])
 		if err != nil {
 			return err
 		}
-		result, err := setup.Disable(cmd.Context(), conn.Client, name, options)
+		result, err := setup.Disable(cmd.Context(), conn.Client, ref, options)
 		if err != nil {
 			return conn.Explain(err)
 		}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -54,19 +53,6 @@ func AddOfflineFlags(cmd *cobra.Command) *Flags {
 	return f
 }
 
-// ConnectTo connects, and names the StatefulSet that arg stands for.
-func (f *Flags) ConnectTo(arg string) (*Connection, types.NamespacedName, error) {
-	kind, name, err := WorkloadName(arg)
-	if err != nil || kind == workload.Deployment {
-		return nil, types.NamespacedName{}, fmt.Errorf("%q is not the name of a StatefulSet: give NAME or statefulset/NAME, and the namespace with -n", arg)
-	}
-	conn, err := f.Connect()
-	if err != nil {
-		return nil, types.NamespacedName{}, err
-	}
-	return conn, types.NamespacedName{Namespace: conn.Namespace, Name: name}, nil
-}
-
 // WriteManifests prints objects for kubectl apply: as YAML unless JSON was asked for.
 func (f *Flags) WriteManifests(cmd *cobra.Command, manifests Manifests) error {
 	if f.Format == output.JSON {
@@ -76,10 +62,10 @@ func (f *Flags) WriteManifests(cmd *cobra.Command, manifests Manifests) error {
 	return err
 }
 
-// OneStatefulSet checks the arguments of a command that takes exactly one StatefulSet.
-func OneStatefulSet(cmd *cobra.Command, args []string) error {
+// OneWorkload checks the arguments of a command that takes exactly one workload.
+func OneWorkload(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return fmt.Errorf("name one StatefulSet, not %d; see '%s --help'", len(args), cmd.CommandPath())
+		return fmt.Errorf("name one StatefulSet or Deployment, not %d; see '%s --help'", len(args), cmd.CommandPath())
 	}
 	return nil
 }

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
@@ -32,42 +30,93 @@ type DisableOptions struct {
 }
 
 // Disable restores the variables that Enable set, then deletes the grant. The
-// StatefulSet may be gone already. Disable can be run again after any failure.
-func Disable(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, options DisableOptions) (*Result, error) {
-	everything := !options.DeclareCount && !options.Failover
+// workload may be gone already. Disable can be run again after any failure.
+func Disable(ctx context.Context, client kubernetes.Interface, ref Ref, options DisableOptions) (*Result, error) {
+	refs, err := enabledAs(ctx, client, ref, options)
+	if err != nil {
+		return nil, err
+	}
+	all := &Result{}
+	for _, ref := range refs {
+		result, err := disable(ctx, client, ref, options)
+		if err != nil {
+			return nil, err
+		}
+		all.Changes, all.Notes = append(all.Changes, result.Changes...), append(all.Notes, result.Notes...)
+	}
+	return all, nil
+}
+
+func (o DisableOptions) everything() bool { return !o.DeclareCount && !o.Failover }
+
+// enabledAs gives a plain name each kind that Enable has left its mark on, or else the kind that Enable
+// would choose. Its choice goes by the replicas, which may have changed since it ran.
+func enabledAs(ctx context.Context, client kubernetes.Interface, ref Ref, options DisableOptions) ([]Ref, error) {
+	if ref.Kind != workload.EitherKind {
+		return []Ref{ref}, nil
+	}
+	found, missing := find(ctx, client, ref)
+	if missing != nil && !apierrors.IsNotFound(missing) {
+		return nil, missing
+	}
+	var refs []Ref
+	for _, kind := range []workload.Kind{workload.StatefulSet, workload.Deployment} {
+		marked := slices.ContainsFunc(found, func(t target) bool { return t.Kind == kind && metav1.HasAnnotation(*t.ObjectMeta, journalAnnotation) })
+		if !marked && options.everything() {
+			have, err := readGrant(ctx, client, ref.as(kind))
+			// An account may be allowed only the one Role that it needs.
+			if err != nil && !apierrors.IsForbidden(err) {
+				return nil, err
+			}
+			marked = have != grant{}
+		}
+		if marked {
+			refs = append(refs, ref.as(kind))
+		}
+	}
+	switch {
+	case len(refs) > 0:
+		return refs, nil
+	case missing != nil:
+		return nil, missing
+	}
+	return []Ref{refOf(found[0].Workload)}, nil
+}
+
+func disable(ctx context.Context, client kubernetes.Interface, ref Ref, options DisableOptions) (*Result, error) {
 	var variables []string
-	if options.DeclareCount || everything {
+	if options.DeclareCount || options.everything() {
 		variables = append(variables, compat.EnvReplicaCount, compat.ArgoReplicasVariable)
 	}
-	if options.Failover || everything {
+	if options.Failover || options.everything() {
 		variables = append(variables, compat.EnvFailover)
 	}
 	var have grant
-	if everything {
+	if options.everything() {
 		var err error
-		if have, err = readGrant(ctx, client, name.Namespace, name.Name); err != nil {
+		if have, err = readGrant(ctx, client, ref); err != nil {
 			return nil, err
 		}
 	}
 
 	result := &Result{}
-	var restored *appsv1.StatefulSet
+	var restored *workload.Workload
 	err := untilNoConflict(func() error {
-		set, err := client.AppsV1().StatefulSets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+		t, err := get(ctx, client, ref)
 		if apierrors.IsNotFound(err) && have != (grant{}) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if restored, err = withoutVariables(set, variables); err != nil {
+		if restored, err = withoutVariables(t.Workload, variables); err != nil {
 			return err
 		}
-		if have.givesLeases() && len(withFailover(&restored.Spec.Template.Spec)) > 0 {
-			return fmt.Errorf("StatefulSet %s sets %s, which enable did not add, and with it pods that may not use Leases reconcile nothing: remove the variable first",
-				name.Name, compat.EnvFailover)
+		if have.givesLeases() && !inLeaseMode(restored) && len(withFailover(&restored.Template.Spec)) > 0 {
+			return fmt.Errorf("%s %s sets %s, which enable did not add, and with it pods that may not use Leases reconcile nothing: remove the variable first",
+				ref.Kind, ref.Name, compat.EnvFailover)
 		}
-		steps := []step{patchStep(client, set, restored)}
-		*result = Result{Changes: changes(steps), Notes: disableNotes(set, restored, variables)}
+		steps := []step{patchStep(client, t.Workload, restored)}
+		*result = Result{Changes: changes(steps), Notes: disableNotes(t, restored, variables)}
 		if options.DryRun {
 			return nil
 		}
@@ -79,21 +128,20 @@ func Disable(ctx context.Context, client kubernetes.Interface, name types.Namesp
 
 	var steps []step
 	if have.binding != nil {
-		steps = append(steps, deleteStep(client.RbacV1().RoleBindings(name.Namespace), "RoleBinding", have.binding))
+		steps = append(steps, deleteStep(client.RbacV1().RoleBindings(ref.Namespace), "RoleBinding", have.binding))
 	}
 	if have.role != nil {
-		steps = append(steps, deleteStep(client.RbacV1().Roles(name.Namespace), "Role", have.role))
+		steps = append(steps, deleteStep(client.RbacV1().Roles(ref.Namespace), "Role", have.role))
 	}
 	result.Changes = append(result.Changes, changes(steps)...)
-	if have.givesLeases() && restored != nil && argoContainer(&restored.Spec.Template.Spec, "") != nil {
-		result.Notes = append(result.Notes, "without RBAC permission for Leases a cluster that moves can have two owners for a moment, and the pods log errors until they are restarted")
-	} else if have.givesLeases() && restored != nil {
-		result.Notes = append(result.Notes, "without RBAC permission for Leases each pod reconciles only its own bucket, as an unpatched pod does: check with everyshard status that every bucket still has an owner")
+	losesLeases := have.givesLeases() && restored != nil
+	if losesLeases {
+		result.Notes = append(result.Notes, withoutLeasesNote(restored))
 	}
 	if options.DryRun {
 		return result, nil
 	}
-	if have.givesLeases() && restored != nil {
+	if losesLeases && !inLeaseMode(restored) {
 		if err := awaitFailoverOff(ctx, client, restored, options); err != nil {
 			return nil, err
 		}
@@ -101,11 +149,22 @@ func Disable(ctx context.Context, client kubernetes.Interface, name types.Namesp
 	return result, perform(ctx, steps)
 }
 
-func disableNotes(set, restored *appsv1.StatefulSet, variables []string) []string {
+func withoutLeasesNote(w *workload.Workload) string {
+	switch {
+	case w.RunsArgoCD():
+		return "without RBAC permission for Leases a cluster that moves can have two owners for a moment, and the pods log errors until they are restarted"
+	case inLeaseMode(w):
+		return "without RBAC permission to list and watch Leases, a running patched pod may not take over another's buckets: restart the pods " + restartCommand(w) +
+			". They then elect leaders as unpatched pods do, if a Role of yours lets them get, create and update Leases"
+	}
+	return "without RBAC permission for Leases each pod reconciles only its own bucket, as an unpatched pod does: check with everyshard status that every bucket still has an owner"
+}
+
+func disableNotes(t target, restored *workload.Workload, variables []string) []string {
 	var notes []string
-	before, after := &set.Spec.Template.Spec, &restored.Spec.Template.Spec
+	before, after := &t.Template.Spec, &restored.Template.Spec
 	if !equality.Semantic.DeepEqual(before, after) {
-		notes = append(notes, rolloutNote(set))
+		notes = append(notes, t.rolloutNote())
 	}
 	if !slices.Equal(withFailover(before), withFailover(after)) {
 		notes = append(notes, "let every pod restart without failover before you roll back to an unpatched image")
@@ -120,10 +179,10 @@ func disableNotes(set, restored *appsv1.StatefulSet, variables []string) []strin
 
 // awaitFailoverOff waits until no pod has failover on. Such a pod would stop
 // reconciling even its home if it lost the use of Leases.
-func awaitFailoverOff(ctx context.Context, client kubernetes.Interface, set *appsv1.StatefulSet, options DisableOptions) error {
+func awaitFailoverOff(ctx context.Context, client kubernetes.Interface, w *workload.Workload, options DisableOptions) error {
 	var waitingFor string
 	err := wait.PollUntilContextTimeout(ctx, time.Second, options.Timeout, true, func(context.Context) (bool, error) {
-		pods, err := read.Pods(ctx, client, workload.OfStatefulSet(set))
+		pods, err := read.Pods(ctx, client, w)
 		if err != nil {
 			return false, err
 		}
@@ -139,7 +198,7 @@ func awaitFailoverOff(ctx context.Context, client kubernetes.Interface, set *app
 	})
 	if wait.Interrupted(err) && waitingFor != "" {
 		return fmt.Errorf("the variables are taken back, but Role %s is kept because pod %s still has failover on: finish the rollout, then run disable again",
-			grantName(set.Name), waitingFor)
+			grantName(refOf(w)), waitingFor)
 	}
 	return err
 }

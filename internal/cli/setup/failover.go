@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -18,20 +17,24 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
-// requirePatched returns an error unless every pod of the StatefulSet is a patched member.
+// requirePatched returns an error unless every pod of the workload is a patched member.
+// A Deployment must be Argo CD's.
 // An entry may outlive its process, so it waits to see each member write, which takes up to a retry period.
-func requirePatched(ctx context.Context, client kubernetes.Interface, object *appsv1.StatefulSet, progress func(message string)) error {
-	set, sources := workload.OfStatefulSet(object), read.Sources(ctx, client)
+func requirePatched(ctx context.Context, client kubernetes.Interface, t target, progress func(message string)) error {
+	set, sources := t.Workload, read.Sources(ctx, client)
 	pods, err := read.Pods(ctx, client, set)
 	if err != nil {
 		return err
+	}
+	if t.Kind == workload.Deployment {
+		return requireFenced(ctx, client, t, pods, sources)
 	}
 	controllers, _, err := read.Knative(ctx, client, set, pods, sources, "")
 	switch {
 	case err != nil:
 		return err
 	case len(controllers) == 0 && set.RunsArgoCD():
-		return requireFenced(ctx, client, object, pods, sources)
+		return requireFenced(ctx, client, t, pods, sources)
 	case len(controllers) == 0:
 		return fmt.Errorf("no container sets %s, so the pods are neither Argo CD's nor in Knative's StatefulSet mode, which alone have failover", compat.EnvControllerOrdinal)
 	}
@@ -41,7 +44,7 @@ func requirePatched(ctx context.Context, client kubernetes.Interface, object *ap
 		} else if c.Template.Options.Disable {
 			return errDisabled
 		}
-		if err := requireMembers(object, set.Instances(pods, c.Name), "everyshard's Lease lacks", func(i int) bool {
+		if err := requireMembers(t, set.Instances(pods, c.Name), "everyshard's Lease lacks", func(i int) bool {
 			m := c.LiveMember(c.Pods[i])
 			return m != nil && m.State == ordinal.Running
 		}); err != nil {
@@ -58,7 +61,7 @@ func requirePatched(ctx context.Context, client kubernetes.Interface, object *ap
 }
 
 var (
-	errNoPods   = errors.New("the StatefulSet has no pod that could show its image to be patched: scale it up first")
+	errNoPods   = errors.New("the workload has no pod that could show its image to be patched: scale it up first")
 	errDisabled = fmt.Errorf("the pod template sets %s, so new pods act as unpatched ones: remove it first", compat.EnvDisable)
 )
 
@@ -82,10 +85,9 @@ func awaitWrites(ctx context.Context, client kubernetes.Interface, c *snapshot.C
 }
 
 // requireFenced needs no wait: a slot counts only if it was written after its pod's container started.
-func requireFenced(ctx context.Context, client kubernetes.Interface, object *appsv1.StatefulSet, pods []workload.Pod, sources workload.Sources) error {
-	set := workload.OfStatefulSet(object)
-	container := set.ArgoContainers()[0]
-	env, instances := sources.Env(set.FromTemplate(container, 0)), set.Instances(pods, container)
+func requireFenced(ctx context.Context, client kubernetes.Interface, t target, pods []workload.Pod, sources workload.Sources) error {
+	container := t.ArgoContainers()[0]
+	env, instances := sources.Env(t.FromTemplate(container, 0)), t.Instances(pods, container)
 	if disabled, _ := compat.ArgoDisabled(env.Get); disabled {
 		return errDisabled
 	} else if compat.ArgoShardIsSet(env.Get(compat.ArgoShardVariable)) {
@@ -93,19 +95,19 @@ func requireFenced(ctx context.Context, client kubernetes.Interface, object *app
 	} else if len(instances) == 0 {
 		return errNoPods
 	}
-	all, err := read.Leases(ctx, client, set.Namespace, metav1.ListOptions{})
+	all, err := read.Leases(ctx, client, t.Namespace, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	leases := snapshot.NewLeases(set.Namespace, all, time.Now())
+	leases := snapshot.NewLeases(t.Namespace, all, time.Now())
 	if _, err := snapshot.NewArgoPods(instances, sources); err != nil {
 		return err
 	}
-	return requireMembers(object, instances, "everyshard's Leases lack", func(i int) bool { return leases.FenceSlot(instances[i]) != nil })
+	return requireMembers(t, instances, "everyshard's Leases lack", func(i int) bool { return leases.FenceSlot(instances[i]) != nil })
 }
 
 // requireMembers refuses pods that are no members, and a template that may be on its way back to an unpatched image.
-func requireMembers(set *appsv1.StatefulSet, pods []workload.Instance, lack string, isMember func(i int) bool) error {
+func requireMembers(t target, pods []workload.Instance, lack string, isMember func(i int) bool) error {
 	var outside []string
 	for i, pod := range pods {
 		if !isMember(i) {
@@ -118,8 +120,7 @@ func requireMembers(set *appsv1.StatefulSet, pods []workload.Instance, lack stri
 	}
 	for _, pod := range pods {
 		// An admission webhook may rewrite a pod's image, so a differing one counts only in an older revision.
-		current := set.Status.ObservedGeneration == set.Generation && pod.Pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
-		if image := workload.Container(&set.Spec.Template.Spec, pod.Container.Name).Image; !current && pod.Container.Image != image {
+		if image := workload.Container(&t.Template.Spec, pod.Container.Name).Image; !t.isCurrent(pod.Pod) && pod.Container.Image != image {
 			return fmt.Errorf("pod %s does not run the template's image %q yet, which may be unpatched: finish the rollout first", pod.Name, image)
 		}
 	}

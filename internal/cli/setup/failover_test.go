@@ -53,7 +53,7 @@ func TestFailoverRequiresEveryArgoCDPodInTheFence(t *testing.T) {
 			t.Fatal(err)
 		}
 		edit(objects{set, pod, slot})
-		if err := requirePatched(t.Context(), fake.NewClientset(pod, slot), set, nil); !strings.Contains(fmt.Sprint(err), want) {
+		if err := requirePatched(t.Context(), fake.NewClientset(pod, slot), ofStatefulSet(set), nil); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

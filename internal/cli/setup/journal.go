@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +13,7 @@ import (
 	"github.com/everyshard/everyshard/podtemplate"
 )
 
-// journalAnnotation, on the StatefulSet and not its template, lists the
+// journalAnnotation, on the workload and not its template, lists the
 // variables that enable set, so that disable takes back those and no others.
 const journalAnnotation = "everyshard/variables"
 
@@ -25,40 +24,47 @@ type journalEntry struct {
 	Replaced *corev1.EnvVar `json:"replaced,omitempty"`
 }
 
-func readJournal(set *appsv1.StatefulSet) ([]journalEntry, error) {
+func readJournal(w *workload.Workload) ([]journalEntry, error) {
 	var journal []journalEntry
-	if text, ok := set.Annotations[journalAnnotation]; ok {
+	if text, ok := w.Annotations[journalAnnotation]; ok {
 		if err := json.Unmarshal([]byte(text), &journal); err != nil {
-			return nil, fmt.Errorf("annotation %s of StatefulSet %s is damaged (%w): remove it, and any variable that you no longer want", journalAnnotation, set.Name, err)
+			return nil, fmt.Errorf("annotation %s of %s %s is damaged (%w): remove it, and any variable that you no longer want", journalAnnotation, w.Kind, w.Name, err)
 		}
 	}
 	return journal, nil
 }
 
-func writeJournal(set *appsv1.StatefulSet, journal []journalEntry) error {
+func writeJournal(w *workload.Workload, journal []journalEntry) error {
 	if len(journal) == 0 {
-		delete(set.Annotations, journalAnnotation)
+		delete(w.Annotations, journalAnnotation)
 		return nil
 	}
 	text, err := json.Marshal(journal)
-	metav1.SetMetaDataAnnotation(&set.ObjectMeta, journalAnnotation, string(text))
+	metav1.SetMetaDataAnnotation(w.ObjectMeta, journalAnnotation, string(text))
 	return err
 }
 
-// withVariables returns a copy of set with the settings applied, and each change in its journal.
-func withVariables(set *appsv1.StatefulSet, settings podtemplate.Settings) (*appsv1.StatefulSet, error) {
-	template, err := podtemplate.Apply(&set.Spec.Template, settings)
+// editable returns a copy of w with metadata and a template of its own.
+func editable(w *workload.Workload) *workload.Workload {
+	edited := *w
+	edited.ObjectMeta, edited.Template = w.DeepCopy(), w.Template.DeepCopy()
+	return &edited
+}
+
+// withVariables returns a copy of w with the settings applied, and each change in its journal.
+func withVariables(w *workload.Workload, settings podtemplate.Settings) (*workload.Workload, error) {
+	template, err := podtemplate.Apply(w.Template, settings)
 	if err != nil {
 		return nil, fmt.Errorf("%w, with --container", err)
 	}
-	journal, err := readJournal(set)
+	journal, err := readJournal(w)
 	if err != nil {
 		return nil, err
 	}
-	edited := set.DeepCopy()
-	edited.Spec.Template = *template
+	edited := editable(w)
+	edited.Template = template
 	for i, container := range template.Spec.Containers {
-		before := set.Spec.Template.Spec.Containers[i].Env
+		before := w.Template.Spec.Containers[i].Env
 		for j, variable := range container.Env {
 			entry := journalEntry{Container: container.Name, Name: variable.Name}
 			if j < len(before) {
@@ -77,20 +83,20 @@ func withVariables(set *appsv1.StatefulSet, settings podtemplate.Settings) (*app
 	return edited, nil
 }
 
-// withoutVariables returns a copy of set in which the named variables are as they were before enable.
-func withoutVariables(set *appsv1.StatefulSet, names []string) (*appsv1.StatefulSet, error) {
-	journal, err := readJournal(set)
+// withoutVariables returns a copy of w in which the named variables are as they were before enable.
+func withoutVariables(w *workload.Workload, names []string) (*workload.Workload, error) {
+	journal, err := readJournal(w)
 	if err != nil {
 		return nil, err
 	}
-	edited := set.DeepCopy()
+	edited := editable(w)
 	var kept []journalEntry
 	for _, entry := range journal {
 		if !slices.Contains(names, entry.Name) {
 			kept = append(kept, entry)
 			continue
 		}
-		container := workload.Container(&edited.Spec.Template.Spec, entry.Container)
+		container := workload.Container(&edited.Template.Spec, entry.Container)
 		if container == nil {
 			continue
 		}

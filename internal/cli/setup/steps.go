@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
-	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/everyshard/everyshard/internal/cli/workload"
 )
 
 // Change is what happens to one object.
@@ -118,6 +119,9 @@ func deleteStep[T metav1.Object](client resource[T], kind string, object T) step
 
 // grantSteps brings the grant that exists to the one wanted, comparing only rules and subjects.
 func grantSteps(client kubernetes.Interface, have, want grant) []step {
+	if want.role == nil {
+		return nil
+	}
 	roles, bindings := client.RbacV1().Roles(want.role.Namespace), client.RbacV1().RoleBindings(want.role.Namespace)
 	steps := []step{createStep(roles, "Role", want.role), createStep(bindings, "RoleBinding", want.binding)}
 	if have.role != nil {
@@ -133,30 +137,40 @@ func grantSteps(client kubernetes.Interface, have, want grant) []step {
 	return steps
 }
 
-// patchStep writes the difference between a StatefulSet as read and an edited
+// patchStep writes the difference between a workload as read and an edited
 // copy of it. Fields that the server defaulted are equal in both, and fields
 // that this client does not know are in neither, so both kinds are left alone.
 // A strategic merge patch cannot address one of two variables with one name.
-func patchStep(client kubernetes.Interface, before, after *appsv1.StatefulSet) step {
-	s := step{Change: Change{Kind: "StatefulSet", Name: before.Name, Action: unchanged}}
+func patchStep(client kubernetes.Interface, before, after *workload.Workload) step {
+	s := step{Change: Change{Kind: string(before.Kind), Name: before.Name, Action: unchanged}}
 	if equality.Semantic.DeepEqual(before, after) {
 		return s
 	}
 	s.Action = configured
 	s.do = func(ctx context.Context) error {
-		from, fromErr := json.Marshal(before)
-		to, toErr := json.Marshal(after)
+		from, fromErr := marshalEditable(before)
+		to, toErr := marshalEditable(after)
 		operations, diffErr := jsonpatch.CreatePatch(from, to)
 		// The operations address list entries by position, so any other write must be a conflict.
 		operations = append(operations, jsonpatch.NewOperation("replace", "/metadata/resourceVersion", before.ResourceVersion))
-		patch, err := json.Marshal(operations)
+		text, err := json.Marshal(operations)
 		if err := errors.Join(fromErr, toErr, diffErr, err); err != nil {
 			return err
 		}
-		_, err = client.AppsV1().StatefulSets(before.Namespace).Patch(ctx, before.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: manager})
-		return err
+		return patch(ctx, client, refOf(before), text)
 	}
 	return s
+}
+
+// marshalEditable encodes the metadata and the template, at the paths that they have in either kind.
+func marshalEditable(w *workload.Workload) ([]byte, error) {
+	type spec struct {
+		Template *corev1.PodTemplateSpec `json:"template"`
+	}
+	return json.Marshal(struct {
+		Metadata *metav1.ObjectMeta `json:"metadata"`
+		Spec     spec               `json:"spec"`
+	}{w.ObjectMeta, spec{w.Template}})
 }
 
 // untilNoConflict repeats attempt for longer than the burst of status updates that a rollout makes.
