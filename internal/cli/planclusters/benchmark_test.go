@@ -59,6 +59,33 @@ func TestJSONTakesLittleMemory(t *testing.T) {
 	}
 }
 
+func TestALongYAMLListIsNeverWhollyInMemory(t *testing.T) {
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	text := must(yaml.JSONToYAML(largeList(100, 1000)))
+	before, count := live(), 0
+	for root, err := range documents(text) {
+		if err != nil || root.items == nil {
+			t.Fatal("the items were not cut out:", err)
+		}
+		for range root.items {
+			if count++; count%500 != 0 {
+				continue
+			}
+			if held := live() - before; held > len(text) {
+				t.Errorf("at item %d of a text of %d bytes, %d more are held", count, len(text), held)
+			}
+		}
+	}
+	if count != 1100 {
+		t.Errorf("got %d items", count)
+	}
+}
+
 func BenchmarkRead(b *testing.B) {
 	const apps = 10_000
 	list := largeList(1000, apps)

@@ -32,7 +32,8 @@ load of each shard. It warns of Secrets that register the same server, and of pi
 
 Give it what kubectl prints, or manifests: JSON or YAML files of up to %d MiB.
 It reads cluster Secrets, Applications and the ConfigMap argocd-cm, and passes over
-other objects. Credentials are never printed.`, MaxInput>>20),
+other objects. In a directory it also passes over, with a warning, templates and
+files that hold no object. Credentials are never printed.`, MaxInput>>20),
 		Example: `  kubectl get secrets,applications,configmaps -n argocd -o json | everyshard plan clusters -f - --replicas 3
 
   # What would a fourth replica move?

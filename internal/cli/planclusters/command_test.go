@@ -112,6 +112,68 @@ func TestPathsAreReadAsKubectlReadsThem(t *testing.T) {
 		clitest.Run(t.Context(), command+flags).Expect(t, 0, want)
 	}
 	clitest.Run(t.Context(), command+"empty").Expect(t, 1, "directory empty has no .json, .yaml or .yml file")
-	clitest.Run(t.Context(), command+"bad").Expect(t, 1, `bad/values.yaml: document 1: not a Kubernetes object`)
+	clitest.Run(t.Context(), command+"bad/values.yaml").Expect(t, 1, `bad/values.yaml: document 1: not a Kubernetes object`)
 	clitest.Run(t.Context(), command+"all/blank.yaml").Expect(t, 1, "all/blank.yaml is empty")
+}
+
+const planTree = "plan clusters --replicas 2 --algorithm rendezvous-url --no-in-cluster -R -f "
+
+func TestAGitOpsTree(t *testing.T) {
+	clitest.Run(t.Context(), planTree+"testdata/gitops-tree").Expect(t, 0, "0 2 2 0 1 2 2 0",
+		"warning: testdata/gitops-tree/overlay/more-replicas.yaml is passed over, in whole or in part: document 1: not a Kubernetes object",
+		"warning: testdata/gitops-tree/overlay/values.yaml is passed over")
+	clitest.Run(t.Context(), planTree+"testdata/gitops-tree/overlay/more-replicas.yaml").Expect(t, 1, "item 1: not a Kubernetes object")
+}
+
+func TestWhatADirectoryMayHold(t *testing.T) {
+	const (
+		label   = "metadata: {name: a, labels: {argocd.argoproj.io/secret-type: cluster}}\n"
+		secret  = "kind: Secret\n" + label
+		good    = secret + "stringData: {server: 'https://good'}\n"
+		missing = "clusters may be missing here"
+	)
+	for name, test := range map[string]struct {
+		text   string
+		status int
+		says   string
+	}{
+		"Argo CD's Helm values":    {"server: {replicas: 2}", 0, "not a Kubernetes object"},
+		"values with a kind":       {"kind: {enabled: true}", 0, "document 1: line 1: expected a string"},
+		"encrypted values":         {"kind: ENC[AES256_GCM,data:hunter2]", 0, "encrypted with sops"},
+		"JSON with comments":       {"// hunter2\n{\"a\": 1,\n\"b\": 2}", 0, "document 1: not valid YAML or JSON"},
+		"a list of words":          {`["hunter2"]`, 0, "not a Kubernetes object"},
+		"not text":                 {"\x00\x01hunter2", 0, "document 1: not valid YAML or JSON"},
+		"a template":               {"{{- if .Values.on }}\nkind: Service\n{{- end }}", 0, "seems to be a template"},
+		"a template of an app":     {"kind: Application\nspec: {destination: {server: {{ .Values.url }} }}", 0, "seems to be a template"},
+		"a template of a Secret":   {secret + "data: {server: '{{ .Values.url | b64enc }}'}", 0, missing},
+		"a kustomization":          {"kind: Kustomization\napiVersion: kustomize.config.k8s.io/v1beta1", 0, "not a Kubernetes object"},
+		"a generated Secret":       {"kind: Kustomization\nsecretGenerator: [{options: {labels: {argocd.argoproj.io/secret-type: cluster}}}]", 0, missing},
+		"a Secret after values":    {"a: b\n---\n" + good, 0, "https://good"},
+		"a Secret after a patch":   {"- {op: remove}\n- " + strings.ReplaceAll(good, "\n", "\n  "), 0, "https://good"},
+		"a Secret that is broken":  {secret + "stringData: {config: 'hunter2", 1, "document 1: not valid YAML or JSON"},
+		"a Secret not in base64":   {secret + "data: {config: hunter2!}", 1, "is not base64"},
+		"a Secret with no kind":    {label, 1, `add "kind: Secret"`},
+		"two Secrets run into one": {good + good, 1, "repeats the key"},
+		"an encrypted Secret":      {"kind: ENC[AES256_GCM,data:hunter2]\n" + strings.Replace(label, "cluster", "'ENC[AES256_GCM,data:a]'", 1), 1, "decrypt it"},
+		"a malformed app":          {"kind: Application\nspec: {destination: hunter2}", 1, "expected a mapping"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			if err := errors.Join(os.WriteFile(dir+"/file.yaml", []byte(test.text), 0o600), os.Symlink("gone", dir+"/link.yaml")); err != nil {
+				t.Fatal(err)
+			}
+			o := clitest.Run(t.Context(), planTree, dir).Expect(t, test.status, []string{"file.yaml is passed over", "file.yaml: document"}[test.status], test.says)
+			if strings.Contains(o.String(), "hunter2") || test.status == 0 && (!o.Matches(0, "link.yaml is passed over") || o.Matches(0, "Applications whose")) {
+				t.Error(o)
+			}
+		})
+	}
+
+	for text, says := range map[string]string{
+		strings.Replace(good, "Secret", "Secrets", 1):                              `Secrets "a" is not read`,
+		"apiVersion: core/v1\n" + good:                                             `Secret "a" is not read`,
+		"kind: Secret\nmetadata: {name: a}\nstringData: {server: a, config: '{}'}": `Secret "a" has a server and a config, and is passed over for lack of the label`,
+	} {
+		clitest.Pipe(t.Context(), text, planTree+"-").Expect(t, 0, says)
+	}
 }

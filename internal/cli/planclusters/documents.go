@@ -7,11 +7,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"runtime"
-	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -35,20 +32,17 @@ func readText(r io.Reader, limit int64) ([]byte, error) {
 
 // documents yields the root of each document, which is nil for an empty one, and stops after an error.
 func documents(text []byte) iter.Seq2[*value, error] {
+	// The YAML library reads neither JSON's surrogate pairs nor its streams of bare values, and needs far more memory.
+	if roots, isJSON := jsonDocuments(text); isJSON {
+		return each(roots)
+	}
+	return yamlDocuments(text, longList)
+}
+
+func each(values []*value) iter.Seq2[*value, error] {
 	return func(yield func(*value, error) bool) {
-		// The YAML library reads neither JSON's surrogate pairs nor its streams of bare values, and needs far more memory.
-		if roots, isJSON := jsonDocuments(text); isJSON {
-			for _, root := range roots {
-				if !yield(root, nil) {
-					return
-				}
-			}
-			return
-		}
-		decoder, aliases := yaml.NewDecoder(bytes.NewReader(text)), aliasMeter{sizes: make(map[*yaml.Node]int)}
-		for {
-			root, err := yamlDocument(decoder, &aliases)
-			if errors.Is(err, io.EOF) || !yield(root, err) || err != nil {
+		for _, v := range values {
+			if !yield(v, nil) {
 				return
 			}
 		}
@@ -72,19 +66,4 @@ func jsonDocuments(text []byte) (roots []*value, isJSON bool) {
 			roots = append(roots, &value{json: *document})
 		}
 	}
-}
-
-// anchorName is the only part of a syntax error that quotes the input. It may be an unquoted password that starts with "*".
-var anchorName = regexp.MustCompile(`anchor '.*'`)
-
-func yamlDocument(decoder *yaml.Decoder, aliases *aliasMeter) (root *value, err error) {
-	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-		return nil, err
-	} else if err != nil {
-		return nil, errors.New("not valid YAML or JSON: " + anchorName.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "anchor"))
-	}
-	if root != nil {
-		_, err = aliases.measure(root.yaml)
-	}
-	return root, err
 }

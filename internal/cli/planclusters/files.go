@@ -25,10 +25,9 @@ func (in *Inventory) ReadPath(name string, recursive bool) error {
 		if err == nil && info.IsDir() {
 			err = in.readDirectory(match, recursive)
 		} else {
-			err = in.readFile(match)
+			err = in.readFile(match, match == name)
 		}
-		// An empty file is a mistake only where it is named.
-		if err != nil && (match == name || !errors.Is(err, errEmpty)) {
+		if err != nil {
 			return err
 		}
 	}
@@ -47,10 +46,7 @@ func (in *Inventory) readDirectory(dir string, recursive bool) error {
 			return nil
 		}
 		found = true
-		if err := in.readFile(filepath.Join(dir, name)); !errors.Is(err, errEmpty) {
-			return err
-		}
-		return nil
+		return in.readFile(filepath.Join(dir, name), false)
 	})
 	if err == nil && !found {
 		return fmt.Errorf("directory %s has no .json, .yaml or .yml file: name another, or add -R to read its subdirectories", dir)
@@ -58,11 +54,15 @@ func (in *Inventory) readDirectory(dir string, recursive bool) error {
 	return err
 }
 
-func (in *Inventory) readFile(name string) error {
+func (in *Inventory) readFile(name string, named bool) error {
+	if info, err := os.Stat(name); !named && (errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular()) {
+		in.passedOver = append(in.passedOver, name+" is passed over: it is neither a file nor a link to one")
+		return nil
+	}
 	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return in.Read(name, file)
+	return in.read(name, file, named)
 }

@@ -21,6 +21,7 @@ type Inventory struct {
 	secrets      map[string]registration      // By namespace and name.
 	applications map[string]clustersecret.App // By namespace and name.
 	generators   []string                     // Objects that stand for a cluster's Secret, and cannot be read as one.
+	passedOver   []string                     // Warnings of files and Secrets that may have been meant to count.
 
 	// From argocd-cm. Disabling leaves out Argo CD's own cluster even if a Secret registers it.
 	inClusterDisabled bool

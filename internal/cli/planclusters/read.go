@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -21,28 +22,35 @@ const (
 	giveKubectl = "give what this prints: kubectl get secrets,applications,configmaps -n argocd -o json"
 )
 
-var errEmpty = errors.New("is empty: " + giveKubectl)
-
 // Read adds the cluster Secrets, Applications and argocd-cm in a YAML or JSON file, and
 // passes over other objects. An error names the file and the document, and quotes no value.
-func (in *Inventory) Read(name string, r io.Reader) error {
+func (in *Inventory) Read(name string, r io.Reader) error { return in.read(name, r, true) }
+
+// read is more lenient with a file that is not named, but found in a directory or by a pattern.
+func (in *Inventory) read(name string, r io.Reader, named bool) error {
 	text, err := readText(r, MaxInput)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	number, empty := 0, true
+	number, empty, warned := 0, true, ""
 	for root, err := range documents(text) {
 		number++
-		if err == nil {
-			empty = empty && root == nil
-			err = in.readManifest(root, "", 0)
-		}
+		empty = empty && root == nil && err == nil
 		if err != nil {
+			err = unknownKind{err}
+		} else if err = in.readManifest(root, "", 0); err == nil || named && errors.Is(err, errKustomization) {
+			continue
+		}
+		switch warning := passOver(text, err); {
+		case named || warning == "":
 			return fmt.Errorf("%s: document %d: %w", name, number, err)
+		case warning != warned:
+			warned = warning
+			in.passedOver = append(in.passedOver, fmt.Sprintf("%s is passed over, in whole or in part: document %d: %s", name, number, warning))
 		}
 	}
-	if empty {
-		return fmt.Errorf("%s %w", name, errEmpty)
+	if empty && named {
+		return fmt.Errorf("%s is empty: %s", name, giveKubectl)
 	}
 	return nil
 }
@@ -53,27 +61,27 @@ func (in *Inventory) readManifest(v *value, impliedKind string, depth int) error
 	case v == nil:
 		return nil
 	case v.isList():
-		return in.readItems(v, "", depth)
+		return in.readItems(v, nil, "", depth)
 	case !v.isMapping():
-		return errors.New("not a Kubernetes object: " + giveKubectl)
+		return noObject("not a Kubernetes object")
 	}
 	m, err := decode[manifest](v, "")
 	if err != nil {
-		return err
+		return unknownKind{err}
 	}
 	// A kind in the wrong case is better read than passed over in silence.
 	kind := cmp.Or(strings.ToLower(string(m.Kind)), impliedKind)
 	itemKind, _, isList := strings.Cut(kind, "list")
 	core := m.APIVersion == "" || m.APIVersion == "v1"
 	switch {
-	case kind == "" && m.Server != nil:
-		return errors.New("this looks like the output of argocd cluster list, which lacks the UIDs that place clusters: " + giveKubectl)
 	case kind == "":
-		return errors.New(`not a Kubernetes object: it has no "kind"; ` + giveKubectl)
+		return withoutKind(m)
+	case strings.HasPrefix(string(m.APIVersion), "kustomize.config.k8s.io/") || kind == "kustomization" && m.APIVersion == "":
+		return errKustomization
 	case strings.ContainsFunc(kind, func(r rune) bool { return r > unicode.MaxASCII }):
 		return errors.New(`its "kind" has a character that is not ASCII, such as a full-width letter: type it again`)
 	case isList:
-		return in.readItems(m.Items, itemKind, depth)
+		return in.readItems(m.Items, v.items, itemKind, depth)
 	case kind == "secret" && core:
 		return in.readSecret(m)
 	case kind == "configmap" && core:
@@ -83,30 +91,64 @@ func (in *Inventory) readManifest(v *value, impliedKind string, depth int) error
 	case kind == "sealedsecret" || kind == "externalsecret":
 		return in.readGenerator(m)
 	}
+	// Other kinds may hold anything. One with the label is a misspelt Secret, or stands for a Secret.
+	if labels, _ := decode[labelled](m.Metadata, "metadata"); labels.registersCluster() {
+		in.addGenerator(m)
+	}
 	return nil
 }
 
-func (in *Inventory) readItems(list *value, kind string, depth int) error {
-	items, err := decode[[]*value](list, "items")
-	if err != nil {
-		return err
+func withoutKind(m manifest) error {
+	switch labels, _ := decode[labelled](m.Metadata, "metadata"); {
+	case labels.registersCluster():
+		return errors.New(`it has the label of a cluster's Secret, and no "kind": add "kind: Secret"`)
+	case m.Server != nil:
+		return noObject("this looks like the output of argocd cluster list, which lacks the UIDs that place clusters")
 	}
-	if depth == maxListDepth && len(items) > 0 {
-		return fmt.Errorf("lists are nested more than %d deep: flatten them", maxListDepth)
-	}
-	for i, item := range items {
-		if err := in.readManifest(item, kind, depth+1); err != nil {
-			return fmt.Errorf("item %d: %w", i+1, err)
+	return noObject(`not a Kubernetes object: it has no "kind"`)
+}
+
+// readItems reads a list, which is nil if its items were cut out. It goes on past an item that is no object, since that error may be passed over.
+func (in *Inventory) readItems(list *value, items iter.Seq2[*value, error], kind string, depth int) error {
+	if items == nil {
+		decoded, err := decode[[]*value](list, "items")
+		if err != nil {
+			return err
 		}
+		items = each(decoded)
 	}
-	return nil
+	var stray error
+	number := 0
+	for item, err := range items {
+		if number++; depth == maxListDepth {
+			return fmt.Errorf("lists are nested more than %d deep: flatten them", maxListDepth)
+		}
+		if err == nil {
+			err = in.readManifest(item, kind, depth+1)
+		}
+		if err == nil || errors.Is(err, errKustomization) {
+			continue
+		}
+		if err = fmt.Errorf("item %d: %w", number, err); !errors.As(err, new(noObject)) {
+			return err
+		}
+		stray = cmp.Or(stray, err)
+	}
+	return stray
 }
 
 func (in *Inventory) readSecret(m manifest) error {
-	if labels, err := decode[labelled](m.Metadata, "metadata"); err != nil || !labels.registersCluster() {
+	labels, err := decode[labelled](m.Metadata, "metadata")
+	if err != nil {
 		return err
 	}
 	id, idErr := decode[identity](m.Metadata, "metadata")
+	if !labels.registersCluster() {
+		if hasClusterKeys(m.Data) || hasClusterKeys(m.StringData) {
+			in.passedOver = append(in.passedOver, fmt.Sprintf("Secret %q has a server and a config, and is passed over for lack of the label %s", id.Name, clustersecret.Selector))
+		}
+		return nil
+	}
 	metadata, metadataErr := decode[secretMetadata](m.Metadata, "metadata")
 	if err := cmp.Or(idErr, metadataErr); err != nil {
 		return err
@@ -124,6 +166,11 @@ func (in *Inventory) readSecret(m manifest) error {
 	}
 	in.addSecret(secret)
 	return nil
+}
+
+func hasClusterKeys(data *value) bool {
+	entries, _ := decode[map[string]*value](data, "") // What cannot be read belongs to some other Secret.
+	return entries["server"] != nil && entries["config"] != nil
 }
 
 func readData(data map[string][]byte, v *value, field string, toBytes func(string) ([]byte, error)) error {
@@ -151,19 +198,25 @@ func (in *Inventory) readConfigMap(m manifest) error {
 		return nil
 	}
 	settings, err := decode[argoSettings](m.Data, "data")
+	if err != nil {
+		return err
+	}
 	// Argo CD compares with this one spelling.
 	in.inClusterDisabled, in.settingsNamespace = settings.InClusterEnabled == "false", string(id.Namespace)
-	return err
+	return nil
 }
 
 func (in *Inventory) readApplication(m manifest) error {
 	id, idErr := decode[identity](m.Metadata, "metadata")
 	spec, specErr := decode[applicationSpec](m.Spec, "spec")
+	if err := cmp.Or(idErr, specErr); err != nil {
+		return err
+	}
 	in.addApplication(clustersecret.App{
 		Namespace: string(id.Namespace), Name: id.name(len(in.applications)),
 		Server: string(spec.Destination.Server), ClusterName: string(spec.Destination.Name),
 	})
-	return cmp.Or(idErr, specErr)
+	return nil
 }
 
 // readGenerator records an object from which an operator will make a cluster's Secret.
@@ -173,9 +226,13 @@ func (in *Inventory) readGenerator(m manifest) error {
 	if !slices.ContainsFunc([]labelled{labels, spec.Template.Metadata, spec.Target.Template.Metadata}, labelled.registersCluster) {
 		return cmp.Or(labelsErr, specErr)
 	}
+	in.addGenerator(m)
+	return nil
+}
+
+func (in *Inventory) addGenerator(m manifest) {
 	id, _ := decode[identity](m.Metadata, "metadata") // The name is only for a warning.
 	in.generators = append(in.generators, fmt.Sprintf("%s %q", m.Kind, id.Name))
-	return nil
 }
 
 // name keeps apart the objects that the API server has yet to name.

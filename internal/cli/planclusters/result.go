@@ -78,7 +78,7 @@ func Make(inventory *Inventory, layout Layout, from *Layout) (*Result, error) {
 	apps, strayApps := fleet.CountApps()
 	result.fill(clusters, assignment, apps)
 	result.Shards[0].Apps += strayApps
-	result.Warnings = append(append([]string{}, faults...), inventory.warnings(clusters, layout, assignment, strayApps)...)
+	result.Warnings = append([]string{}, slices.Concat(inventory.passedOver, faults, inventory.warnings(clusters, layout, assignment, strayApps))...)
 
 	if from != nil {
 		before, err := assign(fleet, clusters, *from)

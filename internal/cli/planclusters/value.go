@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"strings"
 
@@ -17,6 +18,8 @@ import (
 type value struct {
 	json []byte
 	yaml *yaml.Node
+	// items is set in a List whose items were cut out of its text.
+	items iter.Seq2[*value, error]
 }
 
 // UnmarshalJSON keeps data without a copy: it is part of the file's text, which nothing writes to.
