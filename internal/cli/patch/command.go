@@ -22,8 +22,9 @@ func Command() *cobra.Command {
 In a module that requires knative.dev/pkg, this copies the pinned version to
 third_party/knative.dev/pkg, patches the copy, writes a replace directive and
 keeps vendor/ in step. No requirement is added or raised. Run it again after
-changing the pin. A checkout of knative.dev/pkg or Argo CD is patched in place.
-In a checkout of tektoncd/pipeline, the resolvers are patched as well.
+changing the pin. Where go-licenses keeps third_party, the copy goes under
+third_party_everyshard. A checkout of knative.dev/pkg or Argo CD is patched in
+place. In a checkout of tektoncd/pipeline, the resolvers are patched as well.
 
 Notes on standard error say what is left for you to check and to do.
 

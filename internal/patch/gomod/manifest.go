@@ -107,6 +107,11 @@ func (m *Manifest) Replaces(path string) bool {
 	return slices.ContainsFunc(m.replaces, func(r *modfile.Replace) bool { return r.Old.Path == path })
 }
 
+// ReplacesWith reports whether any directive replaces any version of a module by dir.
+func (m *Manifest) ReplacesWith(path, dir string) bool {
+	return slices.ContainsFunc(m.replaces, func(r *modfile.Replace) bool { return m.leadsTo(r, path, dir) })
+}
+
 // directive returns the directive for exactly old, which may lack a version. The last one counts.
 func (m *Manifest) directive(old module.Version) *modfile.Replace {
 	for _, r := range slices.Backward(m.replaces) {

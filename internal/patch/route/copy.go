@@ -40,7 +40,7 @@ type existingCopy struct {
 var errNotOurs = errors.New("everyshard did not write it")
 
 func (p *project) openCopy() (existingCopy, error) {
-	c := existingCopy{path: p.dep.copyPath(), tree: os.DirFS(p.copyDir())}
+	c := existingCopy{path: p.copyPath(), tree: os.DirFS(p.copyDir())}
 	all, err := listFiles(c.tree, nil)
 	if err != nil {
 		return c, fmt.Errorf("cannot read %s: %w", c.path, err)

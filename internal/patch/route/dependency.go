@@ -34,8 +34,5 @@ func (dep Dependency) Target(tree Tree) graft.Target {
 	return graft.Target{Name: dep.Module, Edit: func(d *graft.Draft) error { return dep.Edit(d, tree) }}
 }
 
-// copyPath is where the patched copy goes, from the project's directory.
-func (dep Dependency) copyPath() string { return "third_party/" + dep.Module }
-
 // vendoredPath is where the vendored tree is, from the directory of a build.
 func (dep Dependency) vendoredPath() string { return "vendor/" + dep.Module }

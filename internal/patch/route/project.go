@@ -21,6 +21,8 @@ type project struct {
 	// builds starts with the one that the go command uses in dir. In a
 	// workspace, the module on its own follows.
 	builds []gomod.Build
+	// home is the directory of the project under which the copy goes.
+	home string
 }
 
 // ForProject returns the route to the first of deps that the project in dir requires or replaces.
@@ -48,6 +50,7 @@ func ForProject(ctx context.Context, dir string, mod *gomod.Manifest, deps []Dep
 	}
 	// A project that mentions none of them gets the first, whose route says what is missing.
 	p.dep = deps[max(0, slices.IndexFunc(deps, p.mentions))]
+	p.home = p.chooseHome()
 	return p.route(forDiff)
 }
 
@@ -75,14 +78,12 @@ func (p *project) Advice() []string {
 	return append(advice.Notes(p.dep.Concerns, p.dir, p.manifests()), p.dep.NextStep)
 }
 
-func (p *project) copyDir() string { return filepath.Join(p.dir, filepath.FromSlash(p.dep.copyPath())) }
-
 // relative returns a path as a change set rooted at the project names it.
 func (p *project) relative(path string) string { return gomod.Relative(p.dir, path) }
 
 func (p *project) usesCopy(b gomod.Build) bool {
 	source, _ := b.Source(p.dep.Module)
-	return source.Dir == p.copyDir()
+	return source.Dir == p.copyDir() || source.Dir == p.dirUnder(usualHome) && p.isOverwritten()
 }
 
 // manifests lists every go.mod and go.work once.
@@ -99,6 +100,9 @@ func (p *project) restored() ([]*gomod.Manifest, error) {
 	manifests := p.manifests()
 	for i, m := range manifests {
 		var err error
+		if m, err = p.withoutOverwritten(m); err != nil {
+			return nil, err
+		}
 		if manifests[i], err = m.Restore(p.dep.Module, p.copyDir()); err != nil {
 			return nil, err
 		}
@@ -157,6 +161,9 @@ func (p *project) redirect() (redirection, error) {
 		r.edited = append(r.edited, p.builds[0][0])
 	}
 	for i, m := range r.edited {
+		if m, err = p.withoutOverwritten(m); err != nil {
+			return redirection{}, err
+		}
 		if r.edited[i], err = m.Redirect(p.dep.Module, p.copyDir()); err != nil {
 			return redirection{}, err
 		}
