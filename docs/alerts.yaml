@@ -1,18 +1,35 @@
 # Prometheus rules for a patched controller. With the Prometheus operator, put
 # "groups" under the spec of a PrometheusRule.
+#
+# Two programs can have one component name, as Tekton's Chains and Results do. So a rule
+# that combines pods takes the label "workload" from each pod's name: it drops a
+# ReplicaSet's hash and the random suffix, what is left of those in a name that was cut to
+# 63 characters, or an ordinal. The label "cluster" may be absent.
 groups:
   - name: everyshard
     rules:
       # The minimum, because one pod that is cut off knows no owners.
       - alert: EveryshardBucketsUnowned
-        expr: min by (namespace, everyshard_statefulset, everyshard_component, everyshard_group) (everyshard_buckets_unowned) > 0
+        expr: |
+          min by (cluster, namespace, workload, everyshard_statefulset, everyshard_component, everyshard_group) (
+            label_replace(everyshard_buckets_unowned, "workload", "$1", "pod", "(.+?)(?:-[^-]{1,10}-[^-]{5}|-[^-]{5,}|-[0-9]+)")
+          ) > 0
         # Longer than the default EVERYSHARD_ABSENCE_GRACE.
         for: 7m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $value }} buckets of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} have no known owner"
+          summary: "{{ $value }} buckets of {{ or $labels.workload $labels.everyshard_component }} have no known owner"
           description: Their keys are not reconciled, unless an unpatched pod has them. Run "everyshard status" for the cause and the fix.
+
+      - alert: EveryshardPodStalled
+        expr: everyshard_stalled > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Pod {{ $labels.pod }} holds buckets and has keys queued, but finishes no reconcile"
+          description: Those keys wait. Its log names the controller; find what the workers are waiting for, or restart the pod.
 
       - alert: EveryshardRenewalsFailing
         expr: increase(everyshard_renewal_failures_total[2m]) > 0
@@ -20,7 +37,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} cannot write its Lease"
+          summary: "Pod {{ $labels.pod }} cannot write its Lease"
           description: A StatefulSet's pod reconciles only its own bucket, or none with EVERYSHARD_FAILOVER; a Deployment's loses its buckets. Its log names the cause.
 
       - alert: EveryshardWritesStarved
@@ -29,7 +46,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} loses every write of its Lease to another pod"
+          summary: "Pod {{ $labels.pod }} loses every write of its Lease to another pod"
           description: Writes are too slow for all the pods to have a turn. Look for a slow admission webhook on Leases, or a slow etcd.
 
       - alert: EveryshardDrainStuck
@@ -38,16 +55,19 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value }} reconciles in a pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} have held up a handoff and not returned"
+          summary: "{{ $value }} reconciles in pod {{ $labels.pod }} have held up a handoff and not returned"
           description: Their keys are not reconciled again until they return. The pod's log names each controller and key.
 
       - alert: EveryshardHandoffsSlow
-        expr: histogram_quantile(0.9, sum by (le, namespace, everyshard_statefulset, everyshard_component) (rate(everyshard_handoff_duration_seconds_bucket[15m]))) > 30
+        expr: |
+          histogram_quantile(0.9, sum by (le, cluster, namespace, workload, everyshard_statefulset, everyshard_component, everyshard_group) (
+            label_replace(rate(everyshard_handoff_duration_seconds_bucket[15m]), "workload", "$1", "pod", "(.+?)(?:-[^-]{1,10}-[^-]{5}|-[^-]{5,}|-[0-9]+)")
+          )) > 30
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "Buckets of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} take over 30 s to change hands"
+          summary: "Buckets of {{ or $labels.workload $labels.everyshard_component }} take over 30 s to change hands"
           description: No reconcile starts in a bucket while its old pod waits for running reconciles. Look for long reconciles.
 
       - alert: EveryshardHandoffsFrequent
@@ -56,7 +76,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A pod of {{ or $labels.everyshard_statefulset $labels.everyshard_component }} has been giving up buckets for an hour"
+          summary: "Pod {{ $labels.pod }} has been giving up buckets for an hour"
           description: Each handoff lists the bucket's objects again. Look for a restarting pod or a flapping autoscaler.
 
   # For Argo CD's application controller, which serves these beside its own metrics.
@@ -64,7 +84,10 @@ groups:
     rules:
       # The maximum, because a pod that cannot write its Leases counts only its own clusters.
       - alert: EveryshardClustersUnowned
-        expr: max by (namespace) (everyshard_clusters_unowned) > 0
+        expr: |
+          max by (cluster, namespace, workload) (
+            label_replace(everyshard_clusters_unowned, "workload", "$1", "pod", "(.+?)(?:-[^-]{1,10}-[^-]{5}|-[^-]{5,}|-[0-9]+)")
+          ) > 0
         for: 5m
         labels:
           severity: critical
@@ -72,18 +95,30 @@ groups:
           summary: "{{ $value }} of Argo CD's clusters have no known owner"
           description: Their apps are not synced, unless an unpatched pod has them. Run "everyshard status" for the cause and the fix.
 
+      - alert: EveryshardClusterPodStalled
+        expr: everyshard_cluster_stalled > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Argo CD's pod {{ $labels.pod }} holds clusters and has apps queued, but finishes no work"
+          description: Those apps wait. Look for a repo server or a cluster that does not answer, or restart the pod.
+
       - alert: EveryshardClusterListFailing
         expr: everyshard_cluster_list_failing > 0
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "A pod of Argo CD cannot list the clusters"
+          summary: "Argo CD's pod {{ $labels.pod }} cannot list the clusters"
           description: It may not know of them all, nor of duplicates. Its log has the error.
 
       # It also fires where the pods may not use Leases. Remove it if you mean that.
       - alert: EveryshardClustersUnfenced
-        expr: sum by (namespace) (everyshard_clusters_unfenced) > 0
+        expr: |
+          sum by (cluster, namespace, workload) (
+            label_replace(everyshard_clusters_unfenced, "workload", "$1", "pod", "(.+?)(?:-[^-]{1,10}-[^-]{5}|-[^-]{5,}|-[0-9]+)")
+          ) > 0
         for: 15m
         labels:
           severity: warning
@@ -97,11 +132,14 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value }} refreshes or sync steps have held up a cluster's move and not returned"
+          summary: "{{ $value }} refreshes or sync steps in pod {{ $labels.pod }} have held up a cluster's move and not returned"
           description: The cluster stays with its old pod until they return. That pod's log names each app.
 
       - alert: EveryshardClustersMoveOften
-        expr: sum by (namespace) (increase(everyshard_cluster_handoffs_total[10m])) > 0
+        expr: |
+          sum by (cluster, namespace, workload) (
+            label_replace(increase(everyshard_cluster_handoffs_total[10m]), "workload", "$1", "pod", "(.+?)(?:-[^-]{1,10}-[^-]{5}|-[^-]{5,}|-[0-9]+)")
+          ) > 0
         for: 1h
         labels:
           severity: warning
