@@ -67,9 +67,13 @@ func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
 func tooLarge(parts ...[]byte) bool {
 	nodes := 0
 	for _, part := range parts {
-		for mark, begins := range map[string]int{":": 2, ",": 2, "?": 2, "{": 2, "[": 1, "- ": 1, "-\n": 1, "-\r": 1} {
-			nodes += begins * bytes.Count(part, []byte(mark))
+		count := func(marks ...string) (sum int) {
+			for _, mark := range marks {
+				sum += bytes.Count(part, []byte(mark))
+			}
+			return sum
 		}
+		nodes += 2*count(":", ",", "?", "{") + count("[", "- ", "-\n", "-\r")
 	}
 	return nodes > maxNodes
 }

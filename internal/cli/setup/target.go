@@ -95,17 +95,18 @@ func find(ctx context.Context, client kubernetes.Interface, ref Ref) ([]target, 
 		return []target{t}, nil
 	}
 	set, setErr := get(ctx, client, ref.as(workload.StatefulSet))
-	if setErr != nil && !apierrors.IsNotFound(setErr) {
+	noSet := apierrors.IsNotFound(setErr)
+	if setErr != nil && !noSet {
 		return nil, setErr
 	}
 	switch d, err := get(ctx, client, ref.as(workload.Deployment)); {
-	case setErr == nil && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
+	case !noSet && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
 		return []target{set}, nil
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("%w, and %w", setErr, err)
 	case err != nil:
 		return nil, err
-	case setErr != nil:
+	case noSet:
 		return []target{d}, nil
 	case set.Replicas == 0 && d.Replicas > 0:
 		return []target{d, set}, nil

@@ -49,7 +49,7 @@ func (r replaceRoute) Patch(ctx context.Context) (Proposal, error) {
 	p := Proposal{Root: r.dir, Changes: append(changes, r.manifestChanges(redirect.edited)...)}
 	p.Summary = fmt.Sprintf("Patched %s into %s, with a replace in %s.\nCommit the changes, and build as usual.",
 		next.stamp.Copy.Source, old.path, strings.Join(edited, " and "))
-	p.Notes = append(redirect.notes, r.placeNotes(old)...)
+	p.Notes = slices.Concat(redirect.notes, r.placeNotes(old))
 	if isIgnored(ctx, r.dir, old.path) {
 		p.Notes = append(p.Notes, fmt.Sprintf("git ignores %[1]s, so a fresh clone will not build. Run `git add --force %[1]s`, or everyshard patch before each build.", old.path))
 	}
