@@ -98,8 +98,6 @@ func Enable(ctx context.Context, client kubernetes.Interface, ref Ref, options O
 	if edit.do != nil {
 		edit.do = func(ctx context.Context) error { return g.writeVariables(ctx, client, options) }
 		g.note("%s", g.rolloutNote())
-	} else if inLeaseMode(g.Workload) && g.want.givesLeases() && !g.have.givesLeases() && g.Replicas > 0 {
-		g.note("a patched pod that started without these permissions runs as an unpatched one until it is restarted %s", restartCommand(g.Workload))
 	}
 	// The grant comes first, so that the pods of the rollout start with it.
 	steps := append(grantSteps(client, g.have, g.want), edit)
@@ -149,6 +147,9 @@ func newGoal(ctx context.Context, client kubernetes.Interface, ref Ref, options 
 		g.note("ServiceAccount %s may use Leases already, and the pods of a Deployment need nothing else", access.ServiceAccount(g.Workload))
 	} else if access.ServiceAccount(g.Workload) == "default" {
 		g.note("the pods run as ServiceAccount default, so every other pod that does gets these permissions too")
+	}
+	if inLeaseMode(g.Workload) && g.want.givesLeases() && !g.have.givesLeases() && g.Replicas > 0 {
+		g.note("a patched pod that started without these permissions runs as an unpatched one until it is restarted %s", restartCommand(g.Workload))
 	}
 	if g.Kind == workload.StatefulSet && inLeaseMode(g.Workload) {
 		g.note("no container sets %s, so the pods are not in Knative's StatefulSet mode, and use only the permission for Leases", compat.EnvControllerOrdinal)
