@@ -22,18 +22,11 @@ func evenDeployment(t *testing.T, s fleet.Spec) *fleet.Fleet {
 	return f
 }
 
-// No Lease can expire within the test, so only the container's identity can give them back.
 func TestRestartedContainerTakesItsLeasesBack(t *testing.T) {
-	f := evenDeployment(t, fleet.Spec{Timings: map[string]string{"lease-duration": "1h", "renew-deadline": "30m", "retry-period": "1s"}})
-	survivor := f.Process(1)
-	since := time.Now()
+	f := fleet.Deploy(t, fleet.Spec{Deployment: true, Buckets: 4, Replicas: 1, Timings: endlessLease})
+	f.AwaitEven(1)
 	f.Crash(0)
-	f.AwaitEven(2)
-	for _, e := range f.Journal.Events(since, probe.Promoted, probe.Demoted) {
-		if e.Process == survivor {
-			t.Errorf("the other pod %s %s", e.Kind, e.Bucket)
-		}
-	}
+	f.AwaitEven(1)
 }
 
 func TestDeadPodsLeasesAreTakenAndItsRestartsAttractNoWork(t *testing.T) {

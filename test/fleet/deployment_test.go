@@ -156,7 +156,7 @@ func TestDeploymentStaysStock(t *testing.T) {
 		warning string
 	}{
 		"disabled":         {spec: fleet.Spec{Env: env{compat.EnvDisable: "true"}}},
-		"no list or watch": {fleet.Spec{LeaseVerbs: []string{"get", "create", "update"}}, "elects leaders as an unpatched pod does.*RBAC permission to list and watch leases"},
+		"no list or watch": {fleet.Spec{LeaseVerbs: []string{"get", "create", "update"}}, "elects leaders as an unpatched pod does.*RBAC permission to get, list, watch, create and update leases"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tc.spec.Deployment, tc.spec.Buckets, tc.spec.Replicas = true, 2, 1

@@ -22,5 +22,8 @@ var countSources = []fleet.Source{fleet.Inferred, fleet.Declared, fleet.Stateful
 // longLease is for scenarios in which no claim should lapse, however starved of CPU the pods are.
 var longLease = map[string]string{"lease-duration": "60s", "renew-deadline": "40s", "retry-period": rig.RetryPeriod.String()}
 
+// endlessLease is for scenarios in which nothing may wait for a Lease to expire.
+var endlessLease = map[string]string{"lease-duration": "1h", "renew-deadline": "30m", "retry-period": rig.RetryPeriod.String()}
+
 // make test runs the tests whose names begin with TestCore, and make test-long the others.
 func TestMain(m *testing.M) { fleet.Main(m) }

@@ -43,7 +43,7 @@ var (
 	}
 	// pureNames has what may be used of the packages that are only in part pure.
 	pureNames = map[string][]string{
-		"time": {"Duration", "ParseDuration", "Millisecond", "Second", "Minute", "Hour"},
+		"time": {"Duration", "ParseDuration", "Microsecond", "Millisecond", "Second", "Minute", "Hour"},
 		"rand": {"Rand", "New", "NewPCG"},
 		"fmt":  {"Errorf", "Sprintf"},
 	}

@@ -33,7 +33,7 @@ func stampLease(lease claims.Lease, meta metadata) claims.Lease {
 	if meta.uid == 0 {
 		return lease
 	}
-	// An elector leaves the time to the codec, and a person leaves it as it was.
+	// A slot leaves its time to the codec.
 	lease.UID, lease.Object, lease.Renewed = meta.uid.GetResourceVersion(), meta.version, cmp.Or(lease.Renewed, int64(meta.version))
 	if !lease.WrittenByPatched() {
 		lease.Group, lease.MaxSilence, lease.Successor, lease.Tied = leasename.GroupOf(meta.name), 0, "", false
@@ -50,6 +50,8 @@ func describeLease(before, after claims.Lease) string {
 
 func leaseContent(l claims.Lease) string {
 	switch m := l.Member; {
+	case m != nil && m.Shard != nil && m.Shard.Stopped != "":
+		return fmt.Sprintf("%s has stopped working on [%s]", shortIdentity(m.Identity), m.Shard.Stopped)
 	case m != nil && m.Shard != nil && m.State != claims.Gone:
 		return fmt.Sprintf("%s is %s as shard %d of %d, wants [%s]", shortIdentity(m.Identity), m.State, m.Shard.Index, m.Shard.Of, m.Shard.Wants)
 	case m != nil:

@@ -26,7 +26,7 @@ func newDeployment() *script {
 	f.placeholders["BUCKET"] = regexp.MustCompile(`^[0-9]+-of-[0-9]+$`).MatchString
 	f.define("unpatched takes|renews|releases BUCKET", func(a arguments) {
 		name := firstFamily + a.words[1]
-		claim := claims.Claim{Holder: "unpatched", Duration: defaultLease, Transitions: f.server.get(name).Transitions}
+		claim := claims.Claim{Holder: "unpatched", Duration: defaultLease, Transitions: f.server.get(name).Transitions, Renewed: (time.Hour + f.now).Microseconds()}
 		switch _, exists := f.server.leases[name]; {
 		case a.words[0] == "releases":
 			claim.Holder, claim.Duration = "", time.Second

@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -54,7 +55,7 @@ func timingsOf(options env.Options) machine.Timings {
 // run holds the Leases that the latest assignment gives this replica, until the gates are stopping and have drained.
 func (m *fenceMode) run(first fence.Assign, later <-chan machine.Event) {
 	m.machine = fence.New(claims.Config{
-		Timings: m.Timings, Host: m.owner.pod.Hostname, Nonce: runner.NewNonce(), Seed: rand.Uint64(), Container: m.container(), Release: label.Release,
+		Timings: m.Timings, Host: m.owner.pod.Hostname, Nonce: runner.NewNonce(), Seed: rand.Uint64(), Container: m.container(), Version: label.Release,
 	}, m.failover)
 	loop := runner.Loop[string, claims.Lease]{Mode: m, Leases: m.leases, Gates: m.owner.gates, Patience: m.machine.DrainPatience(), Inputs: later}
 	loop.Run(first)
@@ -103,11 +104,6 @@ func (m *fenceMode) Report(now time.Duration) (again time.Duration) {
 		}
 		m.Repeat(now, "unowned", m.Error, "no known owner for "+report.FormatLeases(unowned)+", so those clusters may not be managed; "+cause)
 	}
-	if status.Forbidden && !m.saidForbidden {
-		m.Warn(fmt.Sprintf("this pod may not use the Leases of namespace %s, so it runs without the fence; "+
-			"grant its ServiceAccount RBAC permission for leases (everyshard enable). %s, and there is no failover", m.Namespace, withoutFence))
-	}
-	m.saidForbidden = status.Forbidden
 	return m.WakeAt
 }
 
@@ -116,6 +112,10 @@ func (m *fenceMode) ReportRequest(now time.Duration, request claims.Request, _ m
 	if m.failover {
 		meanwhile = "Until then this pod may manage no cluster, because EVERYSHARD_FAILOVER is on"
 	}
+	saidForbidden := m.saidForbidden
+	if request.Verb == machine.List {
+		m.saidForbidden = m.machine.NeverAllowed()
+	}
 	switch {
 	case err == nil:
 	case request.Verb == machine.Delete:
@@ -123,7 +123,13 @@ func (m *fenceMode) ReportRequest(now time.Duration, request claims.Request, _ m
 			"grant its ServiceAccount RBAC permission to delete leases (everyshard enable). The error: %v", m.Namespace, request.Name, err))
 	case request.Verb != machine.List:
 		m.RequestFailed(now, request.Name, err, report.OurLeases, meanwhile)
-	case !m.saidForbidden:
+	case m.saidForbidden && saidForbidden:
+	case errors.Is(err, runner.ErrUnorderedVersions):
+		m.Warn(fmt.Sprintf("%v, so this pod runs without the fence, as an unpatched one does", err))
+	case m.saidForbidden:
+		m.Warn(fmt.Sprintf("this pod may not use the Leases of namespace %s, so it runs without the fence; "+
+			"grant its ServiceAccount RBAC permission for leases (everyshard enable). %s, and there is no failover", m.Namespace, withoutFence))
+	default:
 		m.Repeat(now, "list", m.Error, fmt.Sprintf("this pod cannot list the Leases of namespace %s; "+
 			"check its connection to the API server, and its RBAC permission to list and watch leases. %s. The error: %v", m.Namespace, meanwhile, err))
 	}

@@ -42,7 +42,7 @@ func (g *group) runBy(member *claims.Member) bool {
 func (m *Machine) wanted(g *group) bool { return g.served && !m.Stopping }
 
 func (m *Machine) mayStart(g *group) bool {
-	return m.wanted(g) && (g.running() || g.rivalSize == 0 && m.DueElseWake(g.retryAt))
+	return m.wanted(g) && (g.rivalSize == 0 && m.DueElseWake(g.retryAt) || g.running())
 }
 
 // checkRivals finds the rivals, and starts the claimed units that have none.
@@ -78,5 +78,8 @@ func (m *Machine) releaseIfExpired(e *claims.Entry) {
 
 // mayBeInUse reports whether a rival's Lease has a holder, or is passing between the rival's members.
 func (m *Machine) mayBeInUse(e *claims.Entry) bool {
+	if e.Abandoned && !e.Displaced() {
+		return false
+	}
 	return e.Holder != "" || !m.FreeElseWake(e) || e.Successor != "" && !m.DueElseWake(e.Since+m.Turn())
 }

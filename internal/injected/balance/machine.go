@@ -34,7 +34,7 @@ type Serve struct {
 // New returns the machine of a process that has just started.
 func New(config claims.Config) *Machine {
 	m := &Machine{shunnedUntil: map[string]time.Duration{}, releases: map[string]Release{}}
-	m.Core = claims.NewCore(config, m.noteChange)
+	m.Core = claims.NewCore(config, func(l claims.Lease) bool { return l.Group.Size > 0 }, m.noteChange)
 	return m
 }
 
@@ -50,6 +50,8 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 		m.eachUnit(m.lapseIfExpired)
 		if sent := m.ApplyAnswer(event); event.Outcome == machine.OK && sent.IsClaim() {
 			m.noteClaimWritten(sent, event.Lease)
+		} else if event.OverQuota && sent.IsClaim() {
+			m.MakeRoom()
 		}
 	case claims.Drained:
 		for _, name := range event.Units {
@@ -69,6 +71,7 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 		m.eachUnit(m.updatePhase)
 		m.checkRivals()
 		m.rebalance()
+		m.SavesRoom = m.findUnit(m.lacksLease) != nil
 		m.eachUnit(m.writeIfNeeded)
 		m.WriteSlot(claims.Member{Groups: m.served(), Holdups: m.holdups()}, m.Stopping && m.released())
 	}

@@ -63,6 +63,7 @@ func (m *Machine) rebalance() {
 	m.rebalanceAt = m.Now + m.RetryPeriod
 	m.WakeBy(m.rebalanceAt)
 	maps.DeleteFunc(m.shunnedUntil, func(_ string, until time.Duration) bool { return until <= m.Now })
+	m.Forget(m.Now, func(e *claims.Entry) bool { return m.unit(e.Name) != nil })
 	m.plan()
 	m.eachUnit(func(u *unit) {
 		if u.phase != machine.Active || u.stuck || u.target == m.Identity() {
@@ -126,6 +127,9 @@ func (m *Machine) holdingOf(g *group, members []*claims.Member) holding {
 		switch mine := m.Holds(u.Entry); {
 		case mine && u.nextHolder != "":
 			holder = u.nextHolder
+		case m.handsOn(u):
+			h.holders[j] = free
+			continue
 		case mine || m.Inherits(u.Entry):
 			holder = m.Identity()
 		case holder == "":

@@ -46,7 +46,7 @@ func (m *Machine) Status() (s Status) {
 			if u.Displaced() {
 				s.Displaced = append(s.Displaced, u.Name)
 			}
-			if u.phase != machine.Active && !m.HeldByAnother(u.Entry) {
+			if u.phase != machine.Active && !m.HasLiveHolder(u.Entry) {
 				s.Unowned = append(s.Unowned, u.Name)
 			}
 		}

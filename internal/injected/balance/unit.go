@@ -127,7 +127,8 @@ func (m *Machine) noteStuck(u *unit, task string) {
 func (m *Machine) writeIfNeeded(u *unit) {
 	switch {
 	case u.hasClaim():
-		m.WakeBy(m.goodUntil(u))
+		u.NeededBy = m.goodUntil(u)
+		m.WakeBy(u.NeededBy)
 		if m.renewalDue(u) {
 			m.claim(u)
 		}
@@ -138,10 +139,17 @@ func (m *Machine) writeIfNeeded(u *unit) {
 		} else if !u.stuck {
 			m.Release(u.Entry, successor)
 		}
-	case m.TriedToJoin() && m.mayStart(u.group) && m.shouldTake(u):
+	case m.handsOn(u):
+		m.Release(u.Entry, m.chooseHeir(u))
+	case (m.TriedToJoin() || m.SavesRoom) && m.mayStart(u.group) && m.shouldTake(u):
 		u.nextHolder = ""
 		m.claim(u)
 	}
+}
+
+// lacksLease reports whether a unit's Lease is missing, and this process may be the one to create it.
+func (m *Machine) lacksLease(u *unit) bool {
+	return !u.Exists() && m.mayStart(u.group) && (m.Holds(u.Entry) || m.FreeElseWake(u.Entry))
 }
 
 func (m *Machine) renewalDue(u *unit) bool {

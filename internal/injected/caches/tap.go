@@ -20,7 +20,8 @@ import (
 // Tap follows the watches and writes of the clients that are made from its configs.
 // The zero value follows none. It is safe for concurrent use.
 type Tap struct {
-	following atomic.Bool
+	// unordered means that the tap has met a resource version that is no number.
+	following, unordered atomic.Bool
 
 	mu sync.Mutex
 	// scopes is indexed by their IDs.
@@ -41,8 +42,8 @@ func (t *Tap) Follow(config *rest.Config) {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{t, server, next} })
 }
 
-// Following reports whether the tap has been given a config.
-func (t *Tap) Following() bool { return t.following.Load() }
+// Following reports whether the tap has been given a config, and can tell how far a watch has read.
+func (t *Tap) Following() bool { return t.following.Load() && !t.unordered.Load() }
 
 type transport struct {
 	tap *Tap

@@ -48,6 +48,9 @@ func (f *feed) advance(position uint64) {
 func (t transport) watch(request *http.Request, target target, query url.Values) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
 	from, streamsList := machine.ParseVersion(query.Get("resourceVersion")), query.Get("sendInitialEvents") == "true"
+	if !machine.IsOrdered(query.Get("resourceVersion")) {
+		t.tap.unordered.Store(true)
+	}
 	s, valid := newScope(target, query)
 	if err != nil || response.StatusCode != http.StatusOK || !valid || from == 0 && !streamsList {
 		return response, err
@@ -121,6 +124,8 @@ func (b *watchBody) note(e event, err error) {
 	switch version := machine.ParseVersion(e.object.ResourceVersion); {
 	case err != nil:
 		b.feed.unreadable = true
+	case !machine.IsOrdered(e.object.ResourceVersion):
+		b.tap.unordered.Store(true)
 	case e.kind == watch.Error:
 	case e.kind == watch.Bookmark:
 		if b.feed.position > 0 || e.object.Annotations["k8s.io/initial-events-end"] == "true" {

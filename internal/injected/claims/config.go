@@ -17,8 +17,8 @@ type Config struct {
 	// Nonce differs between any two processes, and has no dot. Seed drives the jitter.
 	Nonce string
 	Seed  uint64
-	// Container, Revision and Release go into the process's [Member].
-	Container, Revision, Release string
+	// Container, Revision and everyshard's Version go into the process's [Member].
+	Container, Revision, Version string
 }
 
 // ValidTimings reports whether client-go's elector accepts the timings, and they fit a Lease's whole seconds.

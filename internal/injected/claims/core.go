@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,9 +18,13 @@ type Core struct {
 	// Out is the output of the current step, so far.
 	Out      Output
 	Stopping bool
+	// SavesRoom keeps the process from creating a slot, which could use up a quota that a unit's Lease needs.
+	SavesRoom bool
 
 	// process is the part of this process's identities that never changes.
 	process string
+	// follows reports whether a Lease may be a unit's. The view leaves out other programs' Leases.
+	follows func(Lease) bool
 	// onChange is called after every change of the view.
 	onChange func(before, after Lease)
 	// steps counts the calls of BeginStep.
@@ -38,10 +43,10 @@ type Core struct {
 }
 
 // NewCore returns the core of a process that has just started.
-func NewCore(config Config, onChange func(before, after Lease)) Core {
+func NewCore(config Config, follows func(Lease) bool, onChange func(before, after Lease)) Core {
 	return Core{
 		Config: config, Jitter: machine.NewJitter(config.Seed), process: config.Host + identityMark + config.Nonce,
-		onChange: onChange, exitBy: machine.Never,
+		follows: follows, onChange: onChange, exitBy: machine.Never,
 	}
 }
 
@@ -129,9 +134,14 @@ func (c *Core) FreeAt(e *Entry) time.Duration {
 // FreeElseWake reports whether the Lease may be taken from whoever it names. If not, it asks for a step when it may.
 func (c *Core) FreeElseWake(e *Entry) bool { return c.Inherits(e) || c.DueElseWake(c.FreeAt(e)) }
 
-// HeldByAnother reports whether another process holds the Lease, and may be working under it.
-func (c *Core) HeldByAnother(e *Entry) bool {
-	return e.Holder != "" && !c.Holds(e) && !c.Inherits(e) && c.Now < c.FreeAt(e)
+// HasLiveHolder reports whether another process holds the Lease, and has not missed two heartbeats or
+// renewals. While this process's own heartbeats or lists are failing it cannot tell, and takes the holder for live.
+func (c *Core) HasLiveHolder(e *Entry) bool {
+	if e.Holder == "" || c.Holds(e) || c.Inherits(e) || c.Now >= c.FreeAt(e) {
+		return false
+	}
+	silence := max(2*c.RenewalPeriod(), cmp.Or(e.MaxSilence, e.Duration)*2/5)
+	return c.Now < c.HeardAt(e)+silence || c.Joined() && c.slot.entry.Failures > 0 || c.ListPacer.Failures > 0
 }
 
 // NextClaim is what this process writes to take a Lease or to renew it, for one lease duration.

@@ -23,6 +23,8 @@ type Entry struct {
 	// contested means that the Lease has since named another holder, who may be working too.
 	contested bool
 
+	// NeededBy is when a claim of this process lapses, unless the Lease is written.
+	NeededBy time.Duration
 	machine.Pacer
 	sent Attempt
 }
@@ -36,6 +38,11 @@ func (e *Entry) DisplacedUntil() time.Duration {
 		return 0
 	}
 	return e.Since + cmp.Or(e.displaced.MaxSilence, e.displaced.Duration)
+}
+
+// Forgettable reports whether the entry says no more than one for a Lease that has never been seen.
+func (e *Entry) Forgettable(now time.Duration) bool {
+	return !e.Exists() && !e.Outstanding && now >= e.DisplacedUntil()
 }
 
 // update takes in a newer state of the Lease.

@@ -29,7 +29,13 @@ type Lease struct {
 	// Member is set in a slot that can be read.
 	Member *Member
 	Object machine.Object
+	// Abandoned means that the claim's time is more than [MaxSkew] behind this process's wall clock.
+	Abandoned bool
 }
+
+// MaxSkew is how far apart the wall clocks of two pods are taken to be at most. Only a claim
+// under another bucket count is judged by its time, and an unpatched process would ignore that claim.
+const MaxSkew = time.Hour
 
 // Exists reports whether the Lease was there.
 func (l Lease) Exists() bool { return l.UID != "" }
@@ -40,7 +46,7 @@ type Claim struct {
 	Duration time.Duration
 	// Transitions rises whenever an elector takes the Lease from another.
 	Transitions int32
-	// Renewed rises with every write by an elector. The codec sets it.
+	// Renewed is in microseconds, and rises with every write by an elector. The codec raises it to the wall clock's time.
 	Renewed int64
 
 	// Group is the group of the Lease's unit, if the Lease's name or annotation shows that.

@@ -14,6 +14,8 @@ type Member struct {
 	LeaseDurationSeconds int32 `json:"leaseDurationSeconds"`
 	// Container is the same only for successive processes of one container. It is empty if unknown.
 	Container string `json:"container,omitempty"`
+	// Restarts counts the container's restarts, but for those that came while it was still [Restarted].
+	Restarts int `json:"restarts,omitempty"`
 	// Revision is the same for the pods of one rollout. It is empty in a member of a fence, or of release 0.2.0.
 	Revision string    `json:"revision,omitempty"`
 	Groups   []GroupID `json:"groups,omitempty"`
@@ -41,6 +43,8 @@ type Shard struct {
 	Of    int `json:"of"`
 	// Wants has a key for each unit that the member assigns to itself, with spaces between.
 	Wants string `json:"wants,omitempty"`
+	// Stopped has, in the same form, the units that it holds only until a stuck task returns, and otherwise does not work on.
+	Stopped string `json:"stopped,omitempty"`
 }
 
 func (member *Member) shard() Shard {

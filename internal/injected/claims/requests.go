@@ -30,17 +30,31 @@ func (c *Core) backOff(p *machine.Pacer, doublings int) {
 	p.BackOff(c.Now, c.Jitter, 0, min(c.Turn(), c.RenewalPeriod())*5/6, doublings)
 }
 
+// waitWhenThrottled is the wait that the server asked for, at which client-go too would try again. An unpatched
+// elector keeps trying for a retry period longer than a claim lasts, so this one hurries in its claim's last period.
+func (c *Core) waitWhenThrottled(e *Entry, asked time.Duration) time.Duration {
+	if left := e.NeededBy - c.Now; 0 < left && left <= c.RetryPeriod {
+		return min(asked, c.WatchDelay()/3)
+	}
+	return asked
+}
+
 func (c *Core) maySend(p *machine.Pacer) bool { return !p.Outstanding && c.DueElseWake(p.NotBefore) }
 
 // Write sends the next state of a Lease, unless the Lease must be waited for or read first.
 func (c *Core) Write(e *Entry, claim Claim, member *Member) (sent bool) {
 	next := e.Lease
 	next.Claim, next.Member = claim, member
+	if member == nil {
+		// The last writer's clock may be ahead. A time that went back would pass for an old copy of the
+		// Lease, and an unpatched elector sees no renewal unless the time's whole seconds change.
+		next.Renewed = e.Renewed + min(max(c.Now-e.Since, time.Microsecond), time.Second).Microseconds()
+	}
 	return c.send(e, machine.Write, next)
 }
 
 // Delete sends the deletion of a Lease, on the same conditions.
-func (c *Core) Delete(e *Entry) { c.send(e, machine.Delete, e.Lease) }
+func (c *Core) Delete(e *Entry) (sent bool) { return c.send(e, machine.Delete, e.Lease) }
 
 func (c *Core) send(e *Entry, verb machine.Verb, lease Lease) (sent bool) {
 	if !c.maySend(&e.Pacer) {
@@ -90,6 +104,9 @@ func (c *Core) ApplyAnswer(a Answered) Attempt {
 	default:
 		// If a write was applied after all, the watch or the next conflict will show that.
 		c.backOff(&e.Pacer, afterFailure)
+		if a.Outcome == machine.Throttled && a.RetryAfter > 0 {
+			e.NotBefore = min(e.NotBefore, c.Now+c.waitWhenThrottled(e, a.RetryAfter))
+		}
 		c.slot.triedToJoin = c.slot.triedToJoin || IsSlot(a.Name)
 	}
 	return sent
@@ -101,6 +118,9 @@ const byWatch = 0
 // learn takes in a state of a Lease, unless a newer one is known. An answer is newer
 // than all that was known when its request was sent, whatever the resource versions say.
 func (c *Core) learn(lease Lease, askedInStep uint64) {
+	if _, known := c.find(lease.Name); !known && !IsSlot(lease.Name) && !c.follows(lease) {
+		return
+	}
 	e := c.Entry(lease.Name)
 	if lease.ResourceVersion < e.ResourceVersion && e.seenInStep > askedInStep {
 		return

@@ -8,6 +8,9 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
+// maxRestarts bounds the time for which a member is [Restarted], which doubles with each restart that is counted.
+const maxRestarts = 5
+
 // slot is this process's hold on a slot.
 type slot struct {
 	// entry is nil while the process has no slot. identity is that of the term which began there.
@@ -26,6 +29,9 @@ type slot struct {
 	// predecessor is the process that this container ran before. It is looked for once, in the first list.
 	predecessor       string
 	soughtPredecessor bool
+	restarts          int
+	// deleteAt spaces out the deletions of slots, which a Role may not allow.
+	deleteAt time.Duration
 }
 
 // Joined reports whether this process has a slot.
@@ -59,7 +65,7 @@ func (c *Core) State() State {
 	switch {
 	case c.Stopping:
 		return Leaving
-	case c.slot.predecessor != "" && !c.DueElseWake(LongLeaseFactor*c.LeaseDuration):
+	case c.slot.restarts > 0 && !c.DueElseWake(LongLeaseFactor*c.LeaseDuration<<(c.slot.restarts-1)):
 		return Restarted
 	case !c.Joined() || !c.DueElseWake(c.slot.joinedAt+c.RetryPeriod):
 		return Starting
@@ -85,7 +91,11 @@ func (c *Core) CheckSlot() {
 	s.soughtPredecessor = true
 	for _, e := range c.Slots {
 		if e.Member != nil && c.Container != "" && e.Member.Container == c.Container && (s.predecessor == "" || e.Member.State != Gone) {
-			s.predecessor = processOf(e.Member.Identity)
+			s.predecessor, s.restarts = processOf(e.Member.Identity), e.Member.Restarts
+			if e.Member.State != Restarted {
+				s.restarts++
+			}
+			s.restarts = min(max(1, s.restarts), maxRestarts)
 		}
 	}
 }
@@ -106,7 +116,7 @@ func (c *Core) MarkSilent() {
 func (c *Core) WriteSlot(self Member, left bool) {
 	s := &c.slot
 	self.Identity, self.State, self.Container, self.Revision = s.identity, c.State(), c.Container, c.Revision
-	self.Release, self.Holdups = c.Config.Release, self.Holdups[:min(len(self.Holdups), maxHoldups)]
+	self.Restarts, self.Release, self.Holdups = s.restarts, c.Version, self.Holdups[:min(len(self.Holdups), maxHoldups)]
 	self.LeaseDurationSeconds = int32(c.RoundedLease() / time.Second)
 	switch {
 	case c.Joined():
@@ -119,9 +129,20 @@ func (c *Core) WriteSlot(self Member, left bool) {
 		}
 	case !c.Stopping && !slices.ContainsFunc(c.Slots, isBeingJoined) && c.DueElseWake(s.rejoinAt):
 		self.Identity = identity(c.process, s.terms+1)
-		if c.Write(c.freeSlot(), Claim{}, &self) {
+		if e := c.freeSlot(); (e.Exists() || !c.SavesRoom) && c.Write(e, Claim{}, &self) {
 			s.terms++
 		}
+	}
+}
+
+// MakeRoom deletes a slot, because a quota has refused a unit's Lease. It takes one that nobody has, or else this process's own.
+func (c *Core) MakeRoom() {
+	e := c.slot.entry
+	if i := slices.IndexFunc(c.Slots, func(e *Entry) bool { return e.Member != nil && e.Member.State == Gone }); i >= 0 {
+		e = c.Slots[i]
+	}
+	if e != nil && c.Now >= c.slot.deleteAt && c.Delete(e) {
+		c.slot.deleteAt = c.Now + c.RetryPeriod
 	}
 }
 
@@ -157,6 +178,6 @@ func (c *Core) noteSlotWritten(e *Entry, sent Attempt, written Lease) {
 		s.entry, s.identity, s.joinedAt, s.triedToJoin = e, member.Identity, c.Now, true
 		s.rejoinAt = c.Now + c.Turn()
 	}
-	s.beatAt, s.beatVersion = sent.At, written.ResourceVersion
+	s.beatAt, s.beatVersion, e.NeededBy = sent.At, written.ResourceVersion, sent.At+c.RenewDeadline
 	s.nextBeatAt = sent.At + c.RenewalPeriod()*5/6 - c.UpTo(c.RenewalPeriod()/12)
 }

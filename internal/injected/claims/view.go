@@ -35,10 +35,10 @@ func (v *View) Entry(name string) *Entry {
 	return v.Entries[i]
 }
 
-// Forget drops the entry of a unit's Lease.
-func (v *View) Forget(e *Entry) {
-	i, _ := v.find(e.Name)
-	v.Entries = slices.Delete(v.Entries, i, i+1)
+// Forget drops the entries of missing Leases of which nothing is left to know, or they would pile up
+// where Leases come and go. It keeps the slots, and the entries that are in use.
+func (v *View) Forget(now time.Duration, inUse func(*Entry) bool) {
+	v.Entries = slices.DeleteFunc(v.Entries, func(e *Entry) bool { return e.Forgettable(now) && !IsSlot(e.Name) && !inUse(e) })
 }
 
 // SlotOf returns the slot that names an identity, or nil.
@@ -57,6 +57,14 @@ func (v *View) MemberOf(identity string) *Member {
 		return slot.Member
 	}
 	return nil
+}
+
+// HeardAt is when a Lease or its holder's slot was last seen to change.
+func (v *View) HeardAt(e *Entry) time.Duration {
+	if slot := v.SlotOf(e.Holder); slot != nil {
+		return max(e.Since, slot.Since)
+	}
+	return e.Since
 }
 
 // NoteOrphan sets an entry's OrphanAt by its holder's slot. A holder takes its slot before it

@@ -30,7 +30,10 @@ type Machine struct {
 
 	// units is sorted by name, and has a unit for each Lease that is assigned or exists.
 	units []*unit
+	// visited has the units that the last step looked at.
+	visited []*unit
 	assignment
+	leaving leaving
 	// neverAllowed means that a list was forbidden and none has succeeded. firstListAt is when the first one did.
 	neverAllowed bool
 	firstListAt  time.Duration
@@ -57,7 +60,7 @@ type Assign struct {
 func New(config claims.Config, failover bool) *Machine {
 	m := &Machine{failover: failover, firstListAt: machine.Never, room: window}
 	m.heardAt, m.seenRenewed = map[int]time.Duration{}, map[string]bool{}
-	m.Core = claims.NewCore(config, m.noteChange)
+	m.Core = claims.NewCore(config, func(l claims.Lease) bool { return strings.HasPrefix(l.Name, Prefix) }, m.noteChange)
 	return m
 }
 
@@ -95,21 +98,36 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 		}
 	}
 	m.survey()
-	var holdups []claims.Holdup
-	for _, u := range m.units {
-		if u.stuck && !m.isOwn(u) {
-			holdups = append(holdups, claims.Holdup{Lease: u.Name, Task: u.holdup})
-		}
+	m.visited = m.unitsToVisit()
+	for _, u := range m.visited {
 		m.updatePhase(u)
 		m.requestIfNeeded(u)
 		m.Publish(u.Name, u.phase, m.admitUntil(u))
 	}
 	if m.HasListed {
 		// Marking the slot as gone frees every claim at once, however few releases there is time for.
-		m.WriteSlot(claims.Member{Shard: m.shard, Holdups: holdups}, m.Stopping && !slices.ContainsFunc(m.units, (*unit).working))
+		m.WriteSlot(m.member(), m.Stopping && !slices.ContainsFunc(m.visited, (*unit).working))
 	}
-	m.forgetRemoved()
+	if !m.Stopping {
+		m.forgetRemoved()
+	}
 	return m.FinishStep(m.released)
+}
+
+// member is what the process says of its units in its slot.
+func (m *Machine) member() (self claims.Member) {
+	var stopped []string
+	for _, u := range m.visited {
+		if u.stuck && !m.isOwn(u) {
+			self.Holdups = append(self.Holdups, claims.Holdup{Lease: u.Name, Task: u.holdup})
+		}
+		if u.stuck && u.phase == machine.Draining {
+			stopped = append(stopped, u.key)
+		}
+	}
+	shard := *m.shard
+	shard.Stopped, self.Shard = strings.Join(stopped, " "), &shard
+	return self
 }
 
 // beating reports whether the process has a slot, and a heartbeat that is young enough to vouch for a claim.
@@ -142,15 +160,15 @@ func (m *Machine) unit(name string) *unit {
 
 // forgetRemoved drops the units of which nothing is left, or they would pile up where clusters come and go.
 func (m *Machine) forgetRemoved() {
+	removed := map[*claims.Entry]bool{}
 	m.units = slices.DeleteFunc(m.units, func(u *unit) bool {
-		if u.assigned || u.Exists() || u.working() || u.Outstanding || m.Now < u.DisplacedUntil() {
+		if u.assigned || u.working() || !u.Forgettable(m.Now) {
 			return false
 		}
-		m.Forget(u.Entry)
+		removed[u.Entry] = true
 		return true
 	})
-}
-
-func (m *Machine) released() bool {
-	return !slices.ContainsFunc(m.units, func(u *unit) bool { return u.Outstanding || m.Holds(u.Entry) })
+	if m.visited = m.units; len(removed) > 0 {
+		m.Forget(m.Now, func(e *claims.Entry) bool { return !removed[e] })
+	}
 }

@@ -1,6 +1,8 @@
 package fence
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
@@ -74,7 +76,8 @@ func (m *Machine) updatePhase(u *unit) {
 // own units, unless it has seen a live holder. Failover forbids that, except to a process which
 // has never been allowed to use Leases: its peers cannot use them either, so they take nothing.
 func (m *Machine) mayRunUnclaimed(u *unit, hasGoodClaim bool) bool {
-	if hasGoodClaim || m.failover && !m.neverAllowed || !m.isOwn(u) || !m.Holds(u.Entry) && !m.Inherits(u.Entry) && !m.DueElseWake(m.abandonedAt(u.Entry)) {
+	if hasGoodClaim || m.failover && !m.neverAllowed || !m.isOwn(u) ||
+		!m.Holds(u.Entry) && !m.Inherits(u.Entry) && !m.DueElseWake(m.abandonedAt(u.Entry)) && !m.holderHasStopped(u) {
 		u.claimlessSince = machine.Never
 		return false
 	}
@@ -87,11 +90,17 @@ func (m *Machine) abandonedAt(e *claims.Entry) time.Duration {
 	if at := m.FreeAt(e); at != machine.Never {
 		return at
 	}
-	heardAt := e.Since
-	if slot := m.SlotOf(e.Holder); slot != nil {
-		heardAt = max(heardAt, slot.Since)
+	return max(m.HeardAt(e)+e.MaxSilence, e.DisplacedUntil())
+}
+
+// holderHasStopped reports whether a unit's holder takes this process for unpatched, because it cannot
+// write its slot. The holder then leaves the unit's other tasks to it, and keeps the Lease only for a stuck one.
+func (m *Machine) holderHasStopped(u *unit) bool {
+	if m.beating() {
+		return false
 	}
-	return max(heardAt+e.MaxSilence, e.DisplacedUntil())
+	holder := m.MemberOf(u.Holder)
+	return holder != nil && holder.Shard != nil && slices.Contains(strings.Fields(holder.Shard.Stopped), u.key)
 }
 
 // requestIfNeeded claims, renews, releases or deletes a unit's Lease.

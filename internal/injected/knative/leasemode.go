@@ -3,6 +3,7 @@ package knative
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -21,6 +22,7 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
 	"github.com/everyshard/everyshard/internal/injected/leasemode"
 	"github.com/everyshard/everyshard/internal/injected/report"
+	"github.com/everyshard/everyshard/internal/injected/runner"
 )
 
 var inLeaseMode = memberships[string]{byID: map[membershipID]*membership[string]{}}
@@ -42,15 +44,15 @@ func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election 
 	var once sync.Once
 	var usable bool
 	return func(ctx context.Context, i impl) error {
+		set := mustSet(election.leaseNames(i.name))
+		names := set.Names()
 		once.Do(func() {
 			config.Namespace = system.Namespace()
-			usable = canWatchLeases(ctx, config)
+			usable = canWatchLeases(ctx, config, names[0])
 		})
 		if !usable {
 			return i.unpatched(i.reconciler)
 		}
-		set := mustSet(election.leaseNames(i.name))
-		names := set.Names()
 		c := &controller[string]{impl: i, logger: config.Logger, units: names, bucketOf: func(name string) *bucket.Bucket {
 			b, _ := slices.BinarySearch(names, name)
 			return set.Bucket(b)
@@ -59,15 +61,17 @@ func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election 
 	}
 }
 
-func canWatchLeases(ctx context.Context, config leasemode.Config) bool {
-	err := config.Leases().CheckAccess(ctx)
+func canWatchLeases(ctx context.Context, config leasemode.Config, lease string) bool {
+	err := config.Leases().CheckAccess(ctx, lease)
 	if err != nil && ctx.Err() == nil {
-		fix := "check its connection to the API server"
+		fix := "check its connection to the API server, and restart it"
 		if apierrors.IsForbidden(err) {
-			fix = "grant its ServiceAccount RBAC permission to list and watch leases"
+			fix = "grant its ServiceAccount RBAC permission to get, list, watch, create and update leases (everyshard enable), and restart it"
+		} else if errors.Is(err, runner.ErrUnorderedVersions) {
+			fix = "set EVERYSHARD_DISABLE=true on this cluster"
 		}
 		config.Logger.Warn(fmt.Sprintf("this pod cannot follow the Leases of namespace %s, so it elects leaders as an unpatched pod does, and buckets are not balanced; "+
-			"%s, and restart it. The error: %v", config.Namespace, fix, err))
+			"%s. The error: %v", config.Namespace, fix, err))
 	}
 	return err == nil
 }

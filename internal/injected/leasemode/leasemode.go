@@ -58,7 +58,7 @@ type mode struct {
 func Run(c Config, gates *gate.Group[string]) {
 	pod := runner.OwnPod(c.Client, c.RetryPeriod)
 	m := &mode{config: c, gates: gates, Reporter: newReporter(c), machine: balance.New(claims.Config{
-		Timings: c.Timings, Host: c.Host, Nonce: runner.NewNonce(), Seed: rand.Uint64(), Release: label.Release,
+		Timings: c.Timings, Host: c.Host, Nonce: runner.NewNonce(), Seed: rand.Uint64(), Version: label.Release,
 		Container: runner.ContainerOf(pod, c.Host, c.Fleet.Component, c.Fleet.Group), Revision: revisionOf(c.Build, pod.Name, c.Host),
 	})}
 	defer m.Close()

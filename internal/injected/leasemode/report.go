@@ -49,6 +49,9 @@ func (m *mode) ReportRequest(now time.Duration, request claims.Request, outcome 
 		r.Metrics.RequestFailed()
 		r.Repeat(now, "list", r.Error, fmt.Sprintf("this pod cannot list the Leases of namespace %s, so it keeps its buckets and may take no others; "+
 			"check its connection to the API server, and its RBAC permission to list and watch leases. The error: %v", r.Namespace, err))
+	case request.Verb == machine.Delete:
+		r.Repeat(now, "delete", r.Warn, fmt.Sprintf("a ResourceQuota has no room for a bucket's Lease, and this pod cannot delete Lease %s/%s to make some; "+
+			"raise the quota's count/leases.coordination.k8s.io, or grant its ServiceAccount RBAC permission to delete leases. The error: %v", r.Namespace, request.Name, err))
 	case claims.IsSlot(request.Name):
 		r.RequestFailed(now, request.Name, err, report.OurLeases, "Until then other pods give this one no share of the buckets")
 	default:

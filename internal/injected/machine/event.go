@@ -20,6 +20,8 @@ type (
 		Lease L
 		// RetryAfter is the wait that the server asked for, if the outcome is Throttled.
 		RetryAfter time.Duration
+		// OverQuota means that the outcome is Forbidden because a quota has no room for the Lease.
+		OverQuota bool
 	}
 
 	// Listed ends a list.

@@ -95,6 +95,12 @@ func ParseVersion(resourceVersion string) uint64 {
 	return version
 }
 
+// IsOrdered reports whether a resource version is a number or empty. Kubernetes's own are, but a server need not be Kubernetes's own.
+func IsOrdered(resourceVersion string) bool {
+	_, err := strconv.ParseUint(resourceVersion, 10, 64)
+	return err == nil || resourceVersion == ""
+}
+
 // Verb is the kind of a request.
 type Verb uint8
 

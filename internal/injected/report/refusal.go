@@ -24,6 +24,11 @@ func (r *Reporter[U]) RequestFailed(now time.Duration, lease string, err error, 
 	r.Repeat(now, topic, r.Error, fmt.Sprintf("%s; %s. %s. The error: %v", problem, fix, meanwhile, err))
 }
 
+// IsOverQuota reports whether a ResourceQuota has no room for an object.
+func IsOverQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+}
+
 // whyFailed goes by the words of the API server's error, because the status code does not tell
 // the causes apart: RBAC, quotas and admission all answer 403, and a webhook chooses its own.
 func whyFailed(err error, lease, exempt string) (problem, fix string) {
@@ -36,10 +41,10 @@ func whyFailed(err error, lease, exempt string) (problem, fix string) {
 		return "an admission policy or webhook refuses writes to Lease " + lease, "exempt " + exempt + " from the one named below"
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return "Lease " + lease + " cannot be created, because its namespace is being deleted", "if that was not meant, install the controller again once it has gone"
-	case apierrors.IsForbidden(err) && (says("exceeded quota") || says("status unknown for quota")):
+	case IsOverQuota(err) || apierrors.IsForbidden(err) && says("status unknown for quota"):
 		return "a ResourceQuota does not allow Lease " + lease + " to be created", "raise its count/leases.coordination.k8s.io"
 	case apierrors.IsForbidden(err) && says(" cannot "):
-		return "this pod may not use Lease " + lease, "grant its ServiceAccount RBAC permission to get, create, update and watch leases (everyshard enable)"
+		return "this pod may not use Lease " + lease, "grant its ServiceAccount RBAC permission to get, list, watch, create and update leases (everyshard enable)"
 	case apierrors.IsRequestEntityTooLargeError(err) || apierrors.HasStatusCause(err, "FieldValueTooLong"):
 		return "Lease " + lease + " has grown too large for the API server", "remove what was added to it, or delete it"
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):

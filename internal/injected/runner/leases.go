@@ -2,12 +2,13 @@ package runner
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/injected/label"
 	"github.com/everyshard/everyshard/internal/injected/machine"
+	"github.com/everyshard/everyshard/internal/injected/report"
 )
 
 // Leases makes the requests for the Leases of one namespace.
@@ -62,7 +64,7 @@ func (c Leases[L]) do(ctx context.Context, request machine.Request[L], marks fun
 		answer.Outcome = machine.Conflict
 	default:
 		seconds, _ := apierrors.SuggestsClientDelay(err)
-		answer.Outcome, answer.RetryAfter = failureOf(err), time.Duration(seconds)*time.Second
+		answer.Outcome, answer.RetryAfter, answer.OverQuota = failureOf(err), time.Duration(seconds)*time.Second, report.IsOverQuota(err)
 		return answer, err
 	}
 	return answer, nil
@@ -97,7 +99,7 @@ func failureOf(err error) machine.Outcome {
 	switch {
 	case apierrors.IsTooManyRequests(err):
 		return machine.Throttled
-	case apierrors.IsForbidden(err):
+	case apierrors.IsForbidden(err) || errors.Is(err, ErrUnorderedVersions):
 		return machine.Forbidden
 	case apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err):
 		return machine.Refused
@@ -109,7 +111,7 @@ func failureOf(err error) machine.Outcome {
 func (c Leases[L]) List(ctx context.Context, timeout time.Duration) (listed machine.Listed[L], resourceVersion string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	list, err := c.client.List(ctx, metav1.ListOptions{})
+	list, err := c.list(ctx, metav1.ListOptions{})
 	if err != nil {
 		return machine.Listed[L]{Outcome: failureOf(err)}, "", err
 	}
@@ -118,6 +120,14 @@ func (c Leases[L]) List(ctx context.Context, timeout time.Duration) (listed mach
 		listed.Leases = append(listed.Leases, c.codec.Decode(&list.Items[i]))
 	}
 	return listed, list.ResourceVersion, nil
+}
+
+func (c Leases[L]) list(ctx context.Context, options metav1.ListOptions) (*coordinationv1.LeaseList, error) {
+	list, err := c.client.List(ctx, options)
+	if err == nil && !machine.IsOrdered(list.ResourceVersion) {
+		return nil, fmt.Errorf("%w, such as %q", ErrUnorderedVersions, list.ResourceVersion)
+	}
+	return list, err
 }
 
 // follow sends the changes of the named Lease, or else of every Lease since a list. It goes on
@@ -153,24 +163,4 @@ func (c Leases[L]) follow(ctx context.Context, name, resourceVersion string, eve
 		}
 		return err
 	})
-}
-
-// CheckAccess returns an error if the process cannot list and watch Leases. It keeps
-// asking for the renew deadline, unless it is forbidden.
-func (c Leases[L]) CheckAccess(ctx context.Context) error {
-	options := selectOne("everyshard")
-	var last error
-	err := wait.PollUntilContextTimeout(ctx, c.timings.RetryPeriod/10, c.timings.RenewDeadline, true, func(ctx context.Context) (bool, error) {
-		if _, last = c.client.List(ctx, options); last == nil {
-			var w watch.Interface
-			if w, last = c.client.Watch(ctx, options); last == nil {
-				w.Stop()
-			}
-		}
-		return last == nil || apierrors.IsForbidden(last), nil
-	})
-	if last != nil {
-		return last
-	}
-	return err
 }

@@ -120,14 +120,16 @@ func (f *Fleet) KeyIn(bucket int) string {
 	return keys[slices.IndexFunc(keys, func(key string) bool { return f.BucketOf[key] == bucket })]
 }
 
-// SetFault decides what a key's reconciles do from now on. For a hang, it waits until one does.
+// SetFault decides what a key's reconciles do from now on. For a hang or a slow key, it waits until one has begun.
 // Layouts and pauses leave out a key with a fault.
 func (f *Fleet) SetFault(key string, fault probe.Fault) {
 	f.Helper()
 	since := time.Now()
 	f.faults[key] = fault
 	f.setEntry(path.Base(key), probe.FaultEntry, string(fault))
-	f.Await(key+" to hang", func() bool { return fault != probe.Hang || len(f.Journal.Events(since, probe.Hanging)) > 0 })
+	f.Await(key+" to hang", func() bool {
+		return fault == probe.NoFault || fault == probe.Panic || len(f.Journal.Events(since, probe.Hanging)) > 0
+	})
 }
 
 // Process waits until a pod has a running one.

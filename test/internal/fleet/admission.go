@@ -131,17 +131,26 @@ func Hang(_ http.ResponseWriter, r *http.Request) {
 // ExhaustQuota installs a ResourceQuota that allows no Lease.
 func (f *Fleet) ExhaustQuota() (remove func()) {
 	f.Helper()
+	remove = f.LimitLeases(0)
+	f.Await("the quota to be in force", func() bool { return apierrors.IsForbidden(f.tryLease(f.Workload.Namespace)) })
+	return remove
+}
+
+// LimitLeases installs a ResourceQuota that allows so many more Leases to be created.
+func (f *Fleet) LimitLeases(most int64) (remove func()) {
+	f.Helper()
 	client := f.Client.CoreV1().ResourceQuotas(f.Workload.Namespace)
-	none := corev1.ResourceList{"count/leases.coordination.k8s.io": resource.MustParse("0")}
+	leases := func(count int64) corev1.ResourceList {
+		return corev1.ResourceList{"count/leases.coordination.k8s.io": *resource.NewQuantity(count, resource.DecimalSI)}
+	}
 	quota, err := client.Create(f.Context(), &corev1.ResourceQuota{
-		ObjectMeta: metav1.ObjectMeta{Name: f.Workload.Namespace}, Spec: corev1.ResourceQuotaSpec{Hard: none},
+		ObjectMeta: metav1.ObjectMeta{Name: f.Workload.Namespace}, Spec: corev1.ResourceQuotaSpec{Hard: leases(most)},
 	}, metav1.CreateOptions{})
 	f.Must(err)
 	// Admission goes by the status, and the controller that would write it does not run.
-	quota.Status = corev1.ResourceQuotaStatus{Hard: none, Used: none}
+	quota.Status = corev1.ResourceQuotaStatus{Hard: leases(most), Used: leases(0)}
 	_, err = client.UpdateStatus(f.Context(), quota, metav1.UpdateOptions{})
 	f.Must(err)
-	f.Await("the quota to be in force", func() bool { return apierrors.IsForbidden(f.tryLease(f.Workload.Namespace)) })
 	return f.remover(client.Delete)
 }
 

@@ -52,6 +52,9 @@ const (
 	Panic Fault = "panic"
 )
 
+// Slow is the fault of a key whose every reconcile takes the given time, unless it is cancelled.
+func Slow(each time.Duration) Fault { return Fault(each.String()) }
+
 // Settings shape a probe.
 type Settings struct {
 	// Controllers is the number of controllers, named by ControllerName, over the same keys.

@@ -78,15 +78,20 @@ func (w *worker) Reconcile(ctx context.Context, queued string) error {
 	}
 	event := journal.Event{Kind: journal.Started, Work: journal.Work{Controller: w.name, Key: key.String()}}
 	Emit(event)
-	for fault := w.fault(key); fault != NoFault; fault = w.fault(key) {
+	for fault := w.fault(key); fault == Hang || fault == Panic; fault = w.fault(key) {
 		if fault == Panic {
 			panic(PanicMessage)
 		}
 		Emit(journal.Event{Kind: Hanging, Work: event.Work})
 		time.Sleep(w.settings.Duration)
 	}
+	duration := w.settings.Duration
+	if slow, err := time.ParseDuration(string(w.fault(key))); err == nil {
+		Emit(journal.Event{Kind: Hanging, Work: event.Work})
+		duration = slow
+	}
 	select {
-	case <-time.After(w.settings.Duration):
+	case <-time.After(duration):
 		event.Kind = journal.Ended
 	case <-ctx.Done():
 		event.Kind = journal.Cancelled

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -15,6 +16,11 @@ func IsLease(r *http.Request) bool { return strings.Contains(r.URL.Path, "/lease
 
 // IsLeaseWrite matches the requests that change a Lease.
 func IsLeaseWrite(r *http.Request) bool { return IsLease(r) && r.Method != http.MethodGet }
+
+// IsLeaseList matches the lists of Leases.
+func IsLeaseList(r *http.Request) bool {
+	return r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/leases") && !isWatch(r)
+}
 
 // IsHeartbeat matches the reads and writes of a Lease, one of which a patched pod tries in every retry period.
 func IsHeartbeat(r *http.Request) bool { return IsLease(r) && !IsShardingWatch(r) }
@@ -73,6 +79,17 @@ func Answer(status metav1.Status) Fault {
 func LoseReply(w http.ResponseWriter, r *http.Request, server http.Handler) {
 	server.ServeHTTP(httptest.NewRecorder(), r)
 	reply(w, http.StatusGatewayTimeout, failure(http.StatusGatewayTimeout, metav1.StatusReasonTimeout))
+}
+
+// OpaqueVersions puts a letter before each resource version in an answer.
+func OpaqueVersions(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	r.Header.Set("Accept", "application/json")
+	r.Header.Del("Accept-Encoding")
+	answer := httptest.NewRecorder()
+	server.ServeHTTP(answer, r)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(answer.Code)
+	_, _ = w.Write(bytes.ReplaceAll(answer.Body.Bytes(), []byte(`"resourceVersion":"`), []byte(`"resourceVersion":"v`))) // The pod may have hung up.
 }
 
 // ExpireWatch answers a watch as the API server does when its resource version is too old.

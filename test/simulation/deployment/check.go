@@ -46,22 +46,58 @@ func (c *cluster) unrest() string {
 
 func (c *cluster) vet(writer *process, before, next claims.Lease) (tampers bool) {
 	c.checkTakeover(next.Name, writer)
-	c.checkMove(next, writer)
+	c.checkMove(before, next, writer)
 	writer.wroteAt = c.Now
 	// A stock pod that has failed to renew releases the Lease, whoever has it by then.
 	return writer.member == nil && next.Holder == "" && !writer.named(before.Holder)
 }
 
-// checkMove requires that a pod which is staying hands over only a bucket of a sharded reconciler, and only within its revision.
-func (c *cluster) checkMove(release claims.Lease, writer *process) {
+// checkMove requires that a pod which is staying hands over only within its revision, and only a bucket of a sharded
+// reconciler or one that it has inherited.
+func (c *cluster) checkMove(before, release claims.Lease, writer *process) {
 	if release.Successor == "" || writer.member == nil || writer.pod.terminating {
 		return
 	}
 	for holder, revision := range c.revisions {
-		if t := writer.pod.template; strings.Contains(release.Successor, holder) && (t.buckets == 1 || t.revision != revision) {
+		t, moves := writer.pod.template, strings.Contains(release.Successor, holder)
+		if moves && (t.revision != revision || t.buckets == 1 && writer.named(before.Holder)) {
 			c.Fail(fmt.Sprintf("needless move: %s hands %s to %s", writer.Name, release.Name, release.Successor))
 		}
 	}
+}
+
+// checkTaker requires that a bucket which a staying pod was working on does not go to a rollout's pod that does no work.
+// It also requires that a pod which has just crashed takes no bucket back while a healthy peer would take it.
+func (c *cluster) checkTaker(p *process, hold *world.Hold) {
+	states := c.History[c.leaseNames[hold.Unit]]
+	last := len(states) - 1
+	for last > 0 && states[last].Writer == p && states[last].Holder != "" {
+		last--
+	}
+	before := states[last]
+	giver := before.Writer
+	if giver == nil || giver == p || giver.member == nil {
+		return
+	}
+	if p.pod.idle && p.named(before.Successor) && !giver.pod.idle && !giver.pod.terminating {
+		c.Fail(fmt.Sprintf("stopped: %s does no work, and %s has handed it %s", p.Name, giver.Name, hold.Unit))
+	}
+	if giver.pod == p.pod && giver.named(before.Holder) && c.Now-giver.wroteAt < leaseDuration/2 && !p.pod.template.anonymous && c.hasHealthyPeer(p, hold.Family) {
+		c.Fail(fmt.Sprintf("stopped: %s may be in a crash loop, and takes back %s", p.Name, hold.Unit))
+	}
+}
+
+// hasHealthyPeer reports whether another pod of the process's revision has been up for a while, in a fleet that has had no trouble.
+func (c *cluster) hasHealthyPeer(p *process, reconciler int) bool {
+	for _, states := range c.History {
+		if slices.ContainsFunc(states, func(s state) bool { return s.Tampered }) {
+			return false
+		}
+	}
+	return p.TroubledUntil() == 0 && max(c.FullUntil, c.BusyUntil) == 0 && slices.ContainsFunc(c.processes, func(peer *process) bool {
+		return peer.pod != p.pod && peer.pod.template == p.pod.template && peer.pod.starts == 1 && !peer.pod.terminating && peer.TroubledUntil() == 0 &&
+			peer.able(reconciler, p.StartedAt-leaseDuration)
+	})
 }
 
 // checkTakeover requires that a patched process writes over another's claim only once that
@@ -111,7 +147,8 @@ func (c *cluster) comeToRest() {
 		troubled := func(p *process) bool { return p.pod.terminating || c.Now < p.TroubledUntil()+renewDeadline }
 		return c.Now-c.LastChange > leaseDuration && len(c.processes) >= len(c.pods) && !slices.ContainsFunc(c.processes, troubled) && c.unrest() == ""
 	}
-	if !c.Await(5*time.Minute, atRest) {
+	// A pod that has crashed again and again gets no share for 16 minutes.
+	if !c.Await(20*time.Minute, atRest) {
 		c.Fail("the fleet does not come to rest: " + c.unrest())
 	}
 }

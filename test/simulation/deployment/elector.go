@@ -43,6 +43,7 @@ func (e *elector) acquire() {
 	e.try(func() {
 		e.hold.Shift(world.Active)
 		e.Admit(world.Never)
+		e.crashIfSick()
 		e.renew()
 	}, func() { e.After(e.cluster.Between(retryPeriod, retryPeriod*11/5), e.unlessDropped(e.acquire)) })
 }
@@ -69,13 +70,18 @@ func (e *elector) stop() {
 func (e *elector) leading() bool { return e.named(e.observed.Holder) }
 func (e *elector) valid() bool   { return e.Clock() < e.observedAt+e.observed.Duration }
 
+// toTheSecond returns a claim as client-go compares it.
+func toTheSecond(claim claims.Claim) claims.Claim {
+	return claims.Claim{Holder: claim.Holder, Duration: claim.Duration, Transitions: claim.Transitions, Renewed: claim.Renewed / time.Second.Microseconds()}
+}
+
 func (e *elector) observe(claim claims.Claim) { e.observed, e.observedAt = claim, e.Clock() }
 
 func (e *elector) try(won, lost func()) {
 	claim := claims.Claim{Holder: e.pod.name + "_" + e.holder, Duration: e.pod.template.timings().LeaseDuration}
 	slowly := func() {
 		e.read(func() {
-			if e.fetched.Exists() && e.fetched.Claim != e.observed {
+			if e.fetched.Exists() && toTheSecond(e.fetched.Claim) != toTheSecond(e.observed) {
 				e.observe(e.fetched.Claim)
 			}
 			switch claim.Transitions = e.fetched.Transitions; {

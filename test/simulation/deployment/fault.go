@@ -22,6 +22,18 @@ func (c *cluster) faults() []world.Fault {
 			p.pod.crashes = 3
 			p.kill()
 		}),
+		of("crashes with work", func(p *process, length time.Duration) {
+			if p.pod.crashesUntil = c.Now + length; p.total() > 0 {
+				p.crashIfSick()
+			}
+		}),
+		of("rollout's pod does no work", func(p *process, length time.Duration) {
+			t := p.pod.template
+			t.revision = -c.made
+			stuck := c.add(t)
+			stuck.idle = true
+			c.After(length, func() { c.remove(stuck) })
+		}),
 		of("pod evicted", func(p *process, _ time.Duration) {
 			if !p.pod.terminating {
 				c.remove(p.pod)

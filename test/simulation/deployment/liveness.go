@@ -142,11 +142,19 @@ func (p *process) able(reconciler int, since time.Duration) bool {
 		return false
 	}
 	return reconciler < p.serves && !p.pod.terminating &&
-		max(p.StartedAt+p.pod.template.late, p.UnableUntil(), p.CutUntil+renewDeadline, c.FullUntil, c.Server.SlowUntil) <= since
+		max(p.StartedAt+p.pod.template.late, p.UnableUntil(), p.CutUntil+renewDeadline, c.tooFullUntil(), c.BusyUntil, c.Server.SlowUntil) <= since
+}
+
+// tooFullUntil is the end of a quota that has no room for the buckets' Leases.
+func (c *cluster) tooFullUntil() time.Duration {
+	if c.Quota >= len(c.units) {
+		return 0
+	}
+	return c.FullUntil
 }
 
 // checkLapse requires a cause for the loss of a claim, one that would cost stock its Lease too, such as a shutdown.
-// A stalled watch, a quota and the loss of a slot are none.
+// A stalled watch, a quota, a busy server and the loss of a slot are none.
 func (c *cluster) checkLapse(p *process, name string) {
 	since := c.Now - p.pod.template.timings().LeaseDuration
 	takenAway := func(s state) bool { return s.At > since && s.Writer != p && (s.Tampered || s.Writer.pod == p.pod) }

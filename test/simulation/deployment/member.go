@@ -89,6 +89,10 @@ func (p *process) noteShift(hold *world.Hold, phase world.Phase) {
 	if phase == world.Lapsed {
 		c.checkLapse(p, c.leaseNames[hold.Unit])
 	}
+	if phase == world.Active {
+		p.crashIfSick()
+		c.checkTaker(p, hold)
+	}
 	if phase == world.Active && !slices.ContainsFunc(p.Holds(), func(h *world.Hold) bool {
 		return h.Family == hold.Family && (h.Phase == world.Active || h.Phase == world.Draining)
 	}) {

@@ -3,6 +3,8 @@ package deployment
 import (
 	"slices"
 	"time"
+
+	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
 const maxReplicas = 4
@@ -15,6 +17,10 @@ func (c *cluster) play() {
 	}
 	if c.Chance(0.2) {
 		t.late = c.Between(0, leaseDuration)
+	}
+	if c.Chance(0.1) {
+		c.Note("quota with no room for slots")
+		c.FullUntil, c.Quota = c.Between(0, world.LongestFault), t.reconcilers*t.buckets
 	}
 	c.scale(1+c.IntN(maxReplicas), t)
 	if c.Chance(0.9) {

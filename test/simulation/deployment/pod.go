@@ -19,6 +19,11 @@ type pod struct {
 	downUntil time.Duration
 	// crashes is how many more times it dies soon after starting.
 	crashes int
+	starts  int
+	// Until crashesUntil it dies soon after it has work. backOff is how long it then stays down.
+	crashesUntil, backOff time.Duration
+	// idle: its workers never return, so it never becomes ready.
+	idle bool
 }
 
 // process is one run of a pod's container.
@@ -64,6 +69,7 @@ func (c *cluster) launch(p *pod) {
 
 func (c *cluster) start(pod *pod) *process {
 	c.made++
+	pod.starts++
 	t, host := pod.template, pod.name
 	if t.hostNetwork {
 		host = "node"
@@ -140,6 +146,18 @@ func (p *process) kill() {
 		p.pod.process = nil
 		c.launch(p.pod)
 	}
+}
+
+// crashIfSick kills a process that has just been given work, if its pod cannot take any.
+func (p *process) crashIfSick() {
+	c, pod := p.cluster, p.pod
+	if c.Now >= pod.crashesUntil {
+		return
+	}
+	p.After(retryPeriod/2, func() {
+		pod.downUntil, pod.backOff = c.Now+pod.backOff, max(retryPeriod, 2*pod.backOff)
+		p.kill()
+	})
 }
 
 func (c *cluster) process(of *world.Process) *process {

@@ -189,6 +189,56 @@ func TestPromises(t *testing.T) {
 			c.requireStops(2*leaseDuration, retryPeriod/2)
 			c.require(0, "balance", func() bool { return c.pod(1).total() == 1 })
 		},
+		"a second pod dies whenever it has work": func(c *cluster) {
+			c.running(1, patched(4))
+			c.add(patched(4)).crashesUntil = c.Now + time.Minute
+			c.requireStops(30*time.Second, retryPeriod)
+		},
+		"a pod that crashes each time that it is trusted again is trusted ever later": func(c *cluster) {
+			c.running(1, patched(4))
+			sick := c.add(patched(4))
+			sick.crashesUntil = c.Now + 7*time.Minute
+			if c.Run(7 * time.Minute); sick.starts != 4 {
+				c.Fail(fmt.Sprintf("stopped: it has crashed %d times, want 3", sick.starts-1))
+			}
+		},
+		"four requests in five are throttled": func(c *cluster) {
+			c.running(1, patched(8))
+			c.BusyUntil = c.Now + 8*leaseDuration
+			c.requireNoMove(4 * leaseDuration)
+			c.add(template{reconcilers: 1, buckets: 8, revision: 1})
+			c.requireNoMove(4 * leaseDuration)
+		},
+		"a Lease of another count names a pod that died long ago": func(c *cluster) {
+			c.running(1, stock(3))
+			c.Put(claims.Lease{Name: c.group(0, 1).Units[0], Claim: claims.Claim{Holder: "dead", Duration: leaseDuration}, Abandoned: true})
+			c.add(patched(3))
+			c.Run(retryPeriod)
+			// Stock fails to release a Lease whose renewal is under way.
+			c.require(leaseDuration, "a pause in its writes", func() bool { return c.Now-c.pod(0).wroteAt > retryPeriod/4 && c.Now-c.pod(0).wroteAt < retryPeriod/2 })
+			c.remove(c.pods[0])
+			c.requireStops(leaseDuration, retryPeriod)
+		},
+		"the last holder's clock was ten minutes ahead, and a stock pod stands by": func(c *cluster) {
+			c.running(1, patched(1))
+			c.pod(0).Skew = 10 * time.Minute
+			c.Run(leaseDuration)
+			c.rollOut(patched(1))
+			c.comeToRest()
+			c.add(stock(1))
+			c.requireNoMove(4 * leaseDuration)
+		},
+		"a quota has room for the buckets' Leases alone": func(c *cluster) {
+			c.FullUntil, c.Quota = c.Now+4*leaseDuration, 10
+			c.scale(2, patched(10))
+			c.require(retryPeriod, "coverage", c.covered)
+			c.requireNoMove(3 * leaseDuration)
+		},
+		"a quota has no room for a reconciler that starts after the slots are made": func(c *cluster) {
+			c.FullUntil, c.Quota = c.Now+4*leaseDuration, 4
+			c.scale(2, template{reconcilers: 2, buckets: 2, late: leaseDuration})
+			c.require(leaseDuration+2*retryPeriod, "coverage", c.covered)
+		},
 		"a reconcile outlasts a shutdown's grace": func(c *cluster) {
 			c.running(1, patched(1))
 			c.running(1, patched(1))

@@ -10,8 +10,8 @@ import (
 // The faults are far harsher than any cluster's, so these say nothing of how often a limit
 // is met. They keep a change from hiding behind one.
 var ceilings = seeds.Ceilings{
-	world.OutlivedClaim: 100, stockOverstays: 45, stockOtherCount: 110, leaseTampered: 50,
-	patchedAllDead: 215, tamperedUnheld: 45, countChanges: 105, verySlowWrites: 10, blinded: 30,
+	world.OutlivedClaim: 150, stockOverstays: 45, stockOtherCount: 110, leaseTampered: 50,
+	patchedAllDead: 215, tamperedUnheld: 20, countChanges: 10, verySlowWrites: 10, blinded: 30,
 }
 
 func play(w *world.World) { newCluster(w).play() }

@@ -27,7 +27,7 @@ const news = retryPeriod / 4
 
 // troubledUntil is the last time at which a process could not count on its Leases. A request that hangs outlasts its outage.
 func (p *process) troubledUntil() time.Duration {
-	until := max(p.TroubledUntil(), p.fleet.FullUntil)
+	until := max(p.TroubledUntil(), p.fleet.FullUntil, p.fleet.BusyUntil)
 	if until == 0 {
 		return -time.Hour
 	}
@@ -60,14 +60,15 @@ func (f *fleet) excuse(a, b *world.Hold) world.Limit {
 	return ""
 }
 
-// justToldOf reports whether the process has been sent another's claim on a cluster, which is too young to be taken for abandoned.
+// justToldOf reports whether the process has been sent another's claim on a cluster, which is too young
+// to be taken for abandoned. A claim whose holder has stopped working on the cluster does not count.
 func (p *process) justToldOf(other *process, c int) bool {
 	f, name := p.fleet, leaseNames[c]
 	if !other.named(f.Get(name).Holder) {
 		return false
 	}
 	claim := f.History[name][len(f.History[name])-1]
-	return claim.Writer == other && f.Now-claim.At < f.Soonest(leaseDuration) && slices.Contains(p.Seen[name], claim.ResourceVersion)
+	return claim.Writer == other && other.stoppedAt[c] < claim.At && f.Now-claim.At < f.Soonest(leaseDuration) && slices.Contains(p.Seen[name], claim.ResourceVersion)
 }
 
 // excuseBesideStock allows what would happen without a fence: the two both take the cluster for

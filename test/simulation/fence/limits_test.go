@@ -83,6 +83,13 @@ var limits = []struct {
 		old.kill()
 	}},
 
+	{cannotWrite, "the old owner's step is stuck, and the cluster's other apps go on", func(f *fleet) {
+		f.running(2, template{})
+		f.pod(1).LoseWrites(4 * leaseDuration)
+		f.Run(2 * leaseDuration)
+		f.pod(0).Holds()[0].Prolong(leaseDuration, false)
+		f.pin(0, 1)
+	}},
 	{holderFails, "the new owner waits for a lease duration", func(f *fleet) {
 		f.running(2, template{})
 		f.pod(0).goDown(2 * leaseDuration)

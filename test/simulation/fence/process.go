@@ -32,6 +32,8 @@ type process struct {
 	wroteAt, beatAt time.Duration
 	// unclaimed has the clusters that it last held while the server had no good claim of it.
 	unclaimed [maxClusters]bool
+	// stoppedAt has, for each cluster, when the process last held it for a stuck step alone.
+	stoppedAt [maxClusters]time.Duration
 	// wasBarred means that a list was forbidden before any had succeeded.
 	wasBarred, hasListed bool
 }
@@ -116,6 +118,9 @@ func (p *process) checkClaims() {
 	for c, hold := range p.Holds() {
 		if p.fence == nil || hold.Phase != world.Active && hold.Phase != world.Draining {
 			continue
+		}
+		if hold.Phase == world.Draining && hold.IsStuck() {
+			p.stoppedAt[c] = f.Now
 		}
 		before := p.unclaimed[c]
 		if p.unclaimed[c] = !p.named(f.Get(leaseNames[c]).Holder) || f.Now-p.beatAt > f.Soonest(renewDeadline); p.unclaimed[c] && !before {

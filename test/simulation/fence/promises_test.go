@@ -13,6 +13,23 @@ var failover = template{failover: true}
 
 func TestPromises(t *testing.T) {
 	seeds.Promises(t, story, map[string]func(*fleet){
+		"a cluster with a slow, retried step moves, and its other apps hardly stop": func(f *fleet) {
+			f.running(2, template{})
+			f.pod(0).Holds()[0].SlowKey(f.Between(retryPeriod, leaseDuration), time.Minute)
+			f.pin(0, 1)
+			stopped := 0
+			for range 2 * leaseDuration / (retryPeriod / 100) {
+				if f.Run(retryPeriod / 100); !f.covered() {
+					stopped++
+				}
+			}
+			f.require(0, "the move, with a stop of half a retry period", func() bool { return f.serves(1, 0)() && stopped <= 50 })
+		},
+		"four requests in five are throttled, with failover": func(f *fleet) {
+			f.running(2, template{failover: true})
+			f.BusyUntil = f.Now + 8*leaseDuration
+			f.throughout(8*leaseDuration, "coverage", f.covered)
+		},
 		"a pin moves a cluster at once": func(f *fleet) {
 			f.running(2, template{})
 			f.pin(0, 1)

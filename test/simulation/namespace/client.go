@@ -8,6 +8,9 @@ import (
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
+// retryAfter is a second, at the simulations' pace.
+const retryAfter = world.RetryPeriod / 10
+
 // Client carries out what one state machine asks for.
 type Client[P Process] struct {
 	// BlindUntil: it may not list or watch.
@@ -24,11 +27,13 @@ type Client[P Process] struct {
 	// watched, and waits while it is busy with the next or has expired.
 	watches, watched int
 	watchWaits       bool
+	// turnedAway counts the 429s in a row for each Lease.
+	turnedAway map[string]int
 }
 
 // Connect returns the client of a process, which gives step every answer and every event.
 func (s *Server[P]) Connect(self P, process *world.Process, timeout time.Duration, step func(machine.Event)) *Client[P] {
-	c := &Client[P]{Seen: map[string][]uint64{}, server: s, self: self, process: process, timeout: timeout, step: step, watchWaits: true}
+	c := &Client[P]{Seen: map[string][]uint64{}, server: s, self: self, process: process, timeout: timeout, step: step, watchWaits: true, turnedAway: map[string]int{}}
 	s.clients = append(s.clients, c)
 	return c
 }
@@ -51,14 +56,31 @@ func (c *Client[P]) Blind(length time.Duration) {
 	c.process.DeafUntil = max(c.process.DeafUntil, c.BlindUntil)
 }
 
+// isTurnedAway decides whether a busy server answers a request with a 429. The longest runs
+// of them, which would cost an unpatched process its Lease too, are left out.
+func (c *Client[P]) isTurnedAway(name string) bool {
+	const longestRun = 15
+	w := c.server.world
+	if w.Now < c.server.BusyUntil && w.Now >= w.Server.SlowUntil && c.turnedAway[name] < longestRun && w.Chance(0.8) {
+		c.turnedAway[name]++
+		return true
+	}
+	delete(c.turnedAway, name)
+	return false
+}
+
 func (c *Client[P]) send(request claims.Request) {
 	s, name := c.server, request.Name
-	s.Requests++
+	if s.Requests++; c.isTurnedAway(name) {
+		c.process.After(s.world.Latency(), func() { c.step(claims.Answered{Name: name, Outcome: machine.Throttled, RetryAfter: retryAfter}) })
+		return
+	}
 	c.process.Call(request.Verb != machine.Read, c.timeout, func() func() {
 		answer := claims.Answered{Name: name, Lease: s.Get(name)}
 		switch request.Verb {
 		case machine.Write:
 			answer.Lease, answer.Outcome = s.Swap(request.Lease, c.self)
+			answer.OverQuota = answer.Outcome == machine.Forbidden
 		case machine.Delete:
 			answer.Lease, answer.Outcome = s.remove(request.Lease, c.self)
 		}

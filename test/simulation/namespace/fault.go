@@ -22,7 +22,8 @@ func (s *Server[P]) Faults() []world.Fault {
 	}
 	return []world.Fault{
 		of("brief 403", func(time.Duration) { w.Forbid(w.Between(0, world.RetryPeriod)) }),
-		of("quota reached", func(length time.Duration) { s.FullUntil = max(s.FullUntil, w.Now+length) }),
+		of("quota reached", func(length time.Duration) { s.FullUntil, s.Quota = max(s.FullUntil, w.Now+length), 0 }),
+		of("four in five throttled", func(length time.Duration) { s.BusyUntil = max(s.BusyUntil, w.Now+length) }),
 		ofLease("Lease deleted", func(l claims.Lease) { s.Delete(l.Name) }),
 		ofLease("Lease edited", func(l claims.Lease) {
 			switch w.IntN(3) {

@@ -18,6 +18,7 @@ import (
 type Process interface {
 	comparable
 	fmt.Stringer
+	WallClock() int64
 }
 
 // Server has the Leases, and all that they have been.
@@ -25,8 +26,11 @@ type Server[P Process] struct {
 	// History has the states of each name, oldest first, and Names has those in the order of their first creation.
 	History map[string][]State[P]
 	Names   []string
-	// FullUntil: a quota refuses new Leases.
+	// Until FullUntil, a quota refuses new Leases while there are as many as Quota.
 	FullUntil time.Duration
+	Quota     int
+	// BusyUntil: four in five of a patched process's requests get a 429. client-go retries an unpatched one's unseen.
+	BusyUntil time.Duration
 	Requests  int
 	// Vet sees each write of a process before it is stored, and reports whether it breaks the electors' rules.
 	Vet func(writer P, before, next claims.Lease) (tampers bool)
@@ -79,10 +83,10 @@ func (s *Server[P]) Swap(next claims.Lease, writer P) (claims.Lease, machine.Out
 	switch {
 	case now.UID != next.UID || now.Exists() && now.ResourceVersion != next.ResourceVersion:
 		return claims.Lease{}, machine.Conflict
-	case !now.Exists() && s.world.Now < s.FullUntil:
-		return claims.Lease{}, machine.Failed
+	case !now.Exists() && s.world.Now < s.FullUntil && len(s.List().Leases) >= s.Quota:
+		return claims.Lease{}, machine.Forbidden
 	}
-	next.Renewed = int64(len(s.events) + 1)
+	next.Renewed, next.Abandoned = max(next.Renewed, writer.WallClock()), false
 	return s.record(State[P]{Lease: s.stored(next), Writer: writer, Tampered: s.Vet(writer, now, next)}), machine.OK
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -39,10 +40,14 @@ func (play Play) trace(seed uint64) string {
 
 // drifting gives every fifth schedule clocks whose rates differ by up to a fifth. The docs allow
 // up to the ratio of the lease duration to the renew deadline, which here is 1.29 or more.
+// Every seventh has wall clocks that differ, by a few seconds or by minutes.
 func (play Play) drifting(seed uint64) Play {
 	return func(w *world.World) {
 		if seed%5 == 0 {
 			w.Drift = 0.2
+		}
+		if seed%7 == 0 {
+			w.Skew = [...]time.Duration{3 * time.Second, 10 * time.Minute}[seed%2]
 		}
 		play(w)
 	}

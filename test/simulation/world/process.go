@@ -24,6 +24,8 @@ type Process struct {
 	DiedAt    time.Duration
 	// ClockTooSlow: others may find its claims expired before it does.
 	ClockTooSlow bool
+	// Skew is how far its wall clock is ahead of the world's.
+	Skew time.Duration
 	Link
 	Gate
 
@@ -47,6 +49,10 @@ func (w *World) Start(name string) *Process {
 		p.rate += w.Drift * float64(w.IntN(3)) / 2
 		w.Happened["clock at another rate"]++
 	}
+	if w.Skew > 0 {
+		p.Skew = w.Between(-w.Skew, w.Skew)
+		w.Happened["wall clock at another time"]++
+	}
 	w.processes = append(w.processes, p)
 	return p
 }
@@ -65,6 +71,9 @@ func (p *Process) Exit() {
 func (p *Process) Clock() time.Duration {
 	return p.clockBase + time.Duration(float64(p.world.Now-p.clockSince)*p.rate)
 }
+
+// WallClock reads the process's wall clock, in microseconds.
+func (p *Process) WallClock() int64 { return (24*time.Hour + p.world.Now + p.Skew).Microseconds() }
 
 // SetClockRate makes its clock run faster or slower than the world's.
 func (p *Process) SetClockRate(rate float64) {

@@ -41,6 +41,8 @@ type World struct {
 	Calm bool
 	// Drift is how much faster than the world's clock a process's may run, as a fraction.
 	Drift float64
+	// Skew is how far from the world's a process's wall clock may be.
+	Skew time.Duration
 	// Server is the state of the API server that is the same for every process.
 	Server Server
 	// LastChange is when any process last gained or lost a unit.

@@ -52,6 +52,9 @@ func (c Codec) Decode(object *coordinationv1.Lease) claims.Lease {
 		Transitions: ptr.Deref(object.Spec.LeaseTransitions, 0),
 		Renewed:     ptr.Deref(object.Spec.RenewTime, metav1.MicroTime{}).UnixMicro(),
 	}
+	if renewed := object.Spec.RenewTime; renewed != nil {
+		lease.Abandoned = time.Since(renewed.Time) > claims.MaxSkew+lease.Duration
+	}
 	if c.GroupOf != nil {
 		lease.Group = c.GroupOf(object.Name)
 	}
@@ -71,7 +74,7 @@ func (c Codec) Decode(object *coordinationv1.Lease) claims.Lease {
 	return lease
 }
 
-// Encode puts a claim or a member into a Lease, which it dates now.
+// Encode puts a claim or a member into a Lease, which it dates now, unless the claim has a later time.
 func (Codec) Encode(lease claims.Lease, marks string, object *coordinationv1.Lease) error {
 	key := claimAnnotation
 	text, err := json.Marshal(claimNote{lease.Group.Family, lease.Group.Size, int32(lease.MaxSilence / time.Second), lease.Successor, lease.Tied, json.RawMessage(marks)})
@@ -89,9 +92,8 @@ func (Codec) Encode(lease claims.Lease, marks string, object *coordinationv1.Lea
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, key, string(text))
 
 	spec, now := &object.Spec, time.Now()
-	if last := spec.RenewTime; lease.Member == nil && last != nil && !now.Truncate(time.Microsecond).After(last.Time) {
-		// The last writer's clock is ahead. A time that went back would pass for an old copy of the Lease.
-		now = last.Add(time.Microsecond)
+	if lease.Renewed > now.UnixMicro() {
+		now = time.UnixMicro(lease.Renewed)
 	}
 	if ptr.Deref(spec.HolderIdentity, "") != lease.Holder {
 		spec.AcquireTime = &metav1.MicroTime{Time: now}

@@ -105,8 +105,8 @@ func TestStoredLeasesOpenWholeAndAreWrittenAlike(t *testing.T) {
 	}
 }
 
-func TestClaimIsNewerThanOneFromAClockThatIsAhead(t *testing.T) {
-	for _, ahead := range []time.Duration{-time.Hour, 0, time.Hour} {
+func TestClaimIsDatedNowOrLater(t *testing.T) {
+	for _, ahead := range []time.Duration{-2 * time.Hour, -time.Hour, 0, time.Hour} {
 		now := time.Now()
 		stored := storedLease(bucketLease, "ctl-0_6b1d", 60, nil)
 		stored.Spec.RenewTime = &metav1.MicroTime{Time: now.Add(ahead).Truncate(time.Microsecond)}
@@ -115,7 +115,10 @@ func TestClaimIsNewerThanOneFromAClockThatIsAhead(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := decodeLease(written).Renewed, max(now.UnixMicro(), before.Renewed+1); got < want || got > max(want, time.Now().UnixMicro()) {
+		if before.Abandoned != (ahead < -claims.MaxSkew) {
+			t.Errorf("%s ahead: abandoned is %t", ahead, before.Abandoned)
+		}
+		if got, want := decodeLease(written).Renewed, max(now.UnixMicro(), before.Renewed); got < want || got > max(want, time.Now().UnixMicro()) {
 			t.Errorf("%s ahead: renewed at %d, want %d", ahead, got, want)
 		}
 	}
