@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/machine"
@@ -104,8 +105,8 @@ func (c *Core) ApplyAnswer(a Answered) Attempt {
 	default:
 		// If a write was applied after all, the watch or the next conflict will show that.
 		c.backOff(&e.Pacer, afterFailure)
-		if a.Outcome == machine.Throttled && a.RetryAfter > 0 {
-			e.NotBefore = min(e.NotBefore, c.Now+c.waitWhenThrottled(e, a.RetryAfter))
+		if a.Outcome == machine.Throttled {
+			e.NotBefore = min(e.NotBefore, c.Now+c.waitWhenThrottled(e, cmp.Or(a.RetryAfter, c.WatchDelay())))
 		}
 		c.slot.triedToJoin = c.slot.triedToJoin || IsSlot(a.Name)
 	}

@@ -18,7 +18,7 @@ type (
 		Outcome Outcome
 		// Lease is the state after the request, if the outcome is OK.
 		Lease L
-		// RetryAfter is the wait that the server asked for, if the outcome is Throttled.
+		// RetryAfter is the wait that the server asked for, if the outcome is Throttled. It is 0 if that is not known.
 		RetryAfter time.Duration
 		// OverQuota means that the outcome is Forbidden because a quota has no room for the Lease.
 		OverQuota bool

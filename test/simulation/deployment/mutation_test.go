@@ -41,7 +41,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a stuck unit is served again", "balance/unit.go", "case u.phase == machine.Draining:", "case false:", stopped),
 		rule("a restarted container hands on what it inherits", "balance/restart.go", "return m.Inherits(u.Entry) && ", "return false && ", stopped),
 		rule("each relapse doubles the distrust", "claims/slot.go", "<<(c.slot.restarts-1)", "", stopped),
-		rule("a throttled request is tried again when the server says", "claims/requests.go", "a.RetryAfter > 0", "false", stopped),
+		rule("a throttled request is tried again when the server says", "claims/requests.go", "a.Outcome == machine.Throttled", "false", stopped),
 		rule("a rival's claim from long ago is ignored", "balance/group.go", "e.Abandoned && ", "false && ", stopped),
 		rule("a slot waits for the buckets' Leases", "claims/slot.go", " || !c.SavesRoom", " || true", "coverage"),
 		rule("a slot makes room for a bucket's Lease", "balance/machine.go", "m.MakeRoom()", "", "coverage"),
