@@ -10,8 +10,8 @@ import (
 	"github.com/everyshard/everyshard/internal/patch/tekton"
 )
 
-const nextStep = "Next, before you roll out the patched image: run `everyshard enable STATEFULSET -n NAMESPACE`, so that the pods can read how many replicas there are. " +
-	"A Deployment needs only the image."
+const nextStep = "Next, before you roll out the patched image: run `everyshard enable NAME -n NAMESPACE`, so that the pods can read how many replicas there are. " +
+	"A Deployment needs that only if its pods may not list and watch Leases."
 
 var concerns = []advice.Concern{
 	{Found: handlesDemote, Note: "Check what happens on Demote at %s. An unpatched pod is hardly ever demoted while it runs. " +
