@@ -70,6 +70,9 @@ func (c *cluster) checkMove(before, release claims.Lease, writer *process) {
 // It also requires that a pod which has just crashed takes no bucket back while a healthy peer would take it.
 func (c *cluster) checkTaker(p *process, hold *world.Hold) {
 	states := c.History[c.leaseNames[hold.Unit]]
+	if len(states) == 0 {
+		return
+	}
 	last := len(states) - 1
 	for last > 0 && states[last].Writer == p && states[last].Holder != "" {
 		last--
