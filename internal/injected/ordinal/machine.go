@@ -50,6 +50,8 @@ type Machine struct {
 	phases []machine.Phase
 	// holdups has the buckets that have had a [Stuck] and not yet the [Drained] after it.
 	holdups []Holdup
+	// working means that the last grant had an active or a draining bucket.
+	working bool
 
 	// renewedUntil is the send time of the last successful write plus the renew
 	// deadline. Nobody evicts this member's claims before then.
@@ -126,6 +128,7 @@ func (m *Machine) Step(now time.Duration, event machine.Event) Output {
 	m.drainUnwanted(now)
 
 	out := Output{Grant: m.grant(), Done: m.done(now), WakeAt: machine.Never}
+	m.working = len(out.Active)+len(out.Draining) > 0
 	if !out.Done {
 		out.Requests, out.WakeAt = m.nextRequest(now)
 	}

@@ -118,7 +118,7 @@ func (m *Machine) drainUnwanted(now time.Duration) {
 	}
 	for b, phase := range m.phases {
 		// A stuck bucket cannot be handed over, and its other keys must not stop.
-		serveAgain := m.stuck(b) && !m.stopping && (plan == nil || !m.mayHaveUnpatchedOwner(b, plan))
+		serveAgain := m.stuck(b) && !m.stopping && (plan == nil || !m.mayHaveUnpatchedOwner(b, m.view.lease.Record, plan))
 		switch {
 		case phase == machine.Draining && serveAgain:
 			m.phases[b] = machine.Active
@@ -132,8 +132,8 @@ func (m *Machine) drainUnwanted(now time.Duration) {
 }
 
 // mayHaveUnpatchedOwner reports whether a loan's own pod may exist and be unpatched. Such a pod waits for no release.
-func (m *Machine) mayHaveUnpatchedOwner(b int, plan *Plan) bool {
-	owner := m.view.lease.Record.Member(b)
+func (m *Machine) mayHaveUnpatchedOwner(b int, record *Record, plan *Plan) bool {
+	owner := record.Member(b)
 	return b != m.Ordinal && plan.Reserved(b) && (owner == nil || owner.State == Left)
 }
 

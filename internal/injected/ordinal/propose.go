@@ -104,20 +104,21 @@ func (m *Machine) startRecord() *Record {
 // carryOver adds to a draft what this process knows from before a loss of the record: which pods
 // there were, and that they may be running buckets which the draft does not list.
 func (m *Machine) carryOver(now time.Duration, draft *Record) {
+	first := m.view.lease.Record == nil
 	// Where nobody has been able to write, the other pods may be running their own buckets unclaimed too.
-	if m.runsUnclaimed() && !m.view.inUse(now) || m.view.losses > 0 && m.view.age(now) < m.LeaseDuration {
+	if m.runsUnclaimed() && !m.view.inUse(now) || m.view.losses > 0 && first {
 		draft.Settling = max(draft.Settling, Duration(m.LeaseDuration))
 	}
 	for _, lost := range slices.Backward(m.view.lost) {
-		if lease := lost.longestLease(); m.view.age(now) < time.Duration(lease) {
-			draft.Settling = max(draft.Settling, lease)
-		}
-		if draft.Awaited == nil && draft.Names == lost.Names && now < lost.until {
-			draft.Awaited = lost.Awaited
+		if first || now < lost.until {
+			draft.Settling = max(draft.Settling, lost.longestLease(), Duration(m.LeaseDuration))
+			if draft.Awaited == nil && draft.Names == lost.Names {
+				draft.Awaited = lost.Awaited
+			}
 		}
 		for _, member := range lost.Members {
 			// The others may have carried this entry over long ago, and removed it since.
-			if draft.Member(member.Ordinal) == nil && m.view.age(now) < m.graceOf(&member) {
+			if draft.Member(member.Ordinal) == nil && (first || now < m.view.begunAt+m.graceOf(&member)) {
 				if member.Live() {
 					member.State = Silent
 				}
@@ -139,8 +140,8 @@ func (m *Machine) claim(now time.Duration, draft *Record, plan *Plan) (gains []i
 		if sameNames {
 			phase, vacant = m.phases[b], m.vacant(b)
 		}
-		// A stuck bucket that is still listed can go to nobody else.
-		wanted := plan.Targets[b] == self || phase == machine.Lapsed && holder == self
+		// A stuck bucket that is still listed can go to nobody else, but for an unpatched pod.
+		wanted := plan.Targets[b] == self || phase == machine.Lapsed && holder == self && !m.mayHaveUnpatchedOwner(b, draft, plan)
 		switch {
 		case holder != self && holder != Nobody:
 		case phase == machine.Active || phase == machine.Draining:

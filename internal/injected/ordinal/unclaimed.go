@@ -22,7 +22,8 @@ func (m *Machine) runOwnUnclaimed(at time.Duration) {
 		names = m.view.lease.Record.Names
 	}
 	if names != m.names {
-		if !m.allVacant() {
+		// The gates must hear of a lapse before its bucket is forgotten, or they would cancel nothing.
+		if !m.allVacant() || m.working {
 			m.lapseAll()
 			return
 		}

@@ -92,14 +92,6 @@ func (v *view) lose(now time.Duration, record *Record) {
 	v.lost = append(v.lost, lostRecord{record, now + time.Duration(record.longestLease())})
 }
 
-// age is how long this process has known the Lease's present history, or 0 if the Lease has no record.
-func (v *view) age(now time.Duration) time.Duration {
-	if v.lease.Record == nil {
-		return 0
-	}
-	return now - v.begunAt
-}
-
 // recentlyLost reports whether a lost record whose claims may still be acted on passes the test.
 func (v *view) recentlyLost(now time.Duration, test func(*Record) bool) bool {
 	return slices.ContainsFunc(v.lost, func(l lostRecord) bool { return now < l.until && test(l.Record) })

@@ -46,7 +46,7 @@ func (c *cluster) checkLiveness() {
 
 // wouldRunAsStock reports whether an unpatched process would be getting work done in its place.
 func (p *process) wouldRunAsStock() bool {
-	return p.engine != nil && p.pod.ordinal < p.pod.template.buckets && !p.pod.terminating && !p.Frozen() && p.Reaches()
+	return p.engine != nil && p.pod.ordinal < p.pod.template.buckets && !p.pod.terminating && !p.Frozen() && p.Reaches() && p.cluster.Now >= p.cluster.busyUntil
 }
 
 // homeServed reports whether the pod's home has an owner. Other names than its own divide

@@ -135,6 +135,8 @@ func TestPromises(t *testing.T) {
 			c.pod(1).Freeze(4 * leaseDuration)
 			c.Run(retryPeriod)
 			c.Forbid(6 * leaseDuration)
+			c.Run(c.pod(1).ThawedAt() + leaseDuration - c.Now)
+			c.requireServed(2)
 		},
 		"a copy that looks newer names the pod's last process, and reads are forbidden": func(c *cluster) {
 			c.running(1, patched(1))
@@ -168,8 +170,10 @@ func TestPromises(t *testing.T) {
 			c.requireNoMove(2 * absenceGrace)
 			c.Run(leaseDuration)
 			c.requireServed(8)
-			c.pod(0).kill()
-			c.Run(2 * absenceGrace)
+			c.remove(c.set.pod(0))
+			c.Run(leaseDuration)
+			c.remove(c.set.pod(1))
+			c.Run(leaseDuration)
 			c.requireServed(8)
 		},
 		"a pod that a scale-up left pending is rolled back to stock": func(c *cluster) {
@@ -203,7 +207,7 @@ func TestPromises(t *testing.T) {
 			c.requireServed(2)
 			c.requireNoMove(3 * absenceGrace)
 		},
-		"a pod gets 403 for a moment as it starts": func(c *cluster) {
+		"the server answers 403 for a moment as a pod starts": func(c *cluster) {
 			c.running(2, patched(8))
 			c.set.pending = map[int]time.Duration{1: retryPeriod}
 			c.remove(c.set.pod(1))
@@ -213,7 +217,7 @@ func TestPromises(t *testing.T) {
 			c.requireServed(8)
 			c.requireNoMove(2 * leaseDuration)
 		},
-		"a pod crashes whenever it has work": func(c *cluster) {
+		"the loans leave a pod that crashes whenever it has work": func(c *cluster) {
 			c.running(3, patched(8))
 			sick := c.set.pod(1)
 			sick.sickUntil = c.Now + 20*leaseDuration
