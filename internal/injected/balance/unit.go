@@ -136,7 +136,7 @@ func (m *Machine) writeIfNeeded(u *unit) {
 	case m.Holds(u.Entry):
 		if successor := m.chooseSuccessor(u); successor == "" && m.mayStart(u.group) {
 			m.claim(u)
-		} else if !u.stuck {
+		} else {
 			m.Release(u.Entry, successor)
 		}
 	case m.handsOn(u):

@@ -116,6 +116,14 @@ func TestPromises(t *testing.T) {
 				c.Fail(fmt.Sprintf("there are %d slots", len(slots)))
 			}
 		},
+		"the slots are deleted while a holder is cut off": func(c *cluster) {
+			c.running(2, patched(2))
+			c.Run(leaseDuration)
+			c.pod(0).Cut(2 * leaseDuration)
+			for _, name := range slices.DeleteFunc(slices.Clone(c.Names), func(name string) bool { return !claims.IsSlot(name) }) {
+				c.Delete(name)
+			}
+		},
 		"every Lease is deleted": func(c *cluster) {
 			c.running(3, patched(4))
 			c.DeleteAll()

@@ -14,7 +14,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a claim lapses without heartbeats", "fence/unit.go", "return u.vouchedAt + m.RenewDeadline", "return machine.Never", twoOwners),
 		rule("a claim counts from a heartbeat, not from its write", "fence/unit.go", "min(sent.At, m.BeatAt())", "m.Now+m.RenewDeadline", twoOwners),
 		rule("a Lease is released only after its drain", "fence/unit.go", "case held && !u.working() && !m.shouldKeep(u):", "case held && !m.shouldKeep(u):", "no cause"),
-		rule("a leaving member frees its claims only once it has drained", "fence/machine.go", " && !slices.ContainsFunc(m.units, (*unit).working)", "", "no cause"),
+		rule("a leaving member frees its claims only once it has drained", "fence/machine.go", " && !slices.ContainsFunc(m.visited, (*unit).working)", "", "no cause"),
 		rule("no unit is run without a claim beside a live holder", "fence/unit.go", " && !m.DueElseWake(m.abandonedAt(u.Entry))", " && false", "no cause"),
 		rule("with failover no unit is run without a claim", "fence/unit.go", "m.failover && !m.neverAllowed || ", "", twoOwners),
 		rule("a tied claim outlasts its duration", "claims/core.go", `case e.Holder != "" && e.Tied:`, "case false:", "no cause"),
