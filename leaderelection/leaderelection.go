@@ -18,15 +18,16 @@ import (
 // NewStatefulSetBucketAndSet returns this pod's one bucket and the set that it
 // belongs to. It takes no part in handoffs.
 //
-// Without STATEFUL_REPLICA_COUNT the result is Knative's, error included, so the
-// keys of buckets that have no pod are lost. With it, the set has only the names
-// of pods that exist, each pod's bucket has that pod's name, and a pod outside the
-// set gets an empty bucket. Either way bucket.Has(key) is true exactly when
-// set.Owner(key.String()) is bucket.Name(), until the caller updates the set.
+// The replica count is STATEFUL_REPLICA_COUNT or, without that, the StatefulSet's, which is read
+// through KUBECONFIG or the in-cluster config. With a count, the set has only the names of pods
+// that exist, each pod's bucket has that pod's name, and a pod outside the set gets an empty bucket.
+// With none the result is Knative's, error included, so the keys of buckets that have no pod are lost.
+// Either way bucket.Has(key) is true exactly when set.Owner(key.String()) is bucket.Name(), until the
+// caller updates the set.
 //
-// Nothing fences a change of the count: while pods disagree on it, a key may have
-// two owners. Above ten buckets the same holds beside stock pods. More than 1,024
-// buckets is an error.
+// When the StatefulSet calls for another set, the bucket becomes empty and the process sends itself
+// SIGTERM, to be restarted. docs/library.md says when that is, and when a key may have two owners.
+// More than 1,024 buckets is an error.
 func NewStatefulSetBucketAndSet(buckets int) (reconciler.Bucket, *hash.BucketSet, error) {
 	return knative.NewBucketAndSet(buckets, stock.NewStatefulSetBucketAndSet)
 }

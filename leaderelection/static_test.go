@@ -18,6 +18,7 @@ import (
 func bePod(t *testing.T, ordinal int, more ...string) {
 	t.Helper()
 	for _, pair := range append([]string{
+		"KUBECONFIG", "KUBERNETES_SERVICE_HOST", // No test may find a real cluster.
 		"SYSTEM_NAMESPACE=ns", "STATEFUL_SERVICE_NAME=svc", "STATEFUL_CONTROLLER_ORDINAL=ctrl-" + strconv.Itoa(ordinal),
 	}, more...) {
 		name, value, set := strings.Cut(pair, "=")

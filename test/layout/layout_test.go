@@ -66,6 +66,7 @@ var layers = []struct {
 	{injected + "knative/env", nil},
 	{injected + "knative/bucket", []string{"k8s.io/apimachinery/pkg/types"}},
 	{injected + "knative/leasename", in("claims")},
+	{injected + "knative/direct", append(in("report", "runner"), kubernetes...)},
 	{injected + "knative", slices.Concat(in("knative/...", "machine", "gate", "report", "runner", "caches", "claims", "leasemode", "ordinal", "statefulset"), kubernetes, []string{
 		"go.uber.org/zap",
 		"knative.dev/pkg/changeset", "knative.dev/pkg/hash", "knative.dev/pkg/logging", "knative.dev/pkg/network", "knative.dev/pkg/reconciler", "knative.dev/pkg/system",

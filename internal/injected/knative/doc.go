@@ -7,6 +7,7 @@
 //     process a member of its fleet, and the last one to stop ends that.
 //   - [NewBucketAndSet] serves programs that ask for their one bucket themselves.
 //
+// The keys that Promote enqueues wait in a [backlog], so that new events go first.
 // Work that a reconciler does outside Reconcile gets a Demote, and no other promise.
 //
 // This package is copied into knative.dev/pkg, so it must not import that module's

@@ -70,9 +70,9 @@ func Install[ComponentConfig any](
 	}
 
 	// Operators look for this line of Knative's. The unpatched function is not called to log it,
-	// since that would ask for a bucket as a direct caller does, and draw that caller's warning.
+	// since that would ask for a bucket as a direct caller does, and so might restart the process.
 	logger.Info("Running with StatefulSet leader election")
-	static, _ := staticBucket(pod, election.buckets, options.Replicas)
+	static, _ := staticBucket(pod, election.buckets, declaredDivision(election.buckets, options.Replicas))
 	ctx = withStatefulSetElectorBuilder(ctx, cc, static)
 	if isNil(client) {
 		logger.Warnf("everyshard: StatefulSet mode with no Kubernetes client, so this pod holds only %q", static.Name())

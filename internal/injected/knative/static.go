@@ -1,6 +1,7 @@
 package knative
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"knative.dev/pkg/system"
 
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
+	"github.com/everyshard/everyshard/internal/injected/knative/direct"
 	"github.com/everyshard/everyshard/internal/injected/knative/env"
 )
 
@@ -25,7 +27,7 @@ import (
 type UnpatchedBucketAndSet func(buckets int) (reconciler.Bucket, *hash.BucketSet, error)
 
 // NewBucketAndSet is the patched NewStatefulSetBucketAndSet. It serves the programs that call
-// that function themselves, which get one bucket for good and take no part in the protocol.
+// that function themselves, which get one bucket for the life of the process and take no part in the protocol.
 func NewBucketAndSet(buckets int, unpatched UnpatchedBucketAndSet) (reconciler.Bucket, *hash.BucketSet, error) {
 	options, malformed := env.ParseOptions(os.LookupEnv)
 	if options.Disable {
@@ -55,44 +57,63 @@ func NewBucketAndSet(buckets int, unpatched UnpatchedBucketAndSet) (reconciler.B
 		}
 		return nil, nil, err
 	}
-	if options.Replicas == 0 && pod.Ordinal >= buckets {
-		err := fmt.Errorf("pod %q has no bucket of its own among %d, and a caller that falls back to Lease mode will duplicate the other pods' work: set %s, or run no more replicas than buckets",
-			pod.Pod, buckets, env.ReplicaCountVariable)
+	division := declaredDivision(buckets, options.Replicas)
+	var unread error
+	if options.Replicas == 0 {
+		caller := direct.Caller{Namespace: os.Getenv(system.NamespaceEnvKey), StatefulSet: pod.StatefulSet, Ordinal: pod.Ordinal, Buckets: buckets}
+		division, unread = direct.Divide(caller, linesTo(logger))
+	}
+	fix := fmt.Sprintf("let it read StatefulSet %s (everyshard enable), or set %s to the number of replicas", pod.StatefulSet, env.ReplicaCountVariable)
+	if unread != nil && pod.Ordinal >= buckets {
+		err := fmt.Errorf("pod %q has no bucket of its own among %d, and a caller that falls back to Lease mode will duplicate the other pods' work: %s. It cannot read that now: %w",
+			pod.Pod, buckets, fix, unread)
 		if markMentioned(err) {
 			logger.Errorf("everyshard: %v", err)
 		}
-		return unpatched(buckets)
-	}
-	if options.Replicas == 0 && buckets > 1 {
+	} else if unread != nil {
 		risk := fmt.Errorf("this program calls NewStatefulSetBucketAndSet itself, which gives each pod one of the %d buckets, so with fewer than %[1]d replicas some keys are never reconciled: "+
-			"set %s to the number of replicas (everyshard enable --declare-count)", buckets, env.ReplicaCountVariable)
+			"%s. It cannot read that now: %w", buckets, fix, unread)
 		if markMentioned(risk) {
 			logger.Warnf("everyshard: %v", risk)
 		}
 	}
-	own, set := staticBucket(pod, buckets, options.Replicas)
-	return own, set, nil
+	if division.Count == 0 && pod.Ordinal >= buckets {
+		return unpatched(buckets)
+	}
+	own, set := staticBucket(pod, buckets, division)
+	return untilRestart{own}, set, nil
+}
+
+// untilRestart is a bucket that loses its keys when the process must restart. Knative works through
+// its queue before it exits, and by then a new pod may have some of them.
+type untilRestart struct{ reconciler.Bucket }
+
+func (b untilRestart) Has(key types.NamespacedName) bool {
+	return !direct.Restarting() && b.Bucket.Has(key)
+}
+
+// declaredDivision is the zero Division if no count is declared.
+func declaredDivision(buckets, declared int) direct.Division {
+	return direct.Division{Count: min(buckets, declared)}
 }
 
 // staticBucket returns the one bucket of a pod that makes no claims. A pod outside
 // the set gets an empty one.
-func staticBucket(pod env.Stateful, buckets, declared int) (reconciler.Bucket, *hash.BucketSet) {
+func staticBucket(pod env.Stateful, buckets int, division direct.Division) (reconciler.Bucket, *hash.BucketSet) {
 	namespace, domain := system.Namespace(), network.GetClusterDomainName()
-	if declared > 0 {
-		buckets = min(buckets, declared)
-	}
-	names := make([]string, buckets)
-	for ordinal := range names {
-		names[ordinal] = pod.BucketName(ordinal, namespace, domain)
+	pods := cmp.Or(division, direct.Division{Count: buckets})
+	names := make([]string, pods.Count)
+	for i := range names {
+		names[i] = pod.BucketName(pods.First+i, namespace, domain)
 	}
 	set, knativeSet := mustSet(names), hash.NewBucketSet(sets.New(names...))
 
-	switch {
-	case pod.Ordinal >= buckets:
-		return emptyBucket(pod.BucketName(pod.Ordinal, namespace, domain)), knativeSet
-	case declared > 0:
+	switch own := pod.BucketName(pod.Ordinal, namespace, domain); {
+	case !pods.Has(pod.Ordinal):
+		return emptyBucket(own), knativeSet
+	case division.Count > 0:
 		// Callers dial a name to reach its owner, so a pod must have its own.
-		return set.Bucket(slices.Index(set.Names(), names[pod.Ordinal])), knativeSet
+		return set.Bucket(slices.Index(set.Names(), own)), knativeSet
 	}
 	return set.Bucket(pod.Ordinal), knativeSet
 }

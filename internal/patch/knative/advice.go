@@ -16,8 +16,9 @@ const nextStep = "Next, before you roll out the patched image: run `everyshard e
 var concerns = []advice.Concern{
 	{Found: handlesDemote, Note: "Check what happens on Demote at %s. An unpatched pod is hardly ever demoted while it runs. " +
 		"A patched one is, whenever one bucket moves to another pod, and it keeps its other buckets: the code must stop only the work of the bucket that it is given."},
-	{Found: selects("NewStatefulSetBucketAndSet", "WithStatefulSetElectorBuilder"), Note: "The code at %s picks its own bucket, so the patch cannot give it more. " +
-		"With more buckets than replicas it loses keys, unless STATEFUL_REPLICA_COUNT is set: `everyshard enable --declare-count` does that."},
+	{Found: selects("NewStatefulSetBucketAndSet", "WithStatefulSetElectorBuilder"), Note: "The code at %s picks its own bucket, and keeps it for the life of the process. " +
+		"With more buckets than replicas it loses keys, unless the bucket is from NewStatefulSetBucketAndSet and the pods can read their StatefulSet, as after `everyshard enable`. " +
+		"They then restart themselves when the replicas change."},
 	{Found: selects("WithStandardLeaderElectorBuilder"), Note: "The code at %s asks for Lease mode itself. The patch changes nothing for the controllers that run under it."},
 	{Found: importsResolverFramework, Note: "The code at %s uses Tekton's resolver framework, which is patched only in a checkout of " + tekton.Module + ". " +
 		"If one process runs several resolvers, they can fail each other's requests whenever a bucket moves: depend on a patched checkout."},
