@@ -118,6 +118,36 @@ func TestASecondPodTakesNothingFromTheDefaultBucket(t *testing.T) {
 	})
 }
 
+// Stock's first pod keeps every bucket. Patched, each new pod gains a third of them, and goes through their finished runs.
+func TestScalingUpOverFinishedRuns(t *testing.T) {
+	const finished, batch = 800, 20
+	eachController(t, setup{buckets: 6, replicas: 1}, func(r *runs) {
+		for range finished / batch {
+			for range batch {
+				r.create()
+			}
+			r.Need("a batch of runs to finish", func() bool { return r.unfinished() == 0 })
+		}
+		time.Sleep(lag)
+		since := time.Now()
+		under(runPeriod, r.create, func() {
+			r.RollOut(rig.WithReplicas(3))
+			time.Sleep(3 * balanceTime)
+		})
+		r.finish()
+		waits := r.waitsSince(since)
+		if len(waits) == 0 {
+			r.Fatal("no new run got a pod")
+		}
+		onNewPods := slices.DeleteFunc(r.Proxy.Requests(since, isWork), func(request proxy.Request) bool { return request.Pod == r.Pod(0) })
+		if r.Image == downstream.Patched && len(onNewPods) == 0 {
+			r.Wrong("the new pods took on no work")
+		}
+		r.Figure("while it scaled, %d new runs waited %.2f s for a pod at the median and %.2f s at most, and the new pods made %d requests",
+			len(waits), waits[len(waits)/2].Seconds(), waits[len(waits)-1].Seconds(), len(onNewPods))
+	})
+}
+
 // The new pod's workers never return, and it never counts as available.
 func TestRolloutThatSticks(t *testing.T) {
 	eachController(t, setup{buckets: 8, replicas: 2}, func(r *runs) {

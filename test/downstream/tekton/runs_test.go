@@ -2,6 +2,7 @@ package tekton
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -108,6 +109,19 @@ func (r *runs) unfinished() (count int) {
 		}
 	}
 	return count
+}
+
+// waitsSince returns how long each run that was created after a moment waited for its pod, shortest first.
+func (r *runs) waitsSince(since time.Time) (waits []time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, run := range r.all {
+		if run.created.After(since) && run.pods > 0 {
+			waits = append(waits, run.firstPod.Sub(run.created))
+		}
+	}
+	slices.Sort(waits)
+	return waits
 }
 
 func (r *runs) finish() bool { return r.Within(patience, func() bool { return r.unfinished() == 0 }) }
