@@ -44,9 +44,10 @@ func TestFourRequestsInFiveThrottled(t *testing.T) {
 	}
 	f.KeepPast(before.Unchanged(), renewDeadline)
 	f.WantNoHandoff(since)
+	// Retry-After allows one refusal a second. The rest are requests that were served, and tries of the watch.
 	for ordinal := range requests {
-		if got, most := int(requests[ordinal].Load()), int(time.Since(since)/time.Second)+5; got < 15 || got > most {
-			t.Errorf("pod %d made %d requests, want from 15 to %d, which is what Retry-After allows", ordinal, got, most)
+		if got, most := int(requests[ordinal].Load()), int(2*time.Since(since)/time.Second); got < 15 || got > most {
+			t.Errorf("pod %d made %d requests, want from 15 to %d", ordinal, got, most)
 		}
 	}
 }
