@@ -17,6 +17,7 @@ const (
 	tamperedUnheld world.Limit = "Dead holder's Lease deleted or edited"
 	verySlowWrites world.Limit = "Very slow writes"
 	blinded        world.Limit = "List and watch withdrawn"
+	quotaUsedUp    world.Limit = "Slots use up a quota"
 	countChanges   world.Limit = "Pod fails while the count changes"
 )
 

@@ -91,6 +91,11 @@ var limits = []struct {
 		c.pod(1).blind(3 * leaseDuration)
 		c.remove(c.pods[0])
 	}},
+	{quotaUsedUp, "a stock pod needs a Lease that the patched ones did not", func(c *cluster) {
+		c.FullUntil, c.Quota = c.Now+5*leaseDuration, 2
+		c.running(1, patched(1))
+		c.rollOut(template{reconcilers: 2, buckets: 1, stock: true})
+	}},
 	{verySlowWrites, "claims lapse between renewals", func(c *cluster) {
 		c.running(1, patched(1))
 		c.SlowWrites(renewDeadline*3/4, 2*leaseDuration)

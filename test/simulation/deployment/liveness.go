@@ -7,6 +7,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
@@ -16,7 +17,7 @@ const keys = 12
 // coverage is since when each key has had no owner, though some process could have been one, or 0.
 type coverage struct {
 	checkedAt time.Duration
-	// verySlowUntil: a write and its answer may take half the renew deadline.
+	// verySlowUntil: a write and its answer, with any 429s before them, may take half the renew deadline.
 	verySlowUntil time.Duration
 	stoppedAt     [maxReconcilers][keys]time.Duration
 }
@@ -32,7 +33,7 @@ func (c *cluster) checkLiveness() {
 		return
 	}
 	c.checkedAt = c.Now
-	if c.Server.WriteTime > c.Soonest(renewDeadline/2)-100*time.Millisecond {
+	if c.Server.WriteTime > c.Soonest(renewDeadline/2)-100*time.Millisecond || c.Now < c.Server.SlowUntil && c.BusyUntil > max(0, c.Now-renewDeadline) {
 		c.verySlowUntil = c.Server.SlowUntil
 	}
 	for r := range maxReconcilers {
@@ -70,6 +71,9 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 	if !slices.ContainsFunc(c.processes, func(p *process) bool { return p.able(reconciler, since) && !p.blindSince(since) }) {
 		return blinded
 	}
+	if !patchedWaits && c.FullUntil > since && c.slotsKeepOut(reconciler, key, since) {
+		return quotaUsedUp
+	}
 	waits := func(buckets int) bool {
 		return slices.ContainsFunc(c.processes, func(p *process) bool { return p.able(reconciler, since) && p.pod.template.buckets == buckets })
 	}
@@ -103,6 +107,17 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 		}
 	}
 	return ""
+}
+
+// slotsKeepOut reports whether the Lease of a key's bucket has been missing, in a namespace that has had slots.
+func (c *cluster) slotsKeepOut(reconciler, key int, since time.Duration) bool {
+	for name, unit := range c.units {
+		if unit.Family == reconciler && unit.Index == key%unit.Layout && slices.ContainsFunc(c.Names, claims.IsSlot) &&
+			(len(c.History[name]) == 0 || c.History[name][0].At > since || slices.ContainsFunc(c.History[name], func(s state) bool { return !s.Exists() })) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *process) blindSince(since time.Duration) bool {

@@ -11,7 +11,7 @@ import (
 // is met. They keep a change from hiding behind one.
 var ceilings = seeds.Ceilings{
 	world.OutlivedClaim: 150, stockOverstays: 45, stockOtherCount: 110, leaseTampered: 50,
-	patchedAllDead: 215, tamperedUnheld: 20, countChanges: 10, verySlowWrites: 10, blinded: 30,
+	patchedAllDead: 215, tamperedUnheld: 20, countChanges: 10, verySlowWrites: 10, blinded: 30, quotaUsedUp: 10,
 }
 
 func play(w *world.World) { newCluster(w).play() }
