@@ -12,17 +12,6 @@ import (
 
 const shardVariable = "ARGOCD_CONTROLLER_SHARD"
 
-// applicationKind has as much of Argo CD's as status needs.
-const applicationKind = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: applications.argoproj.io}
-spec:
-  group: argoproj.io
-  names: {kind: Application, plural: applications}
-  scope: Namespaced
-  versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
-
 func (s *site) application(name, destination string) {
 	s.Helper()
 	manifest := fmt.Sprintf("{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: %s}, spec: {destination: {%s}}}", name, destination)
@@ -35,7 +24,7 @@ func TestStatusFindsAnAppsPod(t *testing.T) {
 	s.kubectl("", "create namespace team-"+s.Namespace).Expect(t, 0)
 	s.markRunning("ctl", 0, 1)
 	s.cluster("east", "https://u:"+password+"@east", "1")
-	s.kubectl(applicationKind, "apply -f -").Expect(t, 0)
+	s.apply("application-crd.yaml")
 	s.application("by-name", "name: east")
 	s.application("lost", "server: 'https://nowhere'")
 	team.application("not-ours", "name: east")
@@ -45,7 +34,7 @@ func TestStatusFindsAnAppsPod(t *testing.T) {
 	s.expectNone(s.everyshard("status ctl --argocd-app by-name").Expect(t, 0, "CLUSTERS APPS 0 ctl-0 own 1 1 1 ctl-1 own 1 2",
 		"App "+s.Namespace+"/by-name is aimed at https://", "is on shard 1, managed by ctl-1 (computed"), password)
 	s.everyshard("status ctl -o json --argocd-app "+team.Namespace+"/theirs").Expect(t, 0, `"shard": 1`, `"source": "computed"`, `"apps": 2`)
-	s.everyshard("status ctl --argocd-app lost").Expect(t, 0, "is aimed at no known cluster, and so is on shard 0, managed by ctl-0")
+	s.everyshard("status ctl --argocd-app lost").Expect(t, 1, "is aimed at no known cluster", `no cluster has the server "https://nowhere"`)
 	s.everyshard("status ctl --argocd-cluster in-cluster").Expect(t, 0, "Cluster https://kubernetes.default.svc is on shard 0")
 	s.everyshard("status ctl --argocd-app not-ours").Expect(t, 2, "has no Application")
 	s.expectNone(s.everyshard("status ctl --argocd-cluster https://u:"+password+"@west").Expect(t, 2, "no one cluster has the name or the server"), password)

@@ -179,7 +179,7 @@ func TestLeaseModeListsInPages(t *testing.T) {
 	s.everyshard("status").Expect(t, 0, "/ctl,", "/other,")
 	mu.Lock()
 	defer mu.Unlock()
-	if diff := cmp.Diff(map[string]int{"statefulsets limit=500": 1, "deployments limit=500": 1, "pods limit=500": 1, "leases limit=500": 2}, requests); diff != "" {
+	if diff := cmp.Diff(map[string]int{"statefulsets limit=500": 1, "deployments limit=500": 1, "pods limit=500": 1, "leases limit=500": 2, "config-leader-election limit=": 1}, requests); diff != "" {
 		t.Errorf("requests (-want +got):\n%s", diff)
 	}
 }

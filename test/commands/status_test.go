@@ -23,6 +23,7 @@ import (
 	"github.com/everyshard/everyshard/internal/cli"
 	"github.com/everyshard/everyshard/internal/cli/clitest"
 	"github.com/everyshard/everyshard/internal/cli/report"
+	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/test/internal/rig"
 )
 
@@ -169,7 +170,8 @@ func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
 	})
 	for i, name := range names {
 		fleet := s.report("status " + name)
-		if got, want := fmt.Sprint(fleet.Pods), fmt.Sprintf("[{%s-0 0 Running stock [0] <nil>} {%[1]s-1 1 Running stock [1] <nil>}]", name); got != want || fleet.Verdict != report.Covered {
+		pods := words.Each(fleet.Pods, func(p report.Pod) string { return fmt.Sprintf("%s %d %s %s %d", p.Name, p.Ordinal, p.Status, p.Role, p.Buckets) })
+		if got, want := strings.Join(pods, ", "), fmt.Sprintf("%s-0 0 Running stock [0], %[1]s-1 1 Running stock [1]", name); got != want || fleet.Verdict != report.Covered {
 			t.Errorf("%s is %s with pods %s, want %s", name, fleet.Verdict, got, want)
 		}
 		if want := []string{"app=shared,!canary", "app=shared,canary=true", "app in (other,shared)"}[i]; selectors.Load() != want {

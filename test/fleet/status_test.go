@@ -97,7 +97,7 @@ func TestFollowingTheFixOnARunningFleet(t *testing.T) {
 		"a drain waits for a reconcile": {
 			Spec:  fleet.Spec{Buckets: 2, Replicas: 1, Source: fleet.StatefulSet, Timings: longLease},
 			fault: func(f *fleet.Fleet) { f.SetFault(f.KeyIn(1), probe.Hang); f.Scale(2) },
-			steps: []step{{"draining", "a reconcile that has not returned", func(f *fleet.Fleet) { f.SetFault(f.KeyIn(1), probe.NoFault) }}},
+			steps: []step{{"move-blocked", "find what that waits for", func(f *fleet.Fleet) { f.SetFault(f.KeyIn(1), probe.NoFault) }}},
 		},
 		"the next owner cannot write": {
 			Spec:  fleet.Spec{Buckets: 3, Replicas: 3, Source: fleet.Failover, Timings: longLease},
@@ -197,5 +197,5 @@ func TestStatusReadsArgoCDsFence(t *testing.T) {
 	f.AwaitRollout()
 	f.Reach(fleet.Like("0 1 2 0 1 -"))
 	f.Kill(2)
-	await("status", 0, "2 - unowned", "The Leases show one owner for every cluster all the same")
+	await("status", 0, "2 probe-", "extra", "The Leases show one owner for every cluster all the same")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
+	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
 	"github.com/everyshard/everyshard/internal/injected/claims"
@@ -30,8 +31,13 @@ const (
 
 var (
 	errRefused = apierrors.NewForbidden(schema.GroupResource{Resource: "things"}, "", errors.New("refused"))
-	dynamic    = env(snapshot.DynamicVariable, "true")
+	ownCount   = env(snapshot.DeploymentVariable, "ctl")
 )
+
+func dynamic(w *workload.Workload) {
+	env(snapshot.DynamicVariable, "true")(w)
+	ownCount(w)
+}
 
 func argoProgram(w *workload.Workload) {
 	w.Template.Spec.Containers[0].Command = []string{"/usr/local/bin/argocd-application-controller"}
@@ -171,8 +177,10 @@ func TestArgoCDSecrets(t *testing.T) {
 func TestArgoCDLookupsAndRefusals(t *testing.T) {
 	notes := texts{computedNote}
 	apps := func(c *cluster) {
-		c.argo.Apps = []clustersecret.App{
-			{Namespace: namespace, Name: "by-name", ClusterName: "name-east"}, {Namespace: "team", Name: "by-server", Server: east + "/"}, {Namespace: namespace, Name: "lost", Server: west},
+		for _, app := range []clustersecret.App{
+			{Namespace: namespace, Name: "by-name", ClusterName: "name-east"}, {Namespace: "team", Name: "by-server", Server: east + "/"},
+		} {
+			c.argo.Apps = append(c.argo.Apps, snapshot.App{App: app})
 		}
 	}
 	app := func(name string) step { return func(c *cluster) { c.query.ArgoCDApp = name } }
@@ -180,15 +188,14 @@ func TestArgoCDLookupsAndRefusals(t *testing.T) {
 	noApps := func(c *cluster) { c.argo.AppsErr = errRefused }
 	onEast := findings{Lookup: east + " 1 [ctl-1] computed", Notes: notes}
 	table{
-		"apps are counted once":  {twoShards(apps, secret("twin", east, "1")), findings{Buckets: "home ctl-0 1 1, home ctl-1 2 2", Notes: texts{"…duplicates…", computedNote}}},
-		"an app":                 {twoShards(apps, app("by-name")), onEast},
-		"an app elsewhere":       {twoShards(apps, app("team/by-server")), onEast},
-		"an app with no cluster": {twoShards(apps, app("lost")), findings{Lookup: " 0 [ctl-0] computed", Notes: notes}},
-		"no such app":            {twoShards(apps, app("by-server")), findings{Error: `this controller has no Application "ci/by-server"…`, Notes: notes}},
-		"a cluster's name":       {twoShards(named("name-east")), onEast},
-		"a cluster's Secret":     {twoShards(named("east")), onEast},
-		"a cluster's server":     {twoShards(named(east + ":443")), onEast},
-		"no such cluster":        {twoShards(named("https://u:" + password + "@west")), findings{Error: "no one cluster has the name or the server…", Notes: notes}},
+		"apps are counted once": {twoShards(apps, secret("twin", east, "1")), findings{Buckets: "home ctl-0 1 0, home ctl-1 1 2", Notes: texts{"…duplicates…", computedNote}}},
+		"an app":                {twoShards(apps, app("by-name")), onEast},
+		"an app elsewhere":      {twoShards(apps, app("team/by-server")), onEast},
+		"no such app":           {twoShards(apps, app("by-server")), findings{Error: `this controller has no Application "ci/by-server"…`, Notes: notes}},
+		"a cluster's name":      {twoShards(named("name-east")), onEast},
+		"a cluster's Secret":    {twoShards(named("east")), onEast},
+		"a cluster's server":    {twoShards(named(east + ":443")), onEast},
+		"no such cluster":       {twoShards(named("https://u:" + password + "@west")), findings{Error: "no one cluster has the name or the server…", Notes: notes}},
 
 		"no Leases":  {twoShards(func(c *cluster) { c.argo.LeasesErr = errRefused }), findings{Notes: texts{"the pods are judged by their settings alone…", computedNote}}},
 		"no Secrets": {twoShards(func(c *cluster) { c.argo.SecretsErr = errRefused }), findings{Buckets: "home ctl-0, home ctl-1", Error: "duplicate servers and pins were not checked: …"}},
@@ -201,29 +208,42 @@ func TestArgoCDLookupsAndRefusals(t *testing.T) {
 	}.run(t)
 }
 
-func TestArgoCDFence(t *testing.T) {
-	// member adds a pod's slot, and its Leases of the servers.
-	member := func(pod string, shard, of int, servers ...string) step {
-		return func(c *cluster) {
-			var wants []string
-			for _, server := range servers {
-				c.addLease(fencename.Of(server), patched(pod))
-				wants = append(wants, fence.WantKey(fencename.Of(server)))
-			}
-			slot(pod, time.Second, claims.Member{Shard: &claims.Shard{Index: shard, Of: of, Wants: strings.Join(wants, " ")}})(c)
+// member adds a pod's slot, and its Leases of the servers.
+func member(pod string, shard, of int, servers ...string) step {
+	return func(c *cluster) {
+		holding(pod, servers...)(c)
+		slot(pod, time.Second, wanting(shard, of, servers...))(c)
+	}
+}
+
+func holding(pod string, servers ...string) step {
+	return func(c *cluster) {
+		for _, server := range servers {
+			c.addLease(fencename.Of(server), patched(pod))
 		}
 	}
+}
+
+func wanting(shard, of int, servers ...string) claims.Member {
+	wants := words.Each(servers, func(server string) string { return fence.WantKey(fencename.Of(server)) })
+	return claims.Member{Shard: &claims.Shard{Index: shard, Of: of, Wants: strings.Join(wants, " ")}}
+}
+
+func TestArgoCDFence(t *testing.T) {
 	const own = clustersecret.InClusterServer
 	first, second := member("ctl-0", 0, 2, own), member("ctl-1", 1, 2, east)
 	askEast := func(c *cluster) { c.query.ArgoCDCluster = east }
 	table{
 		"all are members":     {twoShards(first, second, askEast), findings{Pods: "Running member 1, Running member 1", Lookup: east + " 1 [ctl-1] leases"}},
 		"one is a member":     {twoShards(first, askEast), findings{Pods: "Running member 1, Running", Lookup: east + " 1 [ctl-1] computed", Notes: texts{computedNote}}},
-		"a pod has restarted": {twoShards(first, second, started("ctl-1", 0)), findings{Pods: "Running member 1, Running", Notes: texts{computedNote}}},
-		"a Lease is free":     {twoShards(first, member("ctl-1", 1, 2)), findings{Problems: texts{`unclaimed: no pod holds the Lease of 1 cluster, such as "` + east + `"…`}}},
-		"a pod is down":       {twoShards(first, pending("ctl-1")), findings{Problems: texts{"pod-not-running: no owner for shard 1…"}}},
+		"a pod has restarted": {twoShards(first, second, started("ctl-1", 0)), findings{Pods: "Running member 1, Running starting", Problems: texts{"pod-starting: no known owner for shard 1…"}}},
+		"a pod has been unpatched since": {twoShards(first, holding("ctl-1", east), slot("ctl-1", 2*time.Hour, wanting(1, 2, east)), started("ctl-1", time.Hour)), findings{
+			Pods: "Running member 1, Running", Notes: texts{computedNote},
+		}},
+		"a Lease is free": {twoShards(first, member("ctl-1", 1, 2)), findings{Problems: texts{`unclaimed: no pod holds the Lease of 1 cluster, such as "` + east + `"…`}}},
+		"a pod is down":   {twoShards(first, pending("ctl-1")), findings{Problems: texts{"pod-not-running: no owner for shard 1…"}}},
 		"a pod is down, and the other has taken over": {twoShards(member("ctl-0", 0, 2, own, east), pending("ctl-1")), findings{
-			Pods: "Running member 2, Pending", Notes: texts{"ctl-1 is Pending. The Leases show one owner for every cluster all the same…", idleNote},
+			Buckets: "home ctl-0 2 0, empty 0 0", Pods: "Running member 2, Pending", Notes: texts{"ctl-1 is Pending. The Leases show one owner for every cluster all the same…", idleNote},
 		}},
 		"the pods overrule the variable": {given(argoSet(2, shards("3")), secret("east", east, "1"), first, second), findings{
 			Count: "2 statefulset", Notes: texts{"…The pods go by the StatefulSet, but unpatched ones would not…"},

@@ -62,18 +62,19 @@ func take(t *testing.T, steps []step) *snapshot.Snapshot {
 		step(c)
 	}
 	election := &snapshot.Election{Leases: snapshot.NewLeases(namespace, c.leases, now), PodNamespace: namespace, Pods: c.pods, Deployments: map[string]*workload.Workload{}}
-	s := &snapshot.Snapshot{Query: c.query}
+	s := &snapshot.Snapshot{Query: c.query, Now: now}
 	for _, w := range c.workloads {
 		read := snapshot.Workload{Workload: w}
 		switch {
 		case w.RunsArgoCD():
-			// The first of Argo CD's workloads stands for all.
-			s.Workloads = []snapshot.Workload{{Workload: w, ArgoCD: []*snapshot.ArgoCD{c.argoCD(t, w, election.Leases)}}}
-			return s
+			read.ArgoCD = []*snapshot.ArgoCD{c.argoCD(t, w, election.Leases)}
+			if read.ArgoCD[0].Layout == snapshot.PerShard && len(s.Workloads) > 0 {
+				continue // The first workload stands for all.
+			}
 		case w.Kind == workload.StatefulSet:
 			read.Controllers = c.controllers(t, w, election)
 		default:
-			read.Election, election.Deployments[w.Name] = election, w
+			read.Elector, election.Deployments[w.Name] = c.elector(t, w, election), w
 		}
 		s.Workloads = append(s.Workloads, read)
 	}
@@ -82,6 +83,17 @@ func take(t *testing.T, steps []step) *snapshot.Snapshot {
 
 func (c *cluster) sources() workload.Sources {
 	return func(workload.SourceID) (workload.SourceData, error) { return c.source, nil }
+}
+
+func (c *cluster) elector(t *testing.T, w *workload.Workload, election *snapshot.Election) *snapshot.Elector {
+	t.Helper()
+	e, err := snapshot.NewElector(w, c.sources(), c.query.Name != "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	e.Program.ConfigMap, e.MayElect = c.config, c.access
+	e.Join(election, w, c.sources())
+	return e
 }
 
 func (c *cluster) controllers(t *testing.T, set *workload.Workload, election *snapshot.Election) []*snapshot.Controller {
@@ -103,10 +115,16 @@ func (c *cluster) argoCD(t *testing.T, w *workload.Workload, leases *snapshot.Le
 	t.Helper()
 	a, template := c.argo, w.FromTemplate("controller", 0)
 	env := c.sources().Env(template)
-	a.Workload, a.Layout, a.Leases = w, snapshot.LayoutOf(w, env), leases
+	settings := snapshot.NewArgoCD(w, template, env)
+	a.Workload, a.Layout, a.Namespace, a.FollowedName, a.HeartbeatTimeout, a.Leases = w, settings.Layout, settings.Namespace, settings.FollowedName, settings.HeartbeatTimeout, leases
+	if a.FollowedName == w.Name {
+		a.Followed = w
+	}
 	var instances []workload.Instance
 	for _, part := range c.workloads {
-		a.Parts, instances = append(a.Parts, part), append(instances, part.Instances(part.Own(c.pods), "controller")...)
+		if part == w || a.Layout == snapshot.PerShard {
+			a.Parts, instances = append(a.Parts, part), append(instances, part.Instances(part.Own(c.pods), "controller")...)
+		}
 	}
 	var templateErr, podsErr error
 	a.Template, templateErr = snapshot.NewArgoPod(template, env)
@@ -196,12 +214,41 @@ func editPod(name string, change func(*corev1.Pod)) step {
 func started(name string, ago time.Duration) step {
 	return editPod(name, func(pod *corev1.Pod) {
 		running := &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(now.Add(-ago))}
-		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "controller", State: corev1.ContainerState{Running: running}}}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "controller", Ready: true, State: corev1.ContainerState{Running: running}}}
 	})
 }
 
 func pending(name string) step {
 	return editPod(name, func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{Phase: corev1.PodPending} })
+}
+
+// unready gives a pod the condition that its node's loss does. Its containers stay as their kubelet last reported them.
+func unready(name string, ago time.Duration) step {
+	return editPod(name, func(pod *corev1.Pod) {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(now.Add(-ago))}}
+	})
+}
+
+// failingProbe has the kubelet report the pod's container as not ready.
+func failingProbe(name string, ago time.Duration) step {
+	return func(c *cluster) {
+		unready(name, ago)(c)
+		editPod(name, func(pod *corev1.Pod) { pod.Status.ContainerStatuses[0].Ready = false })(c)
+	}
+}
+
+func crashed(name string, ago time.Duration) step {
+	return func(c *cluster) {
+		failingProbe(name, ago)(c)
+		editPod(name, func(pod *corev1.Pod) {
+			pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+		})(c)
+	}
+}
+
+// graceEnded deletes a pod with a grace period that ended that long ago.
+func graceEnded(name string, ago time.Duration) step {
+	return editPod(name, func(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{Time: now.Add(-ago)} })
 }
 
 func podEnv(name, variable, value string) step {

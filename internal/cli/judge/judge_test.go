@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -20,6 +21,8 @@ import (
 // and the fields before Problems are compared only if they are set.
 type findings struct {
 	Mode, Count, Buckets, Pods, Lookup string
+	// Outage has the first problem's times, as durations from now. Builds has each pod's version and bucket count. Progress has the moves and what is under way, or else "settled".
+	Outage, Builds, Progress string
 	// A problem is "CODE: MESSAGE; FIX".
 	Problems, Notes texts
 	Error           string
@@ -53,6 +56,18 @@ func summarize(f *report.Fleet) findings {
 		return row(append(texts{string(b.State)}, b.Owners...), b.Clusters, b.Apps)
 	}), ", ")
 	got.Pods = strings.Join(words.Each(f.Pods, func(p report.Pod) string { return row(texts{p.Status, string(p.Role)}, p.Load) }), ", ")
+	got.Builds = strings.Join(words.Each(f.Pods, func(p report.Pod) string { return row(texts{p.Revision, p.Version}, &p.BucketCount) }), ", ")
+	if got.Progress = "settled"; !f.Settled {
+		got.Progress = strings.Join(append(words.Each(f.Moves, func(m report.Move) string { return row(texts{m.What, m.From, m.To, m.WaitsFor}) }), f.Unsettled...), "; ")
+	}
+	if len(f.Problems) > 0 {
+		got.Outage = strings.Join(words.Each([]time.Time{f.Problems[0].Since, f.Problems[0].TakeoverAt}, func(at time.Time) string {
+			if at.IsZero() {
+				return "?"
+			}
+			return at.Sub(now).String()
+		}), " ")
+	}
 	for _, p := range f.Problems {
 		got.Problems = append(got.Problems, p.Code+": "+p.Message+"; "+p.Fix)
 	}
@@ -68,7 +83,10 @@ func abridge(text, pattern string) string {
 }
 
 func (got findings) abridged(want findings) findings {
-	for field, wanted := range map[*string]string{&got.Mode: want.Mode, &got.Count: want.Count, &got.Buckets: want.Buckets, &got.Pods: want.Pods, &got.Lookup: want.Lookup} {
+	for field, wanted := range map[*string]string{
+		&got.Mode: want.Mode, &got.Count: want.Count, &got.Buckets: want.Buckets, &got.Pods: want.Pods, &got.Lookup: want.Lookup,
+		&got.Outage: want.Outage, &got.Builds: want.Builds, &got.Progress: want.Progress,
+	} {
 		if wanted == "" {
 			*field = ""
 		}
@@ -144,10 +162,10 @@ func TestVerdicts(t *testing.T) {
 func TestNoFleet(t *testing.T) {
 	named := func(c *cluster) { c.query.Name = "ctl" }
 	for want, s := range map[string]*snapshot.Snapshot{
-		"no StatefulSet runs … in namespace ci: choose another with -n, or all with -A":           take(t, given(deployment(1))),
-		"… in any namespace. The controller may be a Deployment, which this account may not read": {DeploymentsErr: errRefused},
-		`StatefulSet or Deployment "ctl" not found in namespace ci…`:                              take(t, given(named)),
-		`Deployment "ctl" not found…`:                                                             {Query: snapshot.Query{Name: "ctl", Kind: workload.Deployment}},
+		"no StatefulSet runs … in namespace ci: choose another with -n, or all with -A. Note: no Lease leads to Deployment ci/ctl…": take(t, given(deployment(1))),
+		"… in any namespace. The controller may be a Deployment, which this account may not read":                                   {DeploymentsErr: errRefused},
+		`StatefulSet or Deployment "ctl" not found in namespace ci…`:                                                                take(t, given(named)),
+		`Deployment "ctl" not found…`: {Query: snapshot.Query{Name: "ctl", Kind: workload.Deployment}},
 		"no Lease of a Knative bucket leads to Deployment ci/ctl…": take(t, given(named, deployment(1), func(c *cluster) {
 			for _, name := range []string{"ctl", "5a1b2c3d.example.com", "shard-01-of-04", "ctl.queue.1-of-2", "ctl.queue.02-of-02", "ctl.queue.00-of-9999", "everyshard-member-.00-of-01"} {
 				c.addLease(name, stock(podB))

@@ -12,7 +12,10 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/claims"
 )
 
-const runs, tasks = "checksum.runs", "checksum.tasks"
+const (
+	runs, tasks = "checksum.runs", "checksum.tasks"
+	silentNote  = "…its heartbeat has stopped…"
+)
 
 var (
 	knative = env(workload.SystemNamespace, namespace)
@@ -66,10 +69,10 @@ func TestLeaseMode(t *testing.T) {
 		"leaving":                           {given(deployment(1), hold(runs, patched(podB)), slot(podB, 0, claims.Member{State: claims.Leaving})), findings{Pods: "Running leaving 1"}},
 		"a claim lapses with its heartbeat": {given(deployment(1), hold(runs, patched(podB).aged(4*time.Minute)), heartbeat(podB, runs, 2*time.Minute)), findings{Problems: texts{"lease-expired: …"}}},
 		"expired":                           {given(deployment(1), hold(runs, stock(podB).aged(time.Hour))), findings{Notes: notes, Problems: texts{"lease-expired: …(kubectl delete pod " + podB + " -n ci)"}}},
-		"free":                              {given(deployment(1), hold(runs, stock(podB), released)), findings{Notes: notes, Problems: texts{"lease-free: no pod holds Lease checksum.runs.01-of-02…rollout restart deployment/ctl…"}}},
+		"free":                              {given(deployment(1), hold(runs, stock(podB), released.aged(time.Hour))), findings{Notes: notes, Problems: texts{"lease-free: no pod holds Lease checksum.runs.01-of-02…rollout restart deployment/ctl…"}}},
 		"many are missing":                  {given(deployment(1), lease(runs+".00-of-08", stock(podB))), findings{Notes: notes, Problems: texts{"lease-free: …checksum.runs.05-of-08 and 2 more…"}}},
 		"the holder has gone": {given(deployment(2), hold(runs, stock(podB), stock(podC)), deleted(podC)), findings{Notes: notes, Problems: texts{
-			`holder-gone: …(host "` + podC + `")…for 1m0s…(kubectl delete lease -n ci checksum.runs.01-of-02)`,
+			`holder-gone: …(host "` + podC + `")…at about 12:01:00 UTC…(kubectl delete lease -n ci checksum.runs.01-of-02)`,
 		}}},
 		"the holder has restarted":       {given(deployment(1), hold(runs, stock(podB).aged(time.Second)), started(podB, 0)), findings{Notes: notes, Problems: texts{"holder-gone: …"}}},
 		"no replicas":                    {given(deployment(0), hold("ctl.runs", released)), findings{Problems: texts{"no-replicas: …(kubectl scale deployment/ctl -n ci --replicas=1)"}}},
@@ -78,8 +81,8 @@ func TestLeaseMode(t *testing.T) {
 		"two bucket counts": {given(deployment(2), hold(runs, stock(podB)), hold(runs, stock(podC), stock(podC))), findings{Notes: notes, Problems: texts{
 			`two-bucket-counts: …1 bucket on host "` + podB + `"; 2 buckets on host "` + podC + `"…`,
 		}}},
-		"election disabled":            {given(deployment(2, args("--disable-ha")), hold("ctl.runs", released)), findings{Problems: texts{"ha-disabled: …"}, Notes: texts{stockNote, "…ctl.runs.*-of-01…"}}},
-		"election disabled in one pod": {given(deployment(1, args("--disable-ha")), hold("ctl.runs", released)), findings{Notes: texts{stockNote, "…ctl.runs.*-of-01…"}}},
+		"election disabled":            {given(deployment(2, args("--disable-ha")), hold("ctl.runs", released)), findings{Problems: texts{"ha-disabled: …"}, Notes: texts{"…ctl.runs.*-of-01…"}}},
+		"election disabled in one pod": {given(deployment(1, args("--disable-ha")), hold("ctl.runs", released)), findings{Notes: texts{"…ctl.runs.*-of-01…"}}},
 		"on the host's network":        {given(deployment(1, onHost), hold(runs, stock("node-1"))), findings{Buckets: "held " + podB, Notes: notes}},
 		"two pods on one host": {given(deployment(2, onHost), hold(runs, stock("node-1"), stock("node-1"))), findings{
 			Buckets: "held, held", Pods: "Running, Running", Notes: texts{`several pods share host name "node-1"…`},

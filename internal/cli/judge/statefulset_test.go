@@ -42,7 +42,7 @@ func record(component, group string, members, holders []int, edits ...func(*ordi
 		for _, n := range members {
 			r.Members = append(r.Members, ordinal.Member{
 				Pod: fmt.Sprint("ctl-", n), Ordinal: n, State: ordinal.Running, Wants: names,
-				Count: ordinal.Count{Source: ordinal.Inferred}, Timings: ordinal.Timings{AbsenceGrace: ordinal.Duration(time.Hour)},
+				Count: ordinal.Count{Source: ordinal.Inferred}, Timings: ordinal.Timings{LeaseDuration: ordinal.Duration(time.Minute), AbsenceGrace: ordinal.Duration(time.Hour)},
 			})
 		}
 		for _, edit := range edits {
@@ -56,6 +56,11 @@ func record(component, group string, members, holders []int, edits ...func(*ordi
 	}
 }
 
+// recordWritten dates the last record.
+func recordWritten(age time.Duration) step {
+	return func(c *cluster) { c.records[len(c.records)-1].Lease.Spec.RenewTime.Time = now.Add(-age) }
+}
+
 // stalled says that no pod writes the last record.
 func stalled(c *cluster) { c.stalled = append(c.stalled, c.records[len(c.records)-1]) }
 
@@ -65,10 +70,10 @@ func TestUnpatchedStatefulSet(t *testing.T) {
 	table{
 		"a bucket each": {given(set(2), buckets("2")), findings{Mode: "stock", Buckets: "home ctl-0, home ctl-1", Pods: "Running stock, Running stock", Notes: notes}},
 		"more buckets": {given(set(2), buckets("4")), findings{Buckets: "home ctl-0, home ctl-1, unowned, unowned", Notes: notes, Problems: texts{
-			`more-buckets-than-replicas: no owner for buckets 2, 3: …50% of keys…everyshard patch…{"buckets":"2"}}' && kubectl rollout restart statefulset/ctl -n ci). A patched program…--declare-count)`,
+			`more-buckets-than-replicas: no owner for buckets 2, 3: …50% of keys…everyshard patch…{"buckets":"2"}}' && kubectl rollout restart statefulset/ctl -n ci). The exception is a patched program…loses no key`,
 		}}},
 		"more buckets, and no Leases": {given(set(1), buckets("2"), reviews(snapshot.Denied)), findings{Notes: notes, Problems: texts{
-			"more-buckets-than-replicas: …Patched pods need RBAC permission for Leases (everyshard enable ctl -n ci)…",
+			"more-buckets-than-replicas: …Patched pods need RBAC permission for Leases (everyshard enable ctl -n ci)…needs to read its StatefulSet (everyshard enable ctl -n ci)",
 		}}},
 		"more buckets, under an operator": {given(set(1), buckets("2"), operated), findings{Notes: notes, Problems: texts{
 			"more-buckets-than-replicas: …set buckets to 1 in the Tekton operator's TektonConfig, which would undo…",
@@ -121,24 +126,28 @@ func TestWhoIsWarnedOfTheWaitAfterAScaleDown(t *testing.T) {
 	}.run(t)
 }
 
+func all(change func(*ordinal.Member)) func(*ordinal.Record) {
+	return func(r *ordinal.Record) {
+		for i := range r.Members {
+			change(&r.Members[i])
+		}
+	}
+}
+
+func state(member int, presence ordinal.Presence) func(*ordinal.Record) {
+	return func(r *ordinal.Record) { r.Members[member].State = presence }
+}
+
+// watching has the members read a StatefulSet of two replicas.
+var watching = all(func(m *ordinal.Member) {
+	m.Count = ordinal.Count{Source: ordinal.StatefulSet, Range: ordinal.Range{End: 2}}
+})
+
 func TestPatchedStatefulSet(t *testing.T) {
 	type ints = []int
 	fleet := func(replicas int, members, holders ints, edits ...func(*ordinal.Record)) []step {
 		return given(set(replicas), record("c", "", members, holders, edits...))
 	}
-	all := func(change func(*ordinal.Member)) func(*ordinal.Record) {
-		return func(r *ordinal.Record) {
-			for i := range r.Members {
-				change(&r.Members[i])
-			}
-		}
-	}
-	state := func(member int, presence ordinal.Presence) func(*ordinal.Record) {
-		return func(r *ordinal.Record) { r.Members[member].State = presence }
-	}
-	watching := all(func(m *ordinal.Member) {
-		m.Count = ordinal.Count{Source: ordinal.StatefulSet, Range: ordinal.Range{End: 2}}
-	})
 	both, mixedNotes := ints{0, 1}, texts{stockNote}
 	table{
 		"an extra bucket": {fleet(2, both, ints{0, 1, 0}, watching), findings{Mode: "patched", Count: "2 statefulset", Buckets: "home ctl-0, home ctl-1, loan ctl-0"}},
@@ -165,8 +174,11 @@ func TestPatchedStatefulSet(t *testing.T) {
 		"a pod with another's number": {append(fleet(2, ints{0}, ints{0, nobody}, watching), podEnv("ctl-1", compat.EnvControllerOrdinal, "ctl-7")), findings{
 			Notes: mixedNotes, Problems: texts{"no-member: no known owner for bucket 1…", "surplus-pods: pod ctl-1…"},
 		}},
-		"no pod writes": {append(fleet(2, both, both), stalled), findings{Buckets: "unowned, unowned", Problems: texts{"stalled-record: …kubectl delete lease/everyshard.ctl.c -n ci)"}}},
-		"scaled down":   {fleet(1, both, ints{0, nobody}, state(1, ordinal.Left)), findings{Problems: texts{"awaiting-grace: …pod ctl-1 is gone…for 1h0m0s…"}}},
+		"no pod writes": {append(fleet(2, both, both), stalled), findings{Buckets: "unowned, unowned", Problems: texts{"stalled-record: …name what refuses their writes"}}},
+		"no pod writes, after a rollback": {append(fleet(2, both, both), stalled, recordWritten(2*day)), findings{
+			Outage: "-48h0m0s ?", Problems: texts{"stalled-record: …kubectl delete lease/everyshard.ctl.c -n ci)"},
+		}},
+		"scaled down": {fleet(1, both, ints{0, nobody}, state(1, ordinal.Left)), findings{Problems: texts{"awaiting-grace: …pod ctl-1 is gone…for 1h0m0s…"}}},
 		"count declared too high": {
 			fleet(2, ints{1}, ints{nobody, 1, nobody}, all(func(m *ordinal.Member) { m.Count = ordinal.Count{Source: ordinal.Declared, Declared: 3} })),
 			findings{Buckets: "home ctl-0, home ctl-1, unowned", Problems: texts{"reserved-without-pod: no owner for bucket 2: …"}, Notes: texts{stockNote, scaleDownNote}},

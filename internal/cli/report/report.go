@@ -1,12 +1,21 @@
 // Package report has the findings of the status command, in the form that it prints as JSON.
 package report
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // Report is the status of some controllers. Its JSON form is a compatibility promise.
 type Report struct {
-	Verdict Verdict  `json:"verdict"`
-	Fleets  []*Fleet `json:"fleets"`
+	Verdict Verdict `json:"verdict"`
+	// Settled means that every fleet is.
+	Settled bool `json:"settled"`
+	// Time is that of the look, by the API server's clock.
+	Time   time.Time `json:"time,omitzero"`
+	Fleets []*Fleet  `json:"fleets"`
+	// Notes are about workloads that are no fleet.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Verdict sums up a fleet or a report.
@@ -32,6 +41,8 @@ type Fleet struct {
 	Component string  `json:"component,omitempty"`
 	Mode      Mode    `json:"mode,omitempty"`
 	Verdict   Verdict `json:"verdict"`
+	// Settled means that the verdict is Covered, and that Moves and Unsettled are empty.
+	Settled bool `json:"settled"`
 	// Error is why the verdict is Unknown.
 	Error    string `json:"error,omitempty"`
 	Replicas int    `json:"replicas"`
@@ -47,7 +58,38 @@ type Fleet struct {
 	Ownership Source    `json:"ownership,omitempty"`
 	Cluster   *Cluster  `json:"cluster,omitempty"`
 	Problems  []Problem `json:"problems"`
-	Notes     []string  `json:"notes,omitempty"`
+	// Moves are the handoffs that are due, and Unsettled has whatever else has yet to come to rest.
+	Moves     []Move   `json:"moves,omitempty"`
+	Unsettled []string `json:"unsettled,omitempty"`
+	Notes     []string `json:"notes,omitempty"`
+}
+
+// Move is a bucket or a cluster that its owner should hand over.
+type Move struct {
+	// What is a bucket as "bucket N", a Lease's name in Lease mode, or a cluster's server.
+	What string `json:"what"`
+	From string `json:"from"`
+	// To is empty if the next owner is not known yet.
+	To string `json:"to,omitempty"`
+	// WaitsFor is the task that holds the move up, in its owner's words.
+	WaitsFor string `json:"waitsFor,omitempty"`
+}
+
+// Outage says when keys lost their owner, and when a pod should take them if nobody acts. Each time is zero if it is not known.
+type Outage struct {
+	Since      time.Time `json:"unownedSince,omitzero"`
+	TakeoverAt time.Time `json:"takeoverAt,omitzero"`
+}
+
+// Join returns an outage that spans both.
+func (o Outage) Join(other Outage) Outage {
+	if o.Since.IsZero() || !other.Since.IsZero() && other.Since.Before(o.Since) {
+		o.Since = other.Since
+	}
+	if other.TakeoverAt.After(o.TakeoverAt) {
+		o.TakeoverAt = other.TakeoverAt
+	}
+	return o
 }
 
 // Mode is how a fleet divides its work.
@@ -72,9 +114,11 @@ type Count struct {
 // Reconciler is one reconciler's buckets in Lease mode. It comes once for each bucket count in use.
 type Reconciler struct {
 	// Name is what its Leases' names begin with.
-	Name    string   `json:"name"`
-	Buckets []Bucket `json:"buckets"`
-	Key     *Key     `json:"key,omitempty"`
+	Name string `json:"name"`
+	// ShortName stands for it in tables and messages.
+	ShortName string   `json:"shortName"`
+	Buckets   []Bucket `json:"buckets"`
+	Key       *Key     `json:"key,omitempty"`
 }
 
 // Bucket is one bucket and who has it.
@@ -82,8 +126,10 @@ type Bucket struct {
 	Index int    `json:"index"`
 	Name  string `json:"name,omitempty"`
 	State State  `json:"state"`
-	// Owners has one pod unless the state is Unowned or Contested, or is Held by a pod that cannot be told.
+	// Owners has one pod unless the state is Unowned, Empty or Contested, or is Held by a pod that cannot be told.
+	// A shard on Loan has every pod that holds one of its clusters.
 	Owners []string `json:"owners"`
+	Outage
 	// Holder is the identity in the bucket's own Lease, whether or not it still counts.
 	Holder string `json:"holder,omitempty"`
 	// Clusters and Apps are how many a shard has, if they could be counted.
@@ -103,6 +149,8 @@ const (
 	Contested State = "contested"
 	// Held is an owned bucket in Lease mode, where none is a pod's own.
 	Held State = "held"
+	// Empty is a shard that has no pod, and no cluster that would need one.
+	Empty State = "empty"
 )
 
 // Word is the state for a reader who does not know the protocol's terms.
@@ -115,24 +163,36 @@ type Pod struct {
 	Name string `json:"name"`
 	// Ordinal is -1 in a Deployment.
 	Ordinal int `json:"ordinal"`
-	// Status is Running, Terminating, Missing, or why the container does not run.
+	// Status is Running, NotReady, Terminating, Lost, Missing, or why the container does not run.
 	Status string `json:"status"`
 	// Role is empty if unknown.
 	Role    Role  `json:"role,omitempty"`
 	Buckets []int `json:"buckets"`
 	// Load is how many Leases it holds in Lease mode, or clusters behind Argo CD's fence, if that can be told.
 	Load *int `json:"load,omitempty"`
+	// Revision is Kubernetes' hash of the pod's template.
+	Revision string `json:"revision,omitempty"`
+	// Version is a member's release of everyshard, or [EarlyVersion].
+	Version string `json:"version,omitempty"`
+	// BucketCount is the number of buckets or shards that the pod goes by, if that can be told.
+	BucketCount int `json:"bucketCount,omitempty"`
 }
+
+// EarlyVersion stands for the releases whose pods do not say which they are.
+const EarlyVersion = "<=0.2.0"
 
 // Role is the part that a pod plays in its fleet.
 type Role string
 
 // The roles. The first four are those of a patched pod.
 const (
-	RoleMember    Role = "member"
-	RoleLeaving   Role = "leaving"
-	RoleLeft      Role = "left"
-	RoleSilent    Role = "silent"
+	RoleMember   Role = "member"
+	RoleLeaving  Role = "leaving"
+	RoleLeft     Role = "left"
+	RoleSilent   Role = "silent"
+	RoleStarting Role = "starting"
+	// RoleUnelected is that of a pod with --disable-ha.
+	RoleUnelected Role = "unelected"
 	RoleStock     Role = "stock"
 	RoleLeaseMode Role = "lease-mode"
 )
@@ -153,8 +213,10 @@ type Cluster struct {
 	Shard  int      `json:"shard"`
 	Owners []string `json:"owners"`
 	Source Source   `json:"source"`
-	// Skipped: it has the annotation skip-reconcile.
+	// Skipped means that the cluster or the app has the annotation skip-reconcile.
 	Skipped bool `json:"skipped,omitempty"`
+	// MovingTo is the pod that has asked the owner for the cluster.
+	MovingTo string `json:"movingTo,omitempty"`
 }
 
 // Source is how an owner is known.
@@ -173,11 +235,12 @@ type Problem struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
 	Fix     string `json:"fix"`
+	Outage
 }
 
 // New gives each fleet its verdict, and sums the verdicts up.
 func New(fleets []*Fleet) *Report {
-	report := &Report{Verdict: Covered, Fleets: fleets}
+	report := &Report{Verdict: Covered, Settled: true, Fleets: fleets}
 	for _, f := range fleets {
 		switch {
 		case len(f.Problems) > 0:
@@ -190,6 +253,8 @@ func New(fleets []*Fleet) *Report {
 		default:
 			f.Verdict = Covered
 		}
+		f.Settled = f.Verdict == Covered && len(f.Moves)+len(f.Unsettled) == 0
+		report.Settled = report.Settled && f.Settled
 	}
 	return report
 }

@@ -1,11 +1,14 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
@@ -15,6 +18,8 @@ import (
 const (
 	// DynamicVariable turns on Argo CD's dynamic cluster distribution.
 	DynamicVariable = "ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION"
+	// DeploymentVariable names the Deployment whose replicas are the shards under dynamic distribution.
+	DeploymentVariable = "ARGOCD_APPLICATION_CONTROLLER_NAME"
 	// ShardConfigMap is where each pod writes the shard that it has taken under dynamic distribution.
 	ShardConfigMap = "argocd-app-controller-shard-cm"
 )
@@ -23,6 +28,8 @@ const (
 type ArgoCD struct {
 	Workload *workload.Workload
 	Layout   Layout
+	// Namespace has the controller's Secrets, ConfigMaps and Leases. It is the workload's, unless a flag names another.
+	Namespace string
 	// Template has the settings that a new pod would get.
 	Template ArgoPod
 	Pods     []ArgoPod
@@ -36,6 +43,11 @@ type ArgoCD struct {
 	// Taken has the entries of ShardConfigMap, and Namesake is a StatefulSet with the Deployment's name, in the layout Dynamic.
 	Taken    []TakenShard
 	Namesake *workload.Workload
+	// Followed is the Deployment called FollowedName, whose replicas the pods count in that layout. It is nil if there is none.
+	FollowedName string
+	Followed     *workload.Workload
+	// HeartbeatTimeout is how long an entry of ShardConfigMap stays a silent pod's.
+	HeartbeatTimeout time.Duration
 
 	// Secrets register the clusters, and have their credentials. After SecretsErr or SettingsErr nothing more is read.
 	Secrets    []*corev1.Secret
@@ -43,15 +55,40 @@ type ArgoCD struct {
 	// Settings is the data of Argo CD's main ConfigMap.
 	Settings    map[string]string
 	SettingsErr error
+	// AppNamespaces has the patterns for further namespaces of Applications, and UnreadNamespaces those that could not be read.
+	AppNamespaces, UnreadNamespaces []string
 	// Apps are those that the controller looks at.
-	Apps    []clustersecret.App
+	Apps    []App
 	AppsErr error
 }
+
+// NewArgoCD returns as much of a controller as its template's environment shows.
+func NewArgoCD(w *workload.Workload, template workload.Instance, env *workload.Env) *ArgoCD {
+	a := &ArgoCD{Workload: w, Layout: LayoutOf(w, env), Template: ArgoPod{Instance: template}, Namespace: cmp.Or(env.PosixFlag("namespace").Last(), w.Namespace)}
+	if a.Layout == Dynamic {
+		a.FollowedName, a.HeartbeatTimeout = cmp.Or(env.Get(DeploymentVariable), workload.ArgoProgram), 30*time.Second
+		if seconds, _ := strconv.Atoi(env.Get("ARGOCD_CONTROLLER_HEARTBEAT_TIME")); seconds >= 10 && seconds <= 60 {
+			a.HeartbeatTimeout = 3 * time.Duration(seconds) * time.Second
+		}
+	}
+	return a
+}
+
+// App is an Application.
+type App struct {
+	clustersecret.App
+	// Skipped means that its own annotation tells Argo CD to leave it alone.
+	Skipped bool
+}
+
+// Key returns NAMESPACE/NAME.
+func (a App) Key() string { return a.Namespace + "/" + a.Name }
 
 // TakenShard is an entry of ShardConfigMap.
 type TakenShard struct {
 	ShardNumber    int
 	ControllerName string
+	HeartbeatTime  metav1.Time
 }
 
 // Layout is how the controller's pods come by their shards.
@@ -75,7 +112,8 @@ const (
 
 // LayoutOf returns the layout of a workload whose template has that environment.
 func LayoutOf(w *workload.Workload, env *workload.Env) Layout {
-	dynamic := strings.EqualFold(env.Get(DynamicVariable), "true")
+	flag := env.PosixFlag("dynamic-cluster-distribution-enabled")
+	dynamic := flag.IsOn() || len(flag) == 0 && strings.EqualFold(env.Get(DynamicVariable), "true")
 	switch {
 	case dynamic && w.Kind == workload.StatefulSet:
 		return DynamicStatefulSet
@@ -105,8 +143,11 @@ func IsOneShardOfSeveral(w *workload.Workload, env *workload.Env) bool {
 type ArgoPod struct {
 	workload.Instance
 	compat.ArgoSettings
-	// DeclaredReplicas is the text of the variable that Replicas comes from.
-	DeclaredReplicas string
+	// These are the texts that Replicas, Shard and Algorithm come from. An unpatched pod reads them more strictly.
+	DeclaredReplicas, DeclaredShard, DeclaredAlgorithm string
+	// Options are everyshard's own, and BadOptions says which of them are ignored.
+	Options    compat.ArgoOptions
+	BadOptions error
 	// BadAlgorithm says why the algorithm is the default.
 	BadAlgorithm error
 	// Edits has the keys of ConfigMaps and Secrets that supply the settings.
@@ -117,8 +158,11 @@ type ArgoPod struct {
 func NewArgoPod(i workload.Instance, env *workload.Env) (ArgoPod, error) {
 	p := ArgoPod{Instance: i}
 	p.ArgoSettings, _ = compat.ReadArgoSettings(env.Get, i.Name)
-	p.Algorithm, p.BadAlgorithm = compat.ParseArgoAlgorithm(env.Setting("sharding-method", compat.ArgoAlgorithmVariable))
-	p.DeclaredReplicas, p.Edits = env.Get(compat.ArgoReplicasVariable), env.Edits()
+	p.DeclaredReplicas, p.DeclaredShard = env.Get(compat.ArgoReplicasVariable), env.Get(compat.ArgoShardVariable)
+	p.DeclaredAlgorithm = env.Setting("sharding-method", compat.ArgoAlgorithmVariable)
+	p.Algorithm, p.BadAlgorithm = compat.ParseArgoAlgorithm(p.DeclaredAlgorithm)
+	p.Edits = env.Edits()
+	p.Options, p.BadOptions = compat.ReadArgoOptions(env.Get)
 	if err := env.Err(); err != nil && i.Status != workload.Missing {
 		return p, fmt.Errorf("pod %s: %w", i.Name, err)
 	}

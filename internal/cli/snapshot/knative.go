@@ -3,15 +3,13 @@ package snapshot
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/cli/workload"
-	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
@@ -22,13 +20,9 @@ type Container struct {
 	// Template has the settings that a new pod would get.
 	Template KnativePod
 	Pods     []KnativePod
-	// Namespace has the ConfigMap and the Lease, and is part of each bucket's name.
-	Namespace string
+	Program
 	// Domain is empty if neither the pods nor the operator named it.
-	Domain        string
-	ConfigMapName string
-	// ConfigMap is nil if there is none.
-	ConfigMap *corev1.ConfigMap
+	Domain string
 	// MayUseLeases and MayWatchSet are what RBAC lets the pods do. They are asked only if no pod is a member.
 	MayUseLeases, MayWatchSet Answer
 	// Election is nil if the template selects Lease mode.
@@ -53,10 +47,12 @@ type KnativePod struct {
 	LeaseMode error
 	Options   compat.Options
 	Malformed []*compat.VariableError
+	// DisablesHA is as in a [Program].
+	DisablesHA bool
 }
 
 func newKnativePod(i workload.Instance, env *workload.Env) (KnativePod, error) {
-	p := KnativePod{Instance: i}
+	p := KnativePod{Instance: i, DisablesHA: env.DisablesHA()}
 	p.Stateful, p.LeaseMode = compat.ParseStateful(env.Lookup)
 	p.Options, p.Malformed = compat.ParseOptions(env.Lookup)
 	return p, env.Err()
@@ -66,12 +62,7 @@ func newKnativePod(i workload.Instance, env *workload.Env) (KnativePod, error) {
 func NewContainer(set *workload.Workload, name string, pods []workload.Pod, sources workload.Sources, domain string) (c *Container, err error) {
 	template := set.FromTemplate(name, set.Start)
 	env := sources.Env(template)
-	c = &Container{
-		Set: set, Name: name,
-		Namespace:     cmp.Or(env.Get(workload.SystemNamespace), set.Namespace),
-		ConfigMapName: cmp.Or(env.Get("CONFIG_LEADERELECTION_NAME"), "config-leader-election"),
-		Domain:        cmp.Or(env.Get("CLUSTER_DOMAIN"), domain),
-	}
+	c = &Container{Set: set, Name: name, Program: newProgram(template, env), Domain: cmp.Or(env.Get("CLUSTER_DOMAIN"), domain)}
 	if c.Template, err = newKnativePod(template, env); err != nil {
 		return nil, err
 	}
@@ -83,22 +74,6 @@ func NewContainer(set *workload.Workload, name string, pods []workload.Pod, sour
 		c.Pods = append(c.Pods, pod)
 	}
 	return c, nil
-}
-
-// ConfiguredBuckets returns the count that a starting pod would read.
-func (c *Container) ConfiguredBuckets() (int, error) {
-	if c.ConfigMap == nil {
-		return 1, nil
-	}
-	text, set := c.ConfigMap.Data["buckets"]
-	if !set {
-		return 1, nil
-	}
-	count, err := strconv.ParseUint(text, 10, 32)
-	if err != nil || count < 1 || count > bucket.Max {
-		return 0, fmt.Errorf("buckets is %.40q in ConfigMap %s, so no pod can start", text, c.ConfigMapName)
-	}
-	return int(count), nil
 }
 
 // Controller is a Knative controller in StatefulSet mode: a container, and the record that its patched pods write.
@@ -119,6 +94,9 @@ type Record struct {
 	ID    ordinal.FleetID
 	Lease *coordinationv1.Lease
 }
+
+// Written returns when a member last wrote the record.
+func (r *Record) Written() time.Time { return renewedAt(r.Lease) }
 
 // DefaultDomain is the cluster's domain unless something shows another.
 const DefaultDomain = "cluster.local"

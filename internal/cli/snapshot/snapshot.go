@@ -3,6 +3,8 @@
 package snapshot
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/everyshard/everyshard/internal/cli/workload"
@@ -28,6 +30,8 @@ type Query struct {
 // Snapshot is all that was read to answer a query.
 type Snapshot struct {
 	Query
+	// Now is the time by the server's clock at which the reading began.
+	Now       time.Time
 	Workloads []Workload
 	// DeploymentsErr is the refusal to list Deployments, without which a StatefulSet can still be judged.
 	DeploymentsErr error
@@ -41,6 +45,6 @@ type Workload struct {
 	// Controllers are Knative's, in a StatefulSet.
 	Controllers []*Controller
 	ArgoCD      []*ArgoCD
-	// Election is set for a Deployment that may be a Knative controller.
-	Election *Election
+	// Elector is set for a workload that may be a Knative controller in Lease mode.
+	Elector *Elector
 }

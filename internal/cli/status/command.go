@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/everyshard/everyshard/internal/cli/exit"
+	"github.com/everyshard/everyshard/internal/cli/judge"
 	"github.com/everyshard/everyshard/internal/cli/kube"
 	"github.com/everyshard/everyshard/internal/cli/output"
 	"github.com/everyshard/everyshard/internal/cli/report"
@@ -26,7 +27,7 @@ type options struct {
 	*kube.Flags
 	query                snapshot.Query
 	allNamespaces, watch bool
-	interval             time.Duration
+	interval, wait       time.Duration
 	key                  string
 }
 
@@ -40,12 +41,16 @@ its fix. A bucket is a share of a controller's keys. It works on Knative control
 in a StatefulSet or a Deployment, patched or not, and on Argo CD's application
 controller. With no name it shows all of those in the namespace. It changes nothing.
 
-The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tell.`,
+The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tell.
+With --wait it is 0 only if nothing is under way either.`,
 		Example: `  # Check every sharded controller in the cluster
   everyshard status -A
 
   # Follow a rollout
   everyshard status tekton-pipelines-controller -n tekton-pipelines --watch
+
+  # In a pipeline: wait for the rollout to end, and for every bucket to be in place
+  everyshard status tekton-pipelines-controller -n tekton-pipelines --wait 5m
 
   # Which pod reconciles this PipelineRun?
   everyshard status tekton-pipelines-controller -n tekton-pipelines --key ci/build-x7k2p
@@ -60,7 +65,8 @@ The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tel
 	cmd.ValidArgsFunction = o.CompleteWorkload(workload.StatefulSet, workload.Deployment)
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "print the status again whenever it changes, until interrupted")
-	cmd.Flags().DurationVar(&o.interval, "interval", 2*time.Second, "how often --watch looks")
+	cmd.Flags().DurationVar(&o.wait, "wait", 0, "wait this long at most for the fleets to settle: no problem, rollout or move")
+	cmd.Flags().DurationVar(&o.interval, "interval", 2*time.Second, "how often --watch and --wait look")
 	cmd.Flags().StringVar(&o.key, "key", "", "also say which bucket and pod own this NAMESPACE/NAME")
 	cmd.Flags().StringVar(&o.query.ClusterDomain, "cluster-domain", "", "DNS domain in unpatched pods' bucket names (default cluster.local)")
 	cmd.Flags().BoolVar(&o.query.ArgoCDPatched, "argocd-patched", false, "take Argo CD's controller to be patched, which status cannot see unless it writes Leases")
@@ -68,11 +74,17 @@ The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tel
 	cmd.Flags().StringVar(&o.query.ArgoCDApp, "argocd-app", "", "also say which of Argo CD's pods has this [NAMESPACE/]NAME of an Application")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		verdict, err := o.run(cmd, args)
+		last, err := o.run(cmd, args)
 		switch {
-		case err != nil || verdict == report.Unknown:
+		case err != nil:
 			return &exit.Error{Status: exit.Unknown, Err: err}
-		case verdict == report.Faulty:
+		case o.wait > 0 && !last.Settled && cmd.Context().Err() != nil:
+			return &exit.Error{Status: exit.Unknown, Err: errors.New("interrupted before the fleets had settled")}
+		case last.Verdict == report.Unknown:
+			return &exit.Error{Status: exit.Unknown}
+		case o.wait > 0 && !last.Settled:
+			return &exit.Error{Status: exit.Problem, Err: fmt.Errorf("not settled after %s", o.wait)}
+		case last.Verdict == report.Faulty:
 			return &exit.Error{Status: exit.Problem}
 		}
 		return nil
@@ -87,27 +99,30 @@ func cannotTell(err error) error {
 	return &exit.Error{Status: exit.Unknown, Err: err}
 }
 
-func (o *options) run(cmd *cobra.Command, args []string) (report.Verdict, error) {
+// run prints what is asked for, and returns the last report.
+func (o *options) run(cmd *cobra.Command, args []string) (*report.Report, error) {
 	reader, err := o.reader(cmd, args)
 	if err != nil {
-		return report.Unknown, err
+		return nil, err
 	}
+	f := follower{reader: reader, interval: o.interval, patience: o.wait, failed: func(err error) { cmd.PrintErrln("error:", err.Error()+"; still watching") }}
 	if o.watch {
-		return watch(cmd.Context(), reader, o.interval, o.watchPrinter(cmd), func(err error) {
-			cmd.PrintErrln("error:", err.Error()+"; still watching")
-		})
+		f.changed = o.watchPrinter(cmd)
 	}
-	found, err := look(cmd.Context(), reader)
-	if err != nil {
-		return report.Unknown, err
+	last, err := look(cmd.Context(), reader)
+	if (o.watch || o.wait > 0) && (err == nil || errors.As(err, new(judge.NoLeaseError))) {
+		last, err = f.follow(cmd.Context(), last, err)
 	}
-	return found.Verdict, output.Write(cmd.OutOrStdout(), o.Format, render.Report{Report: found})
+	if err != nil || o.watch || last.Fleets == nil {
+		return last, err
+	}
+	return last, output.Write(cmd.OutOrStdout(), o.Format, render.Report{Report: last})
 }
 
 // watchPrinter prints reports so that a reader, jq and a YAML parser can each tell them apart.
 func (o *options) watchPrinter(cmd *cobra.Command) func(*report.Report) error {
 	return func(found *report.Report) error {
-		separator := map[output.Format]string{output.Text: "--- " + time.Now().Format(time.TimeOnly) + "\n", output.YAML: "---\n"}[o.Format]
+		separator := map[output.Format]string{output.Text: "--- " + found.Time.UTC().Format(time.TimeOnly) + " UTC\n", output.YAML: "---\n"}[o.Format]
 		if _, err := fmt.Fprint(cmd.OutOrStdout(), separator); err != nil {
 			return err
 		}
@@ -137,6 +152,9 @@ func (o *options) reader(cmd *cobra.Command, args []string) (*read.Reader, error
 	}
 	if o.interval <= 0 {
 		return nil, fmt.Errorf("--interval is %s: give a positive duration, such as 2s", o.interval)
+	}
+	if cmd.Flags().Changed("wait") && o.wait <= 0 {
+		return nil, fmt.Errorf("--wait is %s: give a positive duration, such as 5m", o.wait)
 	}
 	conn, err := o.Connect()
 	if err != nil {

@@ -19,38 +19,49 @@ func look(ctx context.Context, reader *read.Reader) (*report.Report, error) {
 	return judge.Report(s)
 }
 
-// watch looks once per interval until ctx ends, passes on each report that
-// differs from the one before, and returns the last verdict. An error in the
-// first look ends it. Later ones go to failed, once each, since an API
-// server may well be away for a moment in the rollout that is being watched.
-func watch(ctx context.Context, reader *read.Reader, interval time.Duration, changed func(*report.Report) error, failed func(error)) (report.Verdict, error) {
-	last, err := look(ctx, reader)
-	if err == nil {
-		err = changed(last)
-	}
-	if err != nil {
-		return report.Unknown, err
-	}
-	var lastFailure string
+// follower looks at the cluster again and again.
+type follower struct {
+	reader   *read.Reader
+	interval time.Duration
+	// patience, unless it is 0, is how long to wait for a report that is settled.
+	patience time.Duration
+	// changed, if it is set, gets the first report and each that differs from the one before.
+	changed func(*report.Report) error
+	// failed gets each error once. An API server may well be away for a moment in the rollout that is being followed.
+	failed func(error)
+}
+
+// follow goes on from the result of a first look until ctx ends, or until the wait does.
+// It returns the last report, which has no fleets after an error.
+func (f follower) follow(ctx context.Context, next *report.Report, err error) (*report.Report, error) {
+	deadline, last, lastFailure := time.Now().Add(f.patience), &report.Report{}, ""
 	for {
-		select {
-		case <-ctx.Done():
-		case <-time.After(interval):
-		}
-		next, err := look(ctx, reader)
-		switch {
-		case ctx.Err() != nil:
-			return last.Verdict, nil //nolint:nilerr // An interrupt is how a watch ends.
-		case err != nil:
+		if err != nil {
 			if err.Error() != lastFailure {
-				failed(err)
+				f.failed(err)
 			}
 			last, lastFailure = &report.Report{Verdict: report.Unknown}, err.Error()
-		case !reflect.DeepEqual(next, last):
-			if err := changed(next); err != nil {
-				return report.Unknown, err
+		} else {
+			if last.Time = next.Time; f.changed != nil && !reflect.DeepEqual(next, last) {
+				if err := f.changed(next); err != nil {
+					return nil, err
+				}
 			}
 			last, lastFailure = next, ""
+		}
+
+		pause := f.interval
+		if f.patience > 0 {
+			if pause = min(pause, time.Until(deadline)); pause <= 0 || last.Settled {
+				return last, nil
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+		if next, err = look(ctx, f.reader); ctx.Err() != nil {
+			return last, nil //nolint:nilerr // An interrupt is how a watch ends.
 		}
 	}
 }

@@ -2,9 +2,9 @@ package workload
 
 import (
 	"errors"
-	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -54,18 +54,20 @@ func IsStateful(c corev1.Container) bool {
 	return !errors.Is(err, compat.ErrNotStateful)
 }
 
-var disableHA = regexp.MustCompile(`^--?disable-ha(=(1|t|T|true|TRUE|True))?$`)
-
-// DisablesHA reports whether a container's command line turns Knative's leader election off.
-func DisablesHA(c corev1.Container) bool {
-	return slices.ContainsFunc(slices.Concat(c.Command, c.Args), disableHA.MatchString)
+// MentionsDisableHA reports whether a container's command line has Knative's flag for turning leader election off, whatever its value.
+func MentionsDisableHA(c corev1.Container) bool {
+	return slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return strings.Contains(word, "-"+disableHAFlag) })
 }
 
-const argoProgram = "argocd-application-controller"
+// ArgoProgram is the name of Argo CD's application controller.
+const ArgoProgram = "argocd-application-controller"
+
+// argoCommand matches that program's path, and a shell script that runs it.
+var argoCommand = regexp.MustCompile(`(^|[;&\n]|exec )\s*(\S*/)?` + ArgoProgram + `(\s|$)`)
 
 // namesArgoCD reports whether a container's name or command line is that of Argo CD's application controller.
 func namesArgoCD(c corev1.Container) bool {
-	return c.Name == argoProgram || slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool { return path.Base(word) == argoProgram })
+	return c.Name == ArgoProgram || slices.ContainsFunc(slices.Concat(c.Command, c.Args), argoCommand.MatchString)
 }
 
 // IsArgoCD reports whether a StatefulSet's container runs Argo CD's application controller, going by its variables too.

@@ -3,7 +3,6 @@ package workload
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,15 +59,6 @@ func (e *Env) Lookup(name string) (string, bool) {
 func (e *Env) Get(name string) string {
 	text, _ := e.Lookup(name)
 	return text
-}
-
-// Setting returns the value of a flag on the container's command line, or else of a variable.
-func (e *Env) Setting(flag, variable string) string {
-	line := strings.Join(slices.Concat(e.container.Command, e.container.Args), " ")
-	if given := regexp.MustCompile(`(?:^|\s)--`+flag+`[=\s]+(\S+)`).FindAllStringSubmatch(line, -1); given != nil {
-		return e.Expand(given[len(given)-1][1])
-	}
-	return e.Get(variable)
 }
 
 // Edits returns one entry for each key of a ConfigMap or Secret that the lookups so far have used.

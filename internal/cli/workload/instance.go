@@ -66,10 +66,12 @@ func (w *Workload) FromTemplate(container string, ordinal int) Instance {
 
 // StartedBefore reports whether the container has been running since before t.
 func (i Instance) StartedBefore(t time.Time) bool {
-	return slices.ContainsFunc(i.Pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
-		return c.Name == i.Container.Name && c.State.Running != nil && c.State.Running.StartedAt.Time.Before(t)
-	})
+	started := StartedAt(i.Pod, i.Container.Name)
+	return !started.IsZero() && started.Before(t)
 }
+
+// Doubt is [DoubtOf] the instance.
+func (i Instance) Doubt(now time.Time) Doubt { return DoubtOf(i.Pod, i.Container.Name, now) }
 
 // State says in a word whether the named container runs, as kubectl get pods would.
 // It is "Running", "Terminating" while it runs towards deletion, or why it does not run.

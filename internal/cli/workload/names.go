@@ -75,3 +75,14 @@ func CouldBePodOf(pod, deployment string) bool {
 	return len(pod) == validation.DNS1123LabelMaxLength &&
 		(prefixed && cutHashAndSuffix.MatchString(rest) || strings.HasPrefix(deployment+"-", pod[:longestPrefix]))
 }
+
+// Revision returns the hash by which Kubernetes tells a pod's template from the workload's others, or "".
+func Revision(pod *corev1.Pod) string {
+	label := cmp.Or(pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], pod.Labels[appsv1.StatefulSetRevisionLabel])
+	return label[strings.LastIndexByte(label, '-')+1:]
+}
+
+var imageVersion = regexp.MustCompile(`(:[^/@]*)?(@.*)?$`)
+
+// Repository returns an image's name without its tag and its digest.
+func Repository(image string) string { return imageVersion.ReplaceAllString(image, "") }

@@ -33,19 +33,33 @@ type Workload struct {
 	// Start is the first ordinal. Start and Strategy are zero in a Deployment.
 	Start    int
 	Strategy appsv1.StatefulSetUpdateStrategy
+	// RollingOut means that Kubernetes has yet to see the last change, or has pods still to replace by itself.
+	RollingOut bool
 }
 
 // OfStatefulSet returns the StatefulSet as a Workload.
 func OfStatefulSet(set *appsv1.StatefulSet) *Workload {
-	return &Workload{
+	w := &Workload{
 		ObjectMeta: &set.ObjectMeta, Kind: StatefulSet, Replicas: int(ptr.Deref(set.Spec.Replicas, 1)), Selector: set.Spec.Selector, Template: &set.Spec.Template,
 		Start: int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start), Strategy: set.Spec.UpdateStrategy,
 	}
+	status := set.Status
+	replacing := w.Strategy.Type != appsv1.OnDeleteStatefulSetStrategyType && status.UpdateRevision != status.CurrentRevision && int(status.UpdatedReplicas) < w.Replicas-w.Partition()
+	w.RollingOut = status.ObservedGeneration < set.Generation || replacing
+	return w
 }
 
 // OfDeployment returns the Deployment as a Workload.
 func OfDeployment(d *appsv1.Deployment) *Workload {
-	return &Workload{ObjectMeta: &d.ObjectMeta, Kind: Deployment, Replicas: int(ptr.Deref(d.Spec.Replicas, 1)), Selector: d.Spec.Selector, Template: &d.Spec.Template}
+	return &Workload{
+		ObjectMeta: &d.ObjectMeta, Kind: Deployment, Replicas: int(ptr.Deref(d.Spec.Replicas, 1)), Selector: d.Spec.Selector, Template: &d.Spec.Template,
+		RollingOut: d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas,
+	}
+}
+
+// Partition is the number of a StatefulSet's pods that a rollout leaves as they are.
+func (w *Workload) Partition() int {
+	return int(ptr.Deref(ptr.Deref(w.Strategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{}).Partition, 0))
 }
 
 // Object returns KIND/NAME, as kubectl takes it.

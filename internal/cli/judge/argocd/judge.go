@@ -5,6 +5,8 @@ package argocd
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -20,6 +22,8 @@ import (
 type argo struct {
 	*draft.Fleet
 	read *snapshot.ArgoCD
+	// vouched is the operator's word that the image is patched.
+	vouched bool
 	// pods has one for each of the report's.
 	pods []pod
 	// doubts are problems that the fence's Leases may show to do no harm.
@@ -30,18 +34,23 @@ type argo struct {
 type doubt struct {
 	report.Problem
 	note string
+	// isAbsence means that the problem is that of pods which do no work.
+	isAbsence bool
 }
 
 func (a *argo) doubt(code, message, fix, note string) {
-	a.doubts = append(a.doubts, doubt{report.Problem{Code: code, Message: message, Fix: fix}, note})
+	a.doubts = append(a.doubts, doubt{Problem: report.Problem{Code: code, Message: message, Fix: fix}, note: note})
 }
 
 // Judge returns the controller's report. It fails only for a number of shards that cannot be assigned.
-func Judge(read *snapshot.ArgoCD, query snapshot.Query) (*draft.Fleet, error) {
-	a := &argo{Fleet: draft.New(read.Workload, read.Template.Container.Name), read: read}
+func Judge(read *snapshot.ArgoCD, query snapshot.Query, now time.Time) (*draft.Fleet, error) {
+	a := &argo{Fleet: draft.New(read.Workload, read.Template.Container.Name, now), read: read, vouched: query.ArgoCDPatched}
 	a.Mode = report.ArgoCD
 	if bad := read.Template.BadAlgorithm; bad != nil {
 		a.Problem("bad-variable", "the sharding algorithm is not valid", bad.Error())
+	}
+	if bad := read.Template.BadOptions; bad != nil {
+		a.Notef("%s", strings.ReplaceAll(bad.Error(), "\n", "; "))
 	}
 	if read.LeasesErr != nil {
 		a.Notef("the pods are judged by their settings alone, since the Leases of a patched controller cannot be read: %v", read.LeasesErr)
@@ -75,7 +84,7 @@ func (a *argo) checkLayout() {
 	case snapshot.Unsharded:
 		a.checkUnsharded()
 	case snapshot.DynamicStatefulSet:
-		a.Error = snapshot.DynamicVariable + " is on, so shards follow a Deployment and not this StatefulSet"
+		a.Error = "dynamic cluster distribution is on, by " + snapshot.DynamicVariable + " or its flag, so shards follow a Deployment and not this StatefulSet"
 	case snapshot.Stopped:
 		a.Problem("no-replicas", "no cluster has an owner: the Deployment has 0 replicas", a.ScaleUp(1))
 	case snapshot.NoOrdinals:
@@ -94,8 +103,8 @@ func (a *argo) checkClusters(query snapshot.Query) error {
 		return nil //nolint:nilerr // What is known already is worth reporting.
 	}
 	c := &clusterSecrets{
-		fleet: a.Fleet, algorithm: sharding.Algorithm(a.inUse().Algorithm), patched: query.ArgoCDPatched || a.allFenced(),
-		names: map[string][]string{}, unpinned: map[string]bool{}, servers: map[string]string{},
+		fleet: a.Fleet, namespace: a.read.Namespace, algorithm: sharding.Algorithm(a.inUse().Algorithm), patched: a.isVouchedFor(a.read.Template) || a.allFenced(),
+		names: map[string][]string{}, unpinned: map[string]bool{},
 	}
 	for _, secret := range a.read.Secrets {
 		c.add(secret)
@@ -107,6 +116,9 @@ func (a *argo) checkClusters(query snapshot.Query) error {
 		a.Notef("only a patched controller knows the algorithm %s, and an unpatched one uses %s in its place. Status cannot tell which this is: if it is patched, add --argocd-patched",
 			c.algorithm, sharding.Legacy)
 	}
+	if declared := a.read.Template.DeclaredAlgorithm; !c.patched && c.algorithm.UsesIDs() && c.algorithm != sharding.Legacy && declared != string(c.algorithm) && a.read.Template.Algorithm == string(c.algorithm) {
+		a.Notef("an unpatched controller does not take %q for %s, and uses %s. The clusters are shown as a patched one places them", declared, c.algorithm, sharding.Legacy)
+	}
 	if a.read.SettingsErr != nil {
 		a.Notef("each shard's clusters were not counted: %v", a.read.SettingsErr)
 		if query.ArgoCDCluster+query.ArgoCDApp != "" {
@@ -117,9 +129,17 @@ func (a *argo) checkClusters(query snapshot.Query) error {
 	if apierrors.IsForbidden(a.read.AppsErr) {
 		a.Notef("each shard's apps were not counted: this account may not list Applications")
 	}
-	o := newOwners(a, c.loaded(a.read.Settings["cluster.inClusterEnabled"] != "false"))
-	o.settleDoubts(o.count())
-	o.noteCounts()
-	o.lookUp(query.ArgoCDCluster, query.ArgoCDApp, c.servers)
+	clusters, destinations := c.loaded(a.read.Settings["cluster.inClusterEnabled"] != "false")
+	o := newOwners(a, clusters, destinations)
+	servers, strays := o.count()
+	o.settleDoubts(servers)
+	o.listMoves(servers)
+	o.noteCounts(len(servers))
+	if query.ArgoCDCluster != "" {
+		o.lookUpCluster(query.ArgoCDCluster)
+	} else if query.ArgoCDApp != "" {
+		o.lookUpApp(query.ArgoCDApp)
+	}
+	o.noteApps(strays)
 	return nil
 }

@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,9 +15,14 @@ import (
 )
 
 func (a *argo) checkStatefulSet() {
-	ownShard := fmt.Sprintf("remove %s, so that each pod takes the shard of its ordinal", compat.ArgoShardVariable)
-	if a.Workload.Start > 0 {
+	ownShard := a.FinishRollout()
+	switch byHostName := a.checkHostNames(); {
+	case byHostName != "":
+		ownShard = byHostName
+	case a.Workload.Start > 0:
 		ownShard = "let the StatefulSet's ordinals start at 0, as shards do"
+	case compat.ArgoShardIsSet(a.read.Template.DeclaredShard):
+		ownShard = fmt.Sprintf("remove %s, so that each pod takes the shard of its ordinal", compat.ArgoShardVariable)
 	}
 	ifUnclaimed := ownShard
 	if !a.checkCount() {
@@ -48,19 +54,25 @@ func (a *argo) checkPerShard() {
 
 // checkDynamic gives each pod that is no member the shard under which it has written its name.
 func (a *argo) checkDynamic() {
-	a.addShards(a.Replicas, "deployment")
+	count := a.checkFollowed()
+	a.addShards(count, "deployment")
 	for i := range a.pods {
 		p := &a.pods[i]
 		if p.member != nil {
 			continue
 		}
-		// Argo CD leaves the ConfigMap alone for a sole replica.
-		if p.Shard, p.Replicas = compat.ArgoNoShard, a.Replicas; a.Replicas == 1 {
+		// Argo CD leaves the ConfigMap alone for a sole replica, and a pod with the variable takes its shard from any other.
+		declared, err := strconv.Atoi(p.DeclaredShard)
+		switch p.Shard, p.Replicas = compat.ArgoNoShard, count; {
+		case count == 1:
 			p.Shard = 0
-		}
-		for _, entry := range a.read.Taken {
-			if a.Replicas > 1 && workload.ShortHost(entry.ControllerName) == workload.Host(p.Pod) {
-				p.Shard = entry.ShardNumber
+		case err == nil && declared >= 0 && declared < count:
+			p.Shard = declared
+		default:
+			for _, entry := range a.read.Taken {
+				if workload.ShortHost(entry.ControllerName) == workload.Host(p.Pod) {
+					p.Shard = entry.ShardNumber
+				}
 			}
 		}
 	}
@@ -69,8 +81,54 @@ func (a *argo) checkDynamic() {
 			"scale the StatefulSet to 0 ("+draft.Scale(set, 0)+")")
 	}
 	a.checkAgreement(a.FinishRollout())
-	a.checkShards("leave one entry for each shard in ConfigMap "+snapshot.ShardConfigMap,
+	ifContested := "leave one entry for each shard in ConfigMap " + snapshot.ShardConfigMap
+	if compat.ArgoShardIsSet(a.read.Template.DeclaredShard) {
+		ifContested = fmt.Sprintf("remove %s, so that each pod takes a shard of its own", compat.ArgoShardVariable)
+	} else if count == 1 {
+		ifContested = a.FinishRollout()
+	}
+	a.checkShards(ifContested,
 		"wait for a pod to take it in ConfigMap "+snapshot.ShardConfigMap+"; if this lasts, check that the pods have a readiness probe and may write that ConfigMap, and read their logs")
+	a.dateFreeShards()
+}
+
+// checkFollowed returns the number of shards under dynamic distribution, which is the replicas of the Deployment that a variable names.
+func (a *argo) checkFollowed() (count int) {
+	followed := a.read.Followed
+	fix := draft.OrAtSource(a.Workload, "name this Deployment in "+snapshot.DeploymentVariable,
+		a.KubectlWorkload("set env", "-c", a.Container, snapshot.DeploymentVariable+"="+a.Deployment))
+	switch missing := fmt.Sprintf("the pods count the replicas of Deployment %.63q, which does not exist, so a pod exits as it starts", a.read.FollowedName); {
+	case followed == nil && a.read.Namespace != a.Namespace:
+		// The other namespace's Deployments may not have been listed.
+	case followed == nil && len(a.running()) == 0:
+		a.Problem("bad-variable", missing, fix)
+	case followed == nil:
+		a.Notef("%s: %s", missing, fix)
+	case followed.Replicas != a.Replicas:
+		a.Problem("stale-count", fmt.Sprintf("the pods count the replicas of Deployment %s, which has %d, and not their own Deployment's %d", followed.Name, followed.Replicas, a.Replicas), fix)
+		return max(1, followed.Replicas)
+	}
+	return a.Replicas
+}
+
+// dateFreeShards says since when each free shard's entry has had no heartbeat, and when a pod that has no shard may take it.
+func (a *argo) dateFreeShards() {
+	var outage report.Outage
+	hasTaker := slices.ContainsFunc(a.pods, func(p pod) bool { return p.Running && p.doubt.Kind != workload.Lost && p.Shard < 0 })
+	for _, entry := range a.read.Taken {
+		if slices.Contains(a.BucketsIn(report.Unowned), entry.ShardNumber) && !entry.HeartbeatTime.IsZero() {
+			b := &a.Buckets[entry.ShardNumber]
+			if b.Since = entry.HeartbeatTime.Time; hasTaker {
+				b.TakeoverAt = b.Since.Add(a.read.HeartbeatTimeout)
+			}
+			outage = outage.Join(b.Outage)
+		}
+	}
+	for i, d := range a.doubts {
+		if d.isAbsence || d.Code == "unclaimed" {
+			a.doubts[i].Outage = d.Join(outage)
+		}
+	}
 }
 
 func (a *argo) checkUnsharded() {
@@ -125,6 +183,10 @@ func (a *argo) checkCount() (right bool) {
 	case followed && count == a.Replicas:
 		a.Notef("%s. The pods go by the StatefulSet, but unpatched ones would not: before a rollback, %s", state, fix)
 		return true
+	case followed:
+		// To set the variable now would restart every pod, for a change that they are about to follow.
+		a.doubt("stale-count", fmt.Sprintf("the pods have yet to follow the StatefulSet from %d shards to %d", count, a.Replicas),
+			"wait; if this lasts, check that the pods may still read their StatefulSet ("+a.Everyshard("enable")+")", state)
 	case declared != "" && (err != nil || parsed < 0):
 		a.Problem("bad-variable", state+": that is no number, so each unpatched pod manages every cluster", fix)
 	case count == a.Replicas:

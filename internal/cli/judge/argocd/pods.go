@@ -5,33 +5,86 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/everyshard/everyshard/compat"
+	"github.com/everyshard/everyshard/internal/cli/judge/draft"
 	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/internal/injected/claims"
 )
 
 // pod is a pod with the settings that it acts on. A member's shard and count are those in its slot.
 type pod struct {
 	snapshot.ArgoPod
-	// member is nil outside the fence.
+	// member is nil unless the pod keeps up a heartbeat in the fence.
 	member *snapshot.Slot
+	// works means that the pod is taken to be managing its clusters. If it runs and does not work, doubt says why.
+	works bool
+	doubt workload.Doubt
 }
 
 func (a *argo) addPods() {
+	var patchedImages []string
 	for _, read := range a.read.Pods {
-		p, role := pod{read, a.read.Leases.FenceSlot(read.Instance)}, report.Role("")
+		if a.read.Leases.FenceSlot(read.Instance) != nil {
+			patchedImages = append(patchedImages, read.Container.Image)
+		}
+	}
+	for _, read := range a.read.Pods {
+		reported := read.Doubt(a.Now)
+		p, role := a.weigh(read, reported, patchedImages)
+		row := a.AddPod(p.Instance, reported, role)
 		if p.member != nil {
-			p.Shard, p.Replicas, role = p.member.Shard.Index, p.member.Shard.Of, report.RoleMember
+			p.Shard, p.Replicas, row.Version = p.member.Shard.Index, p.member.Shard.Of, draft.Version(p.member.Release)
+			a.NoteHeartbeat(p.Name, reported)
+		} else if !a.isVouchedFor(read) && read.Replicas > 1 && (hostName(read) != read.Name || read.DeclaredShard != "") {
+			p.Shard = unpatchedShard(read)
 		}
 		a.pods = append(a.pods, p)
-		a.AddPod(p.Instance, role)
 	}
 }
 
+// weigh decides whether a pod works, by what Kubernetes says of it and by its heartbeat.
+func (a *argo) weigh(read snapshot.ArgoPod, reported workload.Doubt, patchedImages []string) (pod, report.Role) {
+	p, slot := pod{ArgoPod: read, doubt: reported}, a.read.Leases.LastFenceSlot(read.Instance)
+	joined := slot != nil && slot.IsOf(read.Instance)
+	switch {
+	case !read.Running:
+		return p, ""
+	// A member beats six times in a lease duration.
+	case joined && slot.State != claims.Gone && a.Now.Sub(slot.Renewed) <= slot.Duration()/2 && (reported.Kind != workload.Lost || slot.Renewed.After(reported.Since)):
+		p.member, p.works = slot, true
+		if slot.State == claims.Leaving {
+			return p, report.RoleLeaving
+		}
+		return p, report.RoleMember
+	case joined && reported.Kind == workload.Lost:
+		return p, report.RoleSilent
+	case slot != nil && slot.State == claims.Gone && read.Pod.DeletionTimestamp != nil && read.StartedBefore(slot.Renewed):
+		return p, report.RoleLeft
+	case joined:
+		p.doubt = workload.Doubt{Kind: workload.Silent, Since: slot.Heard(), Why: "running, as Kubernetes has it, but its heartbeat has stopped"}
+		return p, report.RoleSilent
+	case reported.Kind == workload.Starting:
+		return p, report.RoleStarting
+	case reported.Kind == workload.NoDoubt && (slot != nil || len(patchedImages) > 0) && !read.Options.Disable && read.Pod.DeletionTimestamp == nil &&
+		workload.MayBeStarting(read.Pod, read.Container.Name, a.Now, patchedImages):
+		p.doubt = draft.Joining(workload.StartedAt(read.Pod, read.Container.Name))
+		return p, report.RoleStarting
+	}
+	p.works = reported.Kind == workload.NoDoubt
+	return p, ""
+}
+
+// isVouchedFor reports whether the operator says that the image is patched, and the pod does not turn the patch off.
+func (a *argo) isVouchedFor(p snapshot.ArgoPod) bool { return a.vouched && !p.Options.Disable }
+
+// running returns the pods that work.
 func (a *argo) running() []pod {
-	return slices.DeleteFunc(slices.Clone(a.pods), func(p pod) bool { return !p.Running })
+	return slices.DeleteFunc(slices.Clone(a.pods), func(p pod) bool { return !p.works })
 }
 
 // allFenced reports whether pods run, and all are members.
@@ -81,18 +134,21 @@ func (a *argo) checkAgreement(finishRollout string) {
 		a.doubt("stale-count", state+disagree, finishRollout, state)
 	}
 	if len(earlier) > 0 && len(a.pods) > 1 {
-		a.Notef("%s, which supplies %s, was edited after %s started, and pods read it only when they start. If that value changed, pods may disagree on who owns a cluster until all have restarted (%s)",
+		a.Notef("%s, which supplies %s, was edited after %s started, and pods read it only when they start. If that value changed, pods may disagree on who owns a cluster until all have restarted: %s",
 			edit.Object, edit.Key, words.Listed("pod", earlier), a.Restart())
 	}
 }
 
-// checkShards gives each running pod its shard, and reports the shards that have several or none.
+// checkShards gives each working pod its shard, and reports the shards that have several or none.
 func (a *argo) checkShards(ifContested, ifUnclaimed string) {
-	var down []string
+	var absent []draft.Absent
 	for i, p := range a.pods {
-		if !p.Running {
-			down = append(down, fmt.Sprintf("%s is %s", p.Name, p.Status))
-		} else if p.Shard >= 0 && p.Shard < len(a.Buckets) {
+		if p.works {
+			a.Pods[i].BucketCount = p.Replicas
+		} else if phase := p.Pod.Status.Phase; p.Ordinal >= 0 || phase != corev1.PodFailed && phase != corev1.PodSucceeded {
+			absent = append(absent, draft.Absent{Instance: p.Instance, Doubt: p.doubt})
+		}
+		if p.works && p.Shard >= 0 && p.Shard < len(a.Buckets) {
 			a.Own(p.Shard, i, report.Home)
 		}
 	}
@@ -104,8 +160,15 @@ func (a *argo) checkShards(ifContested, ifUnclaimed string) {
 	explained := slices.ContainsFunc(a.doubts, func(d doubt) bool { return d.Code == "stale-count" })
 	switch {
 	case len(a.BucketsIn(report.Unowned)) == 0:
-	case len(down) > 0:
-		a.doubt("pod-not-running", "no owner for "+unowned+": "+strings.Join(down, ", "), a.GetPodsRunning(), strings.Join(down, ", "))
+	case len(absent) > 0:
+		d := doubt{a.Absence(unowned, absent), strings.Join(words.Each(absent, draft.Absent.String), "; "), true}
+		for _, shard := range a.BucketsIn(report.Unowned) {
+			if i := slices.IndexFunc(absent, func(p draft.Absent) bool { return p.Ordinal == shard }); i >= 0 && a.read.Layout == snapshot.ByOrdinal {
+				a.Buckets[shard].Since = absent[i].Since()
+			}
+			d.Outage = d.Join(a.Buckets[shard].Outage)
+		}
+		a.doubts = append(a.doubts, d)
 	case !explained && ifUnclaimed != "":
 		a.doubt("unclaimed", "no owner for "+unowned+": no running pod is known to have it", ifUnclaimed, "no pod has "+unowned)
 	}

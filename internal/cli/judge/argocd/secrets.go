@@ -16,13 +16,14 @@ import (
 // clusterSecrets judges the Secrets that register clusters. It never prints a credential.
 type clusterSecrets struct {
 	fleet     *draft.Fleet
+	namespace string
 	algorithm sharding.Algorithm
 	// patched is set if the operator or the fence says so.
 	patched bool
 
-	// clusters go by their Secrets' names, and named has them as Argo CD calls them. servers is by a Secret's name.
+	// clusters go by their Secrets' names, and named has them as Argo CD calls them.
 	clusters, named []sharding.Cluster
-	servers         map[string]string
+	registrations   []registration
 	// names and unpinned are by a warning's server. Which duplicate an unpatched pod chooses matters only if one is unpinned.
 	names    map[string][]string
 	unpinned map[string]bool
@@ -31,12 +32,19 @@ type clusterSecrets struct {
 func (c *clusterSecrets) add(secret *corev1.Secret) {
 	f := c.fleet
 	read := clustersecret.Secret{Name: secret.Name, UID: string(secret.UID), SkipReconcile: secret.Annotations[clustersecret.SkipAnnotation], Data: secret.Data}
+	cluster, faults := read.Cluster()
+	r := registration{secret: secret.Name, name: string(secret.Data["name"]), server: cluster.Server}
 	if err := read.CheckConfig(); err != nil {
-		f.Notef("Argo CD ignores Secret %s, because %v", secret.Name, err)
+		r.ignored = fmt.Sprintf("Argo CD ignores Secret %s, because %v", secret.Name, err)
+	}
+	if c.registrations = append(c.registrations, r); r.ignored != "" {
+		f.Notef("%s", r.ignored)
 		return
 	}
-	cluster, faults := read.Cluster()
-	c.named, c.servers[secret.Name] = append(c.named, cluster), cluster.Server
+	if whitespace := whitespaceIn(cluster.Server); whitespace != "" {
+		f.Notef("Secret %s has the server %q%s. Argo CD takes that as it is, so it finds no such cluster for an app that is aimed at the plain URL", secret.Name, sharding.RedactServer(cluster.Server), whitespace)
+	}
+	c.named = append(c.named, cluster)
 	// The name to show is the one that kubectl takes.
 	cluster.Name = secret.Name
 	pin := string(secret.Data["shard"])
@@ -72,7 +80,7 @@ func (c *clusterSecrets) add(secret *corev1.Secret) {
 func (c *clusterSecrets) badPin(secret *corev1.Secret, message string) {
 	f := c.fleet
 	f.Problem(string(sharding.IgnoredPin), message, draft.OrAtSource(secret, fmt.Sprintf(`set its key "shard" to a number from 0 to %d, or remove the pin`, f.Count.Value-1),
-		f.Kubectl("patch", "secret/"+secret.Name, `-p '{"data":{"shard":null}}'`)))
+		fmt.Sprintf(`kubectl patch secret/%s -n %s -p '{"data":{"shard":null}}'`, secret.Name, c.namespace)))
 }
 
 func (c *clusterSecrets) checkDuplicates() error {
@@ -103,13 +111,21 @@ func (c *clusterSecrets) checkDuplicates() error {
 	return nil
 }
 
-// loaded returns the clusters that Argo CD has, under their own names.
-func (c *clusterSecrets) loaded(inCluster bool) []sharding.Cluster {
+// loaded returns the clusters that Argo CD has, under their own names, and how it finds an app's among them.
+func (c *clusterSecrets) loaded(inCluster bool) ([]sharding.Cluster, *destinations) {
 	isOwn := func(cluster sharding.Cluster) bool { return cluster.Server == clustersecret.InClusterServer }
+	own := registration{server: clustersecret.InClusterServer}
+	clusters, all := c.named, c.registrations
 	if !inCluster {
-		return slices.DeleteFunc(c.named, isOwn)
-	} else if !slices.ContainsFunc(c.named, isOwn) {
-		return append(c.named, sharding.Cluster{Name: "in-cluster", Server: clustersecret.InClusterServer})
+		own.name, own.ignored = inClusterName, "cluster.inClusterEnabled is false in ConfigMap "+clustersecret.SettingsName
+		for i := range all {
+			if all[i].server == own.server {
+				all[i].ignored = own.ignored
+			}
+		}
+		clusters = slices.DeleteFunc(clusters, isOwn)
+	} else if !slices.ContainsFunc(clusters, isOwn) {
+		clusters = append(clusters, sharding.Cluster{Name: inClusterName, Server: own.server})
 	}
-	return c.named
+	return clusters, newDestinations(append(all, own))
 }

@@ -2,12 +2,16 @@
 package draft
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/everyshard/everyshard/internal/cli/report"
+	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
@@ -17,17 +21,22 @@ import (
 type Fleet struct {
 	*report.Fleet
 	Workload *workload.Workload
+	// Now is the time of the snapshot.
+	Now time.Time
+	// present counts the pods that have not ended for good, and unsteady describes those of them that are not plainly running.
+	present  int
+	unsteady []string
 }
 
 // New returns the report of a workload's container, with no findings yet.
-func New(w *workload.Workload, container string) *Fleet {
+func New(w *workload.Workload, container string, now time.Time) *Fleet {
 	f := &report.Fleet{Namespace: w.Namespace, Container: container, Replicas: w.Replicas, Buckets: []report.Bucket{}, Pods: []report.Pod{}, Problems: []report.Problem{}}
 	if w.Kind == workload.Deployment {
 		f.Deployment = w.Name
 	} else {
 		f.StatefulSet = w.Name
 	}
-	return &Fleet{f, w}
+	return &Fleet{Fleet: f, Workload: w, Now: now}
 }
 
 // Problem adds a problem.
@@ -40,10 +49,39 @@ func (f *Fleet) Notef(format string, args ...any) {
 	f.Notes = append(f.Notes, fmt.Sprintf(format, args...))
 }
 
-// AddPod adds a pod that has no buckets yet.
-func (f *Fleet) AddPod(i workload.Instance, role report.Role) {
-	f.Pods = append(f.Pods, report.Pod{Name: i.Name, Ordinal: i.Ordinal, Status: i.Status, Role: role, Buckets: []int{}})
+// AddPod adds a pod that has no buckets yet. The result is good until the next call.
+func (f *Fleet) AddPod(i workload.Instance, doubt workload.Doubt, role report.Role) *report.Pod {
+	pod := report.Pod{Name: i.Name, Ordinal: i.Ordinal, Status: doubt.Status(i.Status), Role: role, Buckets: []int{}, Revision: workload.Revision(i.Pod)}
+	// A Deployment's evicted pods stay until they are collected.
+	if phase := i.Pod.Status.Phase; phase != corev1.PodFailed && phase != corev1.PodSucceeded {
+		f.present++
+		if pod.Status != "Running" {
+			f.unsteady = append(f.unsteady, "pod "+Absent{i, doubt}.String())
+		} else if role == report.RoleStarting || role == report.RoleLeaving || role == report.RoleSilent {
+			f.unsteady = append(f.unsteady, fmt.Sprintf("pod %s is %s", i.Name, role))
+		}
+	}
+	f.Pods = append(f.Pods, pod)
+	return &f.Pods[len(f.Pods)-1]
 }
+
+// Version returns a member's release as a report shows it.
+func Version(release string) string { return cmp.Or(release, report.EarlyVersion) }
+
+// CheckConfigMap returns the configured bucket count, or 0 if it cannot be read, and the settings with which no pod can start.
+func CheckConfigMap(program *snapshot.Program) (buckets int, problems []report.Problem) {
+	buckets, err := program.ConfiguredBuckets()
+	if err != nil {
+		problems = append(problems, report.Problem{Code: "bad-buckets", Message: err.Error(), Fix: fmt.Sprintf("set it to a whole number from 1 to %d, without spaces", StockMaxBuckets)})
+	}
+	if _, err := program.RetryPeriod(); err != nil {
+		problems = append(problems, report.Problem{Code: "bad-timing", Message: err.Error(), Fix: "set it to a duration with a unit, such as 60s, without spaces"})
+	}
+	return buckets, problems
+}
+
+// StockMaxBuckets is Knative's limit, unless a program raises leaderelection.MaxBuckets.
+const StockMaxBuckets = 10
 
 // Unowned returns a bucket with no owner for each name.
 func Unowned(names []string) []report.Bucket {

@@ -6,7 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/everyshard/everyshard/internal/cli/workload"
 )
@@ -26,11 +25,31 @@ func (f *Fleet) KubectlWorkload(verb string, flags ...string) string {
 
 // Everyshard returns an everyshard command for the fleet's workload.
 func (f *Fleet) Everyshard(verb string, flags ...string) string {
-	return strings.Join(append([]string{"everyshard", verb, f.Workload.Name, "-n", f.Namespace}, flags...), " ")
+	name := f.Workload.Name
+	if f.Workload.Kind == workload.Deployment {
+		name = f.Workload.Object()
+	}
+	return strings.Join(append([]string{"everyshard", verb, name, "-n", f.Namespace}, flags...), " ")
 }
 
-// Restart returns the command that restarts the fleet's pods.
-func (f *Fleet) Restart() string { return f.KubectlWorkload("rollout restart") }
+// Logs returns the command that prints the log of one of the fleet's pods.
+func (f *Fleet) Logs(pod string) string {
+	if f.Container == "" {
+		return f.Kubectl("logs", "pod/"+pod, "--all-containers")
+	}
+	return f.Kubectl("logs", "pod/"+pod, "-c", f.Container)
+}
+
+// Restart says how to have every pod start anew. A restart in the middle of a rollout would begin that again.
+func (f *Fleet) Restart() string {
+	switch w := f.Workload; {
+	case w.RollingOut:
+		return f.FinishRollout() + ", and then look again"
+	case w.Strategy.Type == appsv1.OnDeleteStatefulSetStrategyType || w.Partition() > 0:
+		return "delete the pods one at a time, since the update strategy keeps a rollout from restarting them all"
+	}
+	return "restart the pods (" + f.KubectlWorkload("rollout restart") + ")"
+}
 
 // Scale returns the command that scales a workload.
 func Scale(w *workload.Workload, replicas int) string {
@@ -57,10 +76,10 @@ func (f *Fleet) GetPodsRunning() string {
 
 // FinishRollout says how to get every pod onto the workload's present template.
 func (f *Fleet) FinishRollout() string {
-	switch strategy := f.Workload.Strategy; {
-	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
+	switch {
+	case f.Workload.Strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
 		return "finish the rollout: the update strategy is OnDelete, so delete each pod that has the old template"
-	case strategy.RollingUpdate != nil && ptr.Deref(strategy.RollingUpdate.Partition, 0) > 0:
+	case f.Workload.Partition() > 0:
 		return "finish the rollout, which a partition holds back (" +
 			f.KubectlWorkload("patch", `-p '{"spec":{"updateStrategy":{"rollingUpdate":{"partition":0}}}}'`) + ")"
 	}

@@ -1,6 +1,7 @@
 package leasemode
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +40,7 @@ func (es Elections) get(read *snapshot.Election) *election {
 
 func (e *election) addPods() {
 	for _, pod := range e.Pods {
-		c := newCandidate(pod)
+		c := newCandidate(pod, e.Now)
 		e.candidates = append(e.candidates, c)
 		e.addStatefulSet(c)
 		// A node's name is no evidence against each agent that runs on the node's network.
@@ -48,9 +49,14 @@ func (e *election) addPods() {
 			e.byHost[host] = append(e.byHost[host], c)
 		}
 	}
-	for identity, s := range e.Slots {
-		if pods := e.podsBehind(identity, s.Renewed); len(pods) == 1 && s.IsLive(e.Now) {
-			pods[0].slots = append(pods[0].slots, s)
+	for _, identity := range slices.Sorted(maps.Keys(e.Slots)) {
+		s := e.Slots[identity]
+		switch pods := e.podsBehind(identity, s.Heard()); {
+		case len(pods) != 1:
+		case s.IsLive(e.Now) && !e.hasMissedHeartbeats(s.Renewed, s.Duration()):
+			pods[0].slots, pods[0].heard = append(pods[0].slots, s), later(pods[0].heard, s.Renewed)
+		default:
+			pods[0].silent = append(pods[0].silent, s)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/injected/claims"
@@ -13,6 +14,9 @@ import (
 type bucketLease struct {
 	snapshot.BucketLease
 	standing standing
+	// heard is when the holder last wrote this Lease or its slot, and maxSilence is how long its patched peers wait from then.
+	heard      time.Time
+	maxSilence time.Duration
 	// pods are those that the holder could be: several, if they share a host name.
 	pods []*candidate
 }

@@ -1,10 +1,9 @@
 package leasemode
 
 import (
+	"cmp"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/workload"
@@ -20,8 +19,9 @@ const (
 	leaseHeld
 	// leaseHeldByStranger has not expired, and its holder is not known as a pod.
 	leaseHeldByStranger
-	// leaseExpired names a pod that runs.
+	// leaseExpired names a pod that runs, and that has missed several heartbeats.
 	leaseExpired
+	// leaseHolderGone names a process that has ended, or whose pod is lost.
 	leaseHolderGone
 )
 
@@ -37,59 +37,41 @@ func (l *bucketLease) owner() *candidate {
 	return nil
 }
 
-// candidate is a pod that could hold a Lease.
-type candidate struct {
-	*corev1.Pod
-	deployment, statefulSet string
-	status                  string
-	running                 bool
-	// started is when its longest-running controller did. It is zero if unknown.
-	started time.Time
-	// slots are the live slots of its patched processes.
-	slots []snapshot.Slot
-}
-
-// electingContainer names the container that holds the pod's Leases, if only one can.
-func electingContainer(spec *corev1.PodSpec) string {
-	if found := workload.Containers(spec, workload.IsKnative); len(found) == 1 {
-		return found[0]
-	} else if len(spec.Containers) == 1 {
-		return spec.Containers[0].Name
-	}
-	return ""
-}
-
-func newCandidate(pod *corev1.Pod) *candidate {
-	c, container := &candidate{Pod: pod, deployment: workload.DeploymentOf(pod), statefulSet: workload.Controller(pod, "StatefulSet")}, electingContainer(&pod.Spec)
-	c.status, c.running = workload.State(pod, container)
-	for _, status := range pod.Status.ContainerStatuses {
-		if running := status.State.Running; running != nil && (container == "" || status.Name == container) && (c.started.IsZero() || running.StartedAt.Time.Before(c.started)) {
-			c.started = running.StartedAt.Time
-		}
-	}
-	return c
-}
-
 // podsBehind returns the running pods that could have written with that identity at that time.
 func (e *election) podsBehind(identity string, written time.Time) []*candidate {
 	// A process that started after the write is a successor with the same host name.
 	return slices.DeleteFunc(slices.Clone(e.byHost[workload.HolderHost(identity)]), func(c *candidate) bool { return !c.running || c.started.After(written) })
 }
 
+// hasMissedHeartbeats reports whether a process has been silent for three retry periods, and for half the time that it may be.
+// Waiting for its Lease to expire would hide the whole of an outage, since another pod then takes over.
+func (e *election) hasMissedHeartbeats(heard time.Time, maxSilence time.Duration) bool {
+	return e.Now.Sub(heard) > min(maxSilence, max(maxSilence/2, 3*cmp.Or(e.RetryPeriod, snapshot.DefaultRetryPeriod)))
+}
+
 // withHolder adds to a Lease its standing and its pods.
 func (e *election) withHolder(lease snapshot.BucketLease) *bucketLease {
-	l := &bucketLease{BucketLease: lease}
+	l := &bucketLease{BucketLease: lease, heard: lease.Renewed, maxSilence: lease.Duration}
 	if l.Holder == "" {
 		return l
 	}
-	expired := e.Now.After(l.Renewed.Add(l.Duration))
 	// A patched holder writes a long duration, and its claim lapses sooner if its heartbeat stops.
-	if s, ok := e.Slots[l.Holder]; ok && !s.IsLive(e.Now) && e.Now.After(l.Renewed.Add(s.Duration())) {
-		expired = true
+	if s, ok := e.Slots[l.Holder]; ok {
+		l.heard, l.maxSilence = later(l.Renewed, s.Heard()), min(l.Duration, s.Duration())
 	}
+	expired := e.Now.After(l.Renewed.Add(l.Duration)) || e.Now.After(l.heard.Add(l.maxSilence))
+	silent := expired || e.hasMissedHeartbeats(l.heard, l.maxSilence)
 	l.pods = e.podsBehind(l.Holder, l.Renewed)
+	if len(l.pods) == 1 && !silent {
+		l.pods[0].heard = later(l.pods[0].heard, l.heard)
+	}
+	mayBeAlive := func(pod *candidate) bool {
+		return pod.doubt.Kind != workload.Lost || !silent && l.heard.After(pod.doubt.Since)
+	}
 	switch host := workload.HolderHost(l.Holder); {
-	case len(l.pods) > 0 && expired:
+	case len(l.pods) > 0 && !slices.ContainsFunc(l.pods, mayBeAlive):
+		l.standing = leaseHolderGone
+	case len(l.pods) > 0 && silent:
 		l.standing = leaseExpired
 	case len(l.pods) > 0:
 		l.standing = leaseHeld

@@ -8,6 +8,7 @@ import (
 	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/words"
+	"github.com/everyshard/everyshard/internal/injected/claims"
 )
 
 // noteHolders says which holders are not plainly one of the fleet's pods.
@@ -15,7 +16,7 @@ func (a *leaseFleet) noteHolders() {
 	f := a.fleet
 	if strangers := a.leasesIn(leaseHeldByStranger); len(strangers) > 0 {
 		f.Error = fmt.Sprintf("no pod in namespace %s is known by the name that holds %s (%s). The holder may have just gone, run elsewhere, or be on the network of a node whose host name is not the Node's name",
-			a.PodNamespace, words.ListedSome("Lease", leaseNames(strangers)), words.ListedSome("host", holderHosts(strangers)))
+			a.PodNamespace, a.listLeases(strangers), words.ListedSome("host", holderHosts(strangers)))
 	}
 	var shared []*bucketLease
 	var others []string
@@ -34,7 +35,12 @@ func (a *leaseFleet) noteHolders() {
 	}
 	if i := slices.IndexFunc(f.Pods, func(p report.Pod) bool { return p.Role == report.RoleStock }); i >= 0 {
 		f.Notef(`"stock" means unpatched. A pod is taken to be so because no Lease shows it as patched, `+
-			"but a patched pod that may not watch or write Leases looks the same. Its log then says why: %s", f.Kubectl("logs", "pod/"+f.Pods[i].Name, "--all-containers"))
+			"but a patched pod that may not watch or write Leases looks the same. Its log then says why: %s", f.Logs(f.Pods[i].Name))
+	}
+	for _, pod := range a.running {
+		if pod.role == report.RoleSilent && !slices.ContainsFunc(a.leasesIn(leaseExpired), func(l *bucketLease) bool { return slices.Contains(l.pods, pod) }) {
+			f.Notef("Kubernetes says that pod %s runs, but its heartbeat has stopped, so it takes no work. Its log may say why: %s", pod.Name, f.Logs(pod.Name))
+		}
 	}
 }
 
@@ -62,6 +68,7 @@ func (a *leaseFleet) noteUneven() {
 func (e *election) noteLeftOver(f *draft.Fleet, groups []*leaseGroup, origin string) {
 	var names []string
 	var leases []*bucketLease
+	groups = slices.DeleteFunc(slices.Clone(groups), e.mayStillMatter)
 	for _, group := range groups {
 		names, leases = append(names, fmt.Sprintf("%s*-of-%02d", group.Family, group.Size)), append(leases, group.leases...)
 	}
@@ -69,6 +76,18 @@ func (e *election) noteLeftOver(f *draft.Fleet, groups []*leaseGroup, origin str
 		f.Notef("no running pod holds %s, probably left %s: %s. Nothing removes such Leases, and a pod that needs one creates it again, so you can delete them (%s)",
 			words.Counted(len(leases), "Lease"), origin, words.Some(names), e.deleteLeases(leases))
 	}
+}
+
+// mayStillMatter reports whether a member wants the group, or whether members may be waiting for one of its Leases
+// to expire. They would begin that wait again if it were deleted.
+func (e *election) mayStillMatter(group *leaseGroup) bool {
+	unexpired := slices.ContainsFunc(group.leases, func(l *bucketLease) bool { return l.Holder != "" && e.Now.Before(l.heard.Add(l.maxSilence)) })
+	for _, s := range e.Slots {
+		if s.IsLive(e.Now) && slices.ContainsFunc(s.Groups, func(id claims.GroupID) bool { return id == group.GroupID || unexpired && id.Family == group.Family }) {
+			return true
+		}
+	}
+	return false
 }
 
 // noteStray tells one fleet of the namespace about the unused Leases that lead to no workload.

@@ -2,7 +2,6 @@ package leasemode
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ import (
 func (e *election) addStatefulSet(pod *candidate) {
 	for _, c := range pod.Spec.Containers {
 		if set := pod.statefulSet; set != "" && workload.IsStateful(c) {
-			e.repositories[set] = append(e.repositories[set], repository(c.Image))
+			e.repositories[set] = append(e.repositories[set], workload.Repository(c.Image))
 			if pod.running {
 				e.statefulSets = words.Distinct(append(e.statefulSets, set))
 			}
@@ -47,7 +46,9 @@ func (e *election) runs(set string, family *leaseFamily) bool {
 			containers = append(containers, pod.Spec.Containers...)
 		}
 	}
-	return e.hasComponent(set, family) && slices.ContainsFunc(containers, func(c corev1.Container) bool { return slices.Contains(e.repositories[set], repository(c.Image)) })
+	return e.hasComponent(set, family) && slices.ContainsFunc(containers, func(c corev1.Container) bool {
+		return slices.Contains(e.repositories[set], workload.Repository(c.Image))
+	})
 }
 
 func (e *election) mayRun(set string, family *leaseFamily) bool {
@@ -58,10 +59,6 @@ func (e *election) mayRun(set string, family *leaseFamily) bool {
 func (e *election) hasComponent(set string, family *leaseFamily) bool {
 	return slices.ContainsFunc(e.Components[set], func(component string) bool { return strings.HasPrefix(family.prefix, strings.ToLower(component)+".") })
 }
-
-var imageVersion = regexp.MustCompile(`(:[^/@]*)?(@.*)?$`)
-
-func repository(image string) string { return imageVersion.ReplaceAllString(image, "") }
 
 // isReplaced reports whether the Deployment is scaled to zero, with no pod left, and a StatefulSet does its work.
 func (e *election) isReplaced(name string) bool {
@@ -120,9 +117,16 @@ func (e *election) reportTwoModes(f *draft.Fleet, set string, families []*leaseF
 		}
 	}
 	if len(pods) > 0 {
+		// The keys must not be left to pods that do no work.
+		first := ""
+		if slices.ContainsFunc(e.candidates, func(pod *candidate) bool {
+			return pod.statefulSet == set && (!pod.running || pod.doubt.Kind != workload.NoDoubt)
+		}) {
+			first = "wait until all its pods are Ready, and then "
+		}
 		f.Problem("two-modes",
 			fmt.Sprintf("keys are reconciled twice: StatefulSet %s divides them by ordinal, while the same controller holds Leases for them in %s", set, words.ListedSome("pod", words.Distinct(pods))),
-			"to keep the StatefulSet, "+strings.Join(words.Distinct(fixes), "; "))
+			"to keep the StatefulSet, "+first+strings.Join(words.Distinct(fixes), "; "))
 	}
 	if len(namesakes) > 0 {
 		f.Notef("StatefulSet %s has the same component name as %s, which runs in Lease mode from another image. If they are one program, keys are reconciled twice, so stop one of them",
@@ -151,4 +155,12 @@ func (e *election) stop(pod *candidate) string {
 		return fmt.Sprintf("delete ReplicaSet %s, after any Deployment that still owns it (kubectl delete replicaset/%[1]s -n %s)", replicaSet, pod.Namespace)
 	}
 	return fmt.Sprintf("delete pod %s (kubectl delete pod/%[1]s -n %s)", pod.Name, pod.Namespace)
+}
+
+// scaleDeployment says how to scale a Deployment so that the change lasts.
+func scaleDeployment(d *workload.Workload, replicas int) string {
+	if source := workload.Source(d); source != "" {
+		return fmt.Sprintf("set the replicas of Deployment %s to %d in %s, which would undo an edit of the Deployment", d.Name, replicas, source)
+	}
+	return fmt.Sprintf("scale Deployment %s to %d (%s)", d.Name, replicas, draft.Scale(d, replicas))
 }

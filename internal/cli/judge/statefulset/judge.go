@@ -2,8 +2,9 @@
 package statefulset
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -13,17 +14,16 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 )
 
-// stockMaxBuckets is Knative's limit, unless a program raises leaderelection.MaxBuckets.
-const stockMaxBuckets = 10
-
 // assessment works out a fleet's report.
 type assessment struct {
 	*snapshot.Controller
 	fleet *draft.Fleet
+	// presences has one for each pod.
+	presences []presence
 	// active are the names in use, and configured the count that a starting pod would read.
 	active     ordinal.Names
 	configured int
-	// seen is the record with the members whose pods do not run marked silent.
+	// seen is the record with the members whose pods do not work marked silent.
 	// It is nil for a stock fleet.
 	seen *ordinal.Record
 	// plan is that of seen. It is nil unless some pod is a live member.
@@ -31,22 +31,21 @@ type assessment struct {
 }
 
 // Judge returns the controller's report. It looks up the key, if there is one.
-func Judge(c *snapshot.Controller, key *types.NamespacedName) *draft.Fleet {
-	a := &assessment{Controller: c, fleet: draft.New(c.Set, c.Name)}
+func Judge(c *snapshot.Controller, key *types.NamespacedName, now time.Time) *draft.Fleet {
+	a := &assessment{Controller: c, fleet: draft.New(c.Set, c.Name, now)}
 	f := a.fleet
 	a.checkVariables()
 	if c.Template.LeaseMode != nil {
 		f.Mode = report.Lease
 		for _, pod := range c.Pods {
-			f.AddPod(pod.Instance, report.RoleLeaseMode)
+			f.AddPod(pod.Instance, pod.Doubt(now), report.RoleLeaseMode)
 		}
 		return f
 	}
 
-	var err error
-	if a.configured, err = c.ConfiguredBuckets(); err != nil {
-		f.Problem("bad-buckets", err.Error(), fmt.Sprintf("set it to a whole number from 1 to %d, without spaces", stockMaxBuckets))
-	}
+	configured, unreadable := draft.CheckConfigMap(&c.Program)
+	f.Problems = append(f.Problems, unreadable...)
+	a.configured, a.presences = configured, a.findPresences()
 	a.chooseNames()
 	if a.active.Buckets == 0 {
 		return f
@@ -70,13 +69,19 @@ func (a *assessment) chooseNames() {
 	f := a.fleet
 	f.Mode, a.active = report.Stock, a.Names(a.Template, a.configured)
 	members := map[int]bool{}
-	for _, pod := range a.Pods {
-		if m := a.LiveMember(pod); m != nil {
-			members[m.Ordinal] = true
+	for p, pod := range a.Pods {
+		if a.presences[p].record == a.Controller {
+			members[pod.Stateful.Ordinal] = true
 		}
 	}
-	anyRunning := slices.ContainsFunc(a.Pods, func(pod snapshot.KnativePod) bool { return pod.Running })
-	if a.Record == nil || anyRunning && len(members) == 0 && !a.Stalled {
+	if a.Record == nil && a.allStarting() {
+		f.Mode = ""
+	}
+	unpatched := false
+	for p, pod := range a.Pods {
+		unpatched = unpatched || a.presences[p].works() && a.LiveMember(pod) == nil
+	}
+	if a.Record == nil || unpatched && len(members) == 0 && !a.Stalled {
 		return
 	}
 	seen := *a.Record.Record
@@ -101,9 +106,15 @@ func (a *assessment) chooseNames() {
 func (a *assessment) listPods() {
 	f := a.fleet
 	for p, pod := range a.Pods {
-		f.AddPod(pod.Instance, a.role(pod))
-		if c := a.recordOf(pod); c != nil {
+		presence := a.presences[p]
+		doubt := pod.Doubt(f.Now)
+		row := f.AddPod(pod.Instance, doubt, a.role(pod, presence))
+		if m := cmp.Or(presence.record, a.Controller).Entry(pod); presence.record != nil || row.Role == report.RoleSilent {
+			row.Version, row.BucketCount = draft.Version(m.Release), m.Wants.Buckets
+		}
+		if c := presence.record; c != nil {
 			m := c.LiveMember(pod)
+			f.NoteHeartbeat(pod.Name, doubt)
 			for b, holder := range c.Record.Holders {
 				switch {
 				case holder != m.Ordinal || c.Record.Names != a.active:
@@ -121,18 +132,21 @@ func (a *assessment) listPods() {
 		if a.seen != nil && (role == report.RoleStock || role == report.RoleLeaseMode) {
 			f.Mode = report.Mixed
 		}
-		if role == report.RoleStock && pod.Running && pod.Stateful.Ordinal < len(f.Buckets) {
+		if role == report.RoleStock && presence.works() && pod.Stateful.Ordinal < len(f.Buckets) {
 			f.Own(pod.Stateful.Ordinal, p, report.Home)
 		}
 	}
 }
 
-func (a *assessment) role(pod snapshot.KnativePod) report.Role {
-	if c := a.recordOf(pod); c != nil {
+func (a *assessment) role(pod snapshot.KnativePod, presence presence) report.Role {
+	if c := presence.record; c != nil {
 		if c.LiveMember(pod).State == ordinal.Leaving {
 			return report.RoleLeaving
 		}
 		return report.RoleMember
+	}
+	if presence.isStarting() && pod.LeaseMode == nil {
+		return report.RoleStarting
 	}
 	if a.seen != nil {
 		m := a.Entry(pod)
@@ -141,7 +155,7 @@ func (a *assessment) role(pod snapshot.KnativePod) report.Role {
 			return report.RoleSilent
 		case m != nil && pod.Status != "Running":
 			return report.RoleLeft
-		case !pod.Running:
+		case !presence.works():
 			return ""
 		}
 	}

@@ -3,6 +3,7 @@ package statefulset
 import (
 	"slices"
 
+	"github.com/everyshard/everyshard/internal/cli/judge/draft"
 	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/words"
@@ -16,7 +17,7 @@ func (a *assessment) noteStock() {
 		if role := a.fleet.Pods[p].Role; pod.Running && (role == report.RoleStock || role == report.RoleLeaseMode) {
 			a.fleet.Notef(`"stock" means unpatched. A pod is taken to be so because it is not listed in an everyshard Lease, `+
 				"but a patched pod that cannot write its Lease looks the same. Its log then says why: %s",
-				a.fleet.Kubectl("logs", "pod/"+pod.Name, "-c", a.Name))
+				a.fleet.Logs(pod.Name))
 			return
 		}
 	}
@@ -58,10 +59,10 @@ func (a *assessment) noteConfigMap() {
 		f.Notef("there is no ConfigMap %s/%s, so a starting pod takes the default of 1 bucket", a.Namespace, a.ConfigMapName)
 	case a.seen != nil && a.configured > 0 && a.configured != a.active.Buckets:
 		f.Notef("ConfigMap %s asks for %s, which takes effect once every pod has restarted", a.ConfigMapName, words.Counted(a.configured, "bucket"))
-	case a.seen == nil && a.configured > stockMaxBuckets:
-		f.Notef("with more than %d buckets a pod does not start, unless its program raises leaderelection.MaxBuckets", stockMaxBuckets)
+	case a.seen == nil && a.configured > draft.StockMaxBuckets:
+		f.Notef("with more than %d buckets a pod does not start, unless its program raises leaderelection.MaxBuckets", draft.StockMaxBuckets)
 	case a.seen == nil && a.configMapIsNewer():
-		f.Notef("ConfigMap %s was edited after a pod started, and pods read it only when they start. If buckets changed, the tables above hold only after a restart (%s)",
+		f.Notef("ConfigMap %s was edited after a pod started, and pods read it only when they start. If buckets changed, the tables above do not hold yet: %s",
 			a.ConfigMapName, f.Restart())
 	}
 }

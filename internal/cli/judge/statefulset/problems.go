@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/everyshard/everyshard/compat"
 	"github.com/everyshard/everyshard/internal/cli/judge/draft"
@@ -32,8 +31,13 @@ func (a *assessment) checkVariables() {
 			fmt.Sprintf("%s=%d is stale: the StatefulSet has %s", compat.EnvReplicaCount, declared, words.Counted(f.Replicas, "replica")),
 			fmt.Sprintf("remove it, or set it to %d (%s)", f.Replicas, f.Everyshard("enable", "--declare-count")))
 	}
-	if f.Replicas > 1 && len(a.Pods) > 0 && workload.DisablesHA(*a.Pods[0].Container) {
+	unelected := func(pod snapshot.KnativePod) bool { return pod.Running && pod.DisablesHA }
+	switch i := slices.IndexFunc(a.Pods, unelected); {
+	case f.Replicas < 2:
+	case a.DisablesHA:
 		f.Problem("ha-disabled", "the pods run with --disable-ha, so each reconciles every key, whatever its bucket", "remove the flag, or run one replica")
+	case i >= 0:
+		f.Problem("ha-disabled", "pod "+a.Pods[i].Name+" runs with --disable-ha, and so reconciles the other pods' keys a second time", f.FinishRollout())
 	}
 }
 
@@ -65,42 +69,28 @@ func (a *assessment) checkUnowned() {
 	all := func(int) bool { return true }
 
 	switch {
-	case a.Stalled:
+	case a.allStarting():
+		a.reportAbsent(take(all))
+	case a.Stalled && slices.ContainsFunc(a.presences, presence.works):
 		take(all)
-		f.Problem("stalled-record", fmt.Sprintf("no bucket has a known owner: pods run, but none is writing Lease %s, so they are frozen, their writes fail, or they are unpatched again. Without failover, any that is not frozen still runs its own bucket", a.Record.Lease.Name),
-			fmt.Sprintf("read the pods' logs, which name what refuses their writes; after a rollback to an unpatched image, delete the Lease (kubectl delete lease/%s -n %s)", a.Record.Lease.Name, a.Namespace))
+		a.reportStalled()
 	case f.Replicas == 0:
 		unowned("no-replicas", take(all), "the StatefulSet has 0 replicas", f.ScaleUp(cmp.Or(a.Template.Options.Replicas, len(f.Buckets))))
 	case a.seen == nil:
 		a.reportPodless(take(func(b int) bool { return !a.Set.HasOrdinal(b) }))
 	}
 
-	var down []string
-	homes := take(func(b int) bool {
-		return a.Set.HasOrdinal(b) && (plan == nil || plan.Reserved(b)) &&
-			slices.ContainsFunc(a.Pods, func(pod snapshot.KnativePod) bool { return pod.Ordinal == b && !pod.Running })
-	})
-	for _, pod := range a.Pods {
-		if slices.Contains(homes, pod.Ordinal) {
-			down = append(down, fmt.Sprintf("%s is %s", pod.Name, pod.Status))
-		}
+	a.reportAbsent(take(func(b int) bool {
+		return a.Set.HasOrdinal(b) && (plan == nil || plan.Reserved(b)) && slices.ContainsFunc(a.presences, func(p presence) bool { return p.Ordinal == b && !p.works() })
+	}))
+	if plan == nil && a.seen != nil && !slices.ContainsFunc(a.presences, presence.works) {
+		unowned("unclaimed", take(all), "no pod is working that could take another bucket", f.GetPodsRunning())
 	}
-	if len(homes) > 0 {
-		object := "pod/" + a.Set.PodName(homes[0])
-		if strings.HasSuffix(down[0], workload.Missing) {
-			object = f.Workload.Object()
-		}
-		fix := "get the pods running (" + f.Kubectl("describe", object) + ")"
-		if plan != nil && plan.Source != ordinal.Failover {
-			fix += ". For other pods to take over next time, then turn failover on (" + f.Everyshard("enable", "--failover") + ")"
-		}
-		unowned("pod-not-running", homes, strings.Join(down, ", "), fix)
-	}
-
 	if plan == nil {
 		unowned("unclaimed", take(all), "no running pod has that number", "get the pods running, each with its own name in "+compat.EnvControllerOrdinal)
 		return
 	}
+	a.reportDeadHolders(take(func(b int) bool { return a.deadHolder(b) != nil && !plan.Reserved(b) }))
 	for _, finding := range a.seen.Survey(plan) {
 		if finding.Cause == ordinal.NoMember || finding.Cause == ordinal.Departed {
 			gone := take(func(b int) bool { return slices.Contains(finding.Buckets, b) && !a.Set.HasOrdinal(b) })
@@ -114,6 +104,19 @@ func (a *assessment) checkUnowned() {
 			f.Problem(string(finding.Cause), message, fix)
 		}
 	}
+}
+
+// reportStalled advises deleting the Lease only if every pod is newer than its last write, as after a rollback.
+// Pods that have written it would otherwise wait for a lease duration once they can write again.
+func (a *assessment) reportStalled() {
+	f, lease := a.fleet, a.Record.Lease.Name
+	p := report.Problem{Code: "stalled-record", Fix: "read the pods' logs, which name what refuses their writes", Outage: report.Outage{Since: a.Record.Written()}}
+	p.Message = fmt.Sprintf("no bucket has a known owner: pods run, but none is writing Lease %s, so they are frozen, their writes fail, or they are unpatched again. "+
+		"Without failover, any that is not frozen still runs its own bucket", lease)
+	if !slices.ContainsFunc(a.Pods, func(pod snapshot.KnativePod) bool { return pod.StartedBefore(p.Since) }) {
+		p.Fix += fmt.Sprintf("; after a rollback to an unpatched image, delete the Lease (kubectl delete lease/%s -n %s)", lease, a.Namespace)
+	}
+	f.Problems = append(f.Problems, p)
 }
 
 // reportPodless reports the buckets of a stock fleet that are no pod's home.
@@ -141,8 +144,10 @@ func (a *assessment) reportPodless(buckets []int) {
 			directCaller, compat.EnvReplicaCount, loss, fix)
 		return
 	}
-	if start == 0 {
-		fix += fmt.Sprintf(". A patched program that %s, needs its replica count declared (%s)", directCaller, f.Everyshard("enable", "--declare-count"))
+	if start == 0 && a.MayWatchSet == snapshot.Granted {
+		fix += fmt.Sprintf(". The exception is a patched program that %s: it reads its replica count from the StatefulSet, and loses no key", directCaller)
+	} else if start == 0 {
+		fix += fmt.Sprintf(". A patched program that %s, needs to read its StatefulSet (%s)", directCaller, f.Everyshard("enable"))
 	}
 	f.Problem("more-buckets-than-replicas", loss, fix)
 }
@@ -159,7 +164,8 @@ func (a *assessment) checkOwned() {
 			f.Problem("contested", fmt.Sprintf("bucket %d is reconciled by %s", b, words.Listed("pod", f.Buckets[b].Owners)), fix)
 		}
 	}
-	if draining := f.BucketsIn(report.Draining); len(draining) > 0 {
+	blocked := a.listMoves()
+	if draining := slices.DeleteFunc(f.BucketsIn(report.Draining), func(b int) bool { return slices.Contains(blocked, b) }); len(draining) > 0 {
 		f.Problem("draining", fmt.Sprintf("a handoff is under way: no new reconcile starts in %s until the running ones return", ordinal.FormatBuckets(draining)),
 			"wait; if this lasts, look in the owner's log for a reconcile that has not returned")
 	}
@@ -169,10 +175,10 @@ func (a *assessment) checkOwned() {
 func (a *assessment) surplusFix() string {
 	start, replicas := a.Set.Start, a.Set.Replicas
 	switch {
-	case start+replicas <= stockMaxBuckets:
+	case start+replicas <= draft.StockMaxBuckets:
 		return draft.RunPatched + ", or " + a.setBuckets(start+replicas)
 	case a.configured > start:
-		return fmt.Sprintf("%s, or %s. Knative allows no more than %d buckets, unless the program raises that limit", draft.RunPatched, a.setReplicas(a.configured-start), stockMaxBuckets)
+		return fmt.Sprintf("%s, or %s. Knative allows no more than %d buckets, unless the program raises that limit", draft.RunPatched, a.setReplicas(a.configured-start), draft.StockMaxBuckets)
 	}
 	return draft.RunPatched
 }
@@ -182,11 +188,11 @@ func (a *assessment) checkPods() {
 	var surplus, silent, unfenced, differing []string
 	for p, pod := range a.Pods {
 		switch role := f.Pods[p].Role; {
-		case role == report.RoleSilent && pod.Running && !a.Stalled:
+		case role == report.RoleSilent && a.presences[p].works() && !a.Stalled:
 			silent = append(silent, pod.Name)
 		case role == report.RoleLeaseMode:
 			surplus = append(surplus, pod.Name)
-		case role != report.RoleStock || !pod.Running:
+		case role != report.RoleStock || !a.presences[p].works():
 		case pod.Options.Failover:
 			unfenced = append(unfenced, pod.Name)
 		case a.configured > 0 && a.Names(pod, a.configured) != a.active:
@@ -201,26 +207,28 @@ func (a *assessment) checkPods() {
 	ofPods("surplus-pods", surplus,
 		fmt.Sprintf("no bucket has that pod's number (the fleet has %s), and an unpatched pod then falls back to Lease mode and reconciles the other pods' keys a second time", words.Counted(a.configured, "bucket")),
 		a.surplusFix())
-	ofPods("silent-member", silent, "running, but no longer writing everyshard's Lease. Such a pod is frozen, cannot write to the API server, or has restarted with an unpatched image",
-		fmt.Sprintf("read its log, and delete the pod if it is stuck; after a rollback this passes in %s", a.Template.Options.AbsenceGrace))
+	if len(silent) > 0 {
+		ofPods("silent-member", silent, "running, but no longer writing everyshard's Lease. Such a pod is frozen, cannot write to the API server, or has restarted with an unpatched image",
+			fmt.Sprintf("%s. After a rollback this passes in %s", f.IfFrozen(silent), a.Template.Options.AbsenceGrace))
+	}
 	ofPods("failover-without-member", unfenced,
 		compat.EnvFailover+" is on, but everyshard's Lease does not list the pod. If it is patched it reconciles nothing; if not, another pod may reconcile its bucket too",
 		fmt.Sprintf("if the pod has only just started, wait; otherwise give it RBAC permission for Leases (%s), or turn failover off (%s)", f.Everyshard("enable"), f.Everyshard("disable", "--failover")))
 	ofPods(string(ordinal.NamesDiffer), differing, fmt.Sprintf("the settings give other buckets than the other pods' %s, so some keys have two owners or none", ordinal.FormatNames(a.active)),
-		"restart every pod with the same settings ("+f.Restart()+")")
+		"so that all have the same settings, "+f.Restart())
 }
 
 // setBuckets says how to change the bucket count so that the change lasts.
 func (a *assessment) setBuckets(buckets int) string {
 	if a.ConfigMap == nil {
 		return fmt.Sprintf("set buckets to %d and restart the pods (kubectl create configmap %s -n %s --from-literal=buckets=%[1]d && %[4]s)",
-			buckets, a.ConfigMapName, a.Namespace, a.fleet.Restart())
+			buckets, a.ConfigMapName, a.Namespace, a.fleet.KubectlWorkload("rollout restart"))
 	}
 	if source := workload.Source(a.ConfigMap); source != "" {
 		return fmt.Sprintf("set buckets to %d in %s, which would undo an edit of ConfigMap %s, and restart the pods", buckets, source, a.ConfigMapName)
 	}
 	return fmt.Sprintf(`set buckets to %d and restart the pods (kubectl patch configmap/%s -n %s -p '{"data":{"buckets":"%[1]d"}}' && %[4]s)`,
-		buckets, a.ConfigMapName, a.Namespace, a.fleet.Restart())
+		buckets, a.ConfigMapName, a.Namespace, a.fleet.KubectlWorkload("rollout restart"))
 }
 
 // setReplicas is like setBuckets.

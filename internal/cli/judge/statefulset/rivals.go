@@ -16,16 +16,6 @@ func (a *assessment) withRivals() []*snapshot.Controller {
 	return append([]*snapshot.Controller{a.Controller}, a.Rivals...)
 }
 
-// recordOf returns the controller or the rival whose record has the pod as a live member, or nil.
-func (a *assessment) recordOf(pod snapshot.KnativePod) *snapshot.Controller {
-	for _, c := range a.withRivals() {
-		if c.LiveMember(pod) != nil {
-			return c
-		}
-	}
-	return nil
-}
-
 // checkRivals reports pods that are split between Leases, and returns the contested buckets that this explains.
 func (a *assessment) checkRivals() (explained []int) {
 	if len(a.Rivals) == 0 {

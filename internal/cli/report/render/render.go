@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/everyshard/everyshard/internal/cli/output"
 	"github.com/everyshard/everyshard/internal/cli/report"
@@ -21,11 +22,15 @@ type Report struct{ *report.Report }
 func (r Report) Describe(page *output.Page) {
 	for _, fleet := range r.Fleets {
 		page.Gap()
-		describeFleet(page, fleet)
+		describeFleet(page, fleet, r.Time)
+	}
+	for _, note := range r.Notes {
+		page.Gap()
+		page.Linef("Note: %s.", note)
 	}
 }
 
-func describeFleet(page *output.Page, f *report.Fleet) {
+func describeFleet(page *output.Page, f *report.Fleet, now time.Time) {
 	unit := "bucket"
 	if f.Mode == report.ArgoCD {
 		unit = "shard"
@@ -36,10 +41,11 @@ func describeFleet(page *output.Page, f *report.Fleet) {
 	}
 
 	if len(f.Reconcilers) > 0 {
-		describeLeases(page, f)
+		describeLeases(page, f, now)
 	} else {
-		describeBuckets(page, f, unit)
+		describeBuckets(page, f, unit, now)
 	}
+	table(page, []string{"MOVING", "FROM", "TO", "WAITS FOR"}, 3, words.Each(f.Moves, func(m report.Move) []string { return []string{m.What, m.From, m.To, m.WaitsFor} }))
 
 	page.Gap()
 	if k := f.Key; k != nil {
@@ -55,43 +61,66 @@ func describeFleet(page *output.Page, f *report.Fleet) {
 	}
 	for _, problem := range f.Problems {
 		page.Linef("Problem: %s.", problem.Message)
+		if timing := describeOutage(problem.Outage, now); timing != "" {
+			page.Linef("   Time: %s.", timing)
+		}
 		page.Linef("    Fix: %s", problem.Fix)
 	}
 	if f.Error != "" {
 		page.Linef("Cannot tell: %s", f.Error)
 	}
-	if f.Verdict == report.Covered && f.Ownership == report.FromLeases {
+	switch {
+	case f.Verdict != report.Covered:
+	case f.Ownership == report.FromLeases:
 		page.Linef("Every cluster has exactly one owner.")
-	} else if f.Verdict == report.Covered {
+	case len(f.Buckets)+len(f.Reconcilers) == 0:
+		page.Linef("Leader election is off, so the one pod has every key.")
+	default:
 		page.Linef("Every %s has exactly one owner.", unit)
+	}
+	if len(f.Unsettled) > 0 {
+		page.Linef("Not settled: %s.", strings.Join(f.Unsettled, "; "))
 	}
 	for _, note := range f.Notes {
 		page.Linef("Note: %s.", note)
 	}
 }
 
-func describeBuckets(page *output.Page, f *report.Fleet, unit string) {
+func describeBuckets(page *output.Page, f *report.Fleet, unit string, now time.Time) {
 	unit = strings.ToUpper(unit)
-	table(page, []string{unit, "OWNER", "STATE", "CLUSTERS", "APPS"}, words.Each(f.Buckets, func(b report.Bucket) []string {
-		return slices.Concat([]string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), b.State.Word()}, optional(b.Clusters), optional(b.Apps))
+	table(page, slices.Concat([]string{unit, "OWNER", "STATE", "CLUSTERS", "APPS"}, outageHeader), 3, words.Each(f.Buckets, func(b report.Bucket) []string {
+		return append([]string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), b.State.Word(), optional(b.Clusters), optional(b.Apps)}, outageCells(b.Outage, now)...)
 	}))
-	table(page, []string{"POD", "STATUS", "ROLE", unit + "S", "CLUSTERS HELD"}, words.Each(f.Pods, func(p report.Pod) []string {
-		return append([]string{p.Name, p.Status, string(p.Role), words.Commas(p.Buckets)}, optional(p.Load)...)
+	table(page, []string{"POD", "STATUS", "ROLE", unit + "S", "CLUSTERS HELD", "REVISION", "VERSION", unit + " COUNT"}, 4, words.Each(f.Pods, func(p report.Pod) []string {
+		return append([]string{p.Name, p.Status, string(p.Role), words.Commas(p.Buckets), optional(p.Load)}, buildCells(p)...)
 	}))
+}
+
+// buildCells say what a pod runs.
+func buildCells(p report.Pod) []string {
+	if p.BucketCount == 0 {
+		return []string{p.Revision, p.Version, ""}
+	}
+	return []string{p.Revision, p.Version, strconv.Itoa(p.BucketCount)}
 }
 
 func describeCluster(page *output.Page, c *report.Cluster) {
 	subject, owner, source := "Cluster "+c.Server, "which no pod manages", "read from its Lease"
 	switch {
 	case c.Server == "":
-		subject = "App " + c.App + " is aimed at no known cluster, and so"
+		page.Linef("App %s is aimed at no known cluster, so no pod can sync it.", c.App)
+		page.Gap()
+		return
 	case c.App != "":
 		subject = "App " + c.App + " is aimed at " + c.Server + ", which"
 	}
 	if c.Skipped {
-		owner = "and has the annotation skip-reconcile"
+		owner = "and is left alone because of the annotation skip-reconcile"
 	} else if len(c.Owners) > 0 {
 		owner = "managed by " + strings.Join(c.Owners, " and ")
+	}
+	if c.MovingTo != "" {
+		owner += " until it moves to " + c.MovingTo
 	}
 	if c.Source == report.Computed {
 		source = "computed from the Secrets and the pods' settings, not seen"
@@ -127,45 +156,54 @@ func heading(f *report.Fleet, unit string) string {
 	return heading + ": " + strings.Join(append(facts, words.Counted(f.Replicas, "replica")), ", ")
 }
 
-// table leaves out a table that has no rows, and the last columns if no row reaches them.
-func table(page *output.Page, header []string, rows [][]string) {
-	if len(rows) > 0 {
-		page.Gap()
-		page.Table(header[:len(slices.MaxFunc(rows, func(a, b []string) int { return len(a) - len(b) }))], rows)
+// table leaves out a table that has no rows, and each column after the fixed ones in which every cell is empty.
+func table(page *output.Page, header []string, fixed int, rows [][]string) {
+	if len(rows) == 0 {
+		return
 	}
+	for column := len(header) - 1; column >= fixed; column-- {
+		if !slices.ContainsFunc(rows, func(row []string) bool { return row[column] != "" }) {
+			header = slices.Delete(header, column, column+1)
+			for i := range rows {
+				rows[i] = slices.Delete(rows[i], column, column+1)
+			}
+		}
+	}
+	page.Gap()
+	page.Table(header, rows)
 }
 
-// optional returns the cell for a count, or no cell.
-func optional(count *int) []string {
+// optional returns the cell for a count that may be unknown.
+func optional(count *int) string {
 	if count == nil {
-		return nil
+		return ""
 	}
-	return []string{strconv.Itoa(*count)}
+	return strconv.Itoa(*count)
 }
 
 // describeLeases prints the tables of a Deployment in Lease mode.
-func describeLeases(page *output.Page, f *report.Fleet) {
+func describeLeases(page *output.Page, f *report.Fleet, now time.Time) {
 	var buckets, keys [][]string
 	var key string
 	for _, r := range f.Reconcilers {
 		var owners []string
-		held := map[string][]int{}
+		held, outages := map[string][]int{}, map[string]report.Outage{}
 		for _, b := range r.Buckets {
 			owner := ownerWord(b)
-			if held[owner] = append(held[owner], b.Index); len(held[owner]) == 1 {
+			if held[owner], outages[owner] = append(held[owner], b.Index), outages[owner].Join(b.Outage); len(held[owner]) == 1 {
 				owners = append(owners, owner)
 			}
 		}
 		for _, owner := range owners {
-			buckets = append(buckets, []string{r.Name, words.Commas(held[owner]) + " of " + strconv.Itoa(len(r.Buckets)), owner})
+			buckets = append(buckets, append([]string{r.ShortName, words.Commas(held[owner]) + " of " + strconv.Itoa(len(r.Buckets)), owner}, outageCells(outages[owner], now)...))
 		}
 		if k := r.Key; k != nil {
-			key, keys = k.Key, append(keys, []string{r.Name, strconv.Itoa(k.Bucket) + " of " + strconv.Itoa(len(r.Buckets)), ownerWord(r.Buckets[k.Bucket])})
+			key, keys = k.Key, append(keys, []string{r.ShortName, strconv.Itoa(k.Bucket) + " of " + strconv.Itoa(len(r.Buckets)), ownerWord(r.Buckets[k.Bucket])})
 		}
 	}
-	table(page, []string{"RECONCILER", "BUCKETS", "OWNER"}, buckets)
-	table(page, []string{"POD", "STATUS", "ROLE", "LEASES"}, words.Each(f.Pods, func(p report.Pod) []string {
-		return []string{p.Name, p.Status, string(p.Role), cmp.Or(append(optional(p.Load), "unknown")...)}
+	table(page, slices.Concat([]string{"RECONCILER", "BUCKETS", "OWNER"}, outageHeader), 3, buckets)
+	table(page, []string{"POD", "STATUS", "ROLE", "LEASES", "REVISION", "VERSION", "BUCKET COUNT"}, 4, words.Each(f.Pods, func(p report.Pod) []string {
+		return append([]string{p.Name, p.Status, string(p.Role), cmp.Or(optional(p.Load), "unknown")}, buildCells(p)...)
 	}))
 	if len(keys) > 0 {
 		page.Gap()

@@ -5,11 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,7 +20,7 @@ import (
 func (l *look) readArgoCD(ctx context.Context, w *workload.Workload, container string) (a *snapshot.ArgoCD, err error) {
 	template := w.FromTemplate(container, 0)
 	env := l.sources.Env(template)
-	a = &snapshot.ArgoCD{Workload: w, Layout: snapshot.LayoutOf(w, env), Template: snapshot.ArgoPod{Instance: template}}
+	a = snapshot.NewArgoCD(w, template, env)
 	switch {
 	case a.Layout == snapshot.DynamicStatefulSet:
 		return a, nil
@@ -36,7 +32,7 @@ func (l *look) readArgoCD(ctx context.Context, w *workload.Workload, container s
 	if a.Template, err = snapshot.NewArgoPod(template, env); err != nil {
 		return nil, err
 	}
-	if a.Leases, err = l.leases(w.Namespace); apierrors.IsForbidden(err) {
+	if a.Leases, err = l.leases(a.Namespace); apierrors.IsForbidden(err) {
 		a.LeasesErr = l.conn.Explain(err)
 	} else if err != nil {
 		return nil, err
@@ -86,7 +82,7 @@ func (l *look) readParts(ctx context.Context, a *snapshot.ArgoCD) error {
 
 func (l *look) readDynamic(ctx context.Context, a *snapshot.ArgoCD) error {
 	const key = "shardControllerMapping"
-	configMap, err := getConfigMap(ctx, l.client, a.Workload.Namespace, snapshot.ShardConfigMap)
+	configMap, err := getConfigMap(ctx, l.client, a.Namespace, snapshot.ShardConfigMap)
 	if err == nil && configMap != nil {
 		err = json.Unmarshal([]byte(cmp.Or(configMap.Data[key], "[]")), &a.Taken)
 	}
@@ -98,11 +94,16 @@ func (l *look) readDynamic(ctx context.Context, a *snapshot.ArgoCD) error {
 			a.Namesake = set
 		}
 	}
+	for _, d := range l.deployments {
+		if d.Namespace == a.Namespace && d.Name == a.FollowedName {
+			a.Followed = d
+		}
+	}
 	return nil
 }
 
 func (l *look) readClusters(ctx context.Context, a *snapshot.ArgoCD, template *workload.Env) (err error) {
-	namespace := a.Workload.Namespace
+	namespace := a.Namespace
 	a.Secrets, err = listAll[*corev1.Secret](ctx, l.client.CoreV1().Secrets(namespace).List, metav1.ListOptions{LabelSelector: clustersecret.Selector})
 	if a.SecretsErr = l.conn.Explain(err); a.SecretsErr != nil {
 		return nil //nolint:nilerr // What is known already is worth reporting.
@@ -116,60 +117,10 @@ func (l *look) readClusters(ctx context.Context, a *snapshot.ArgoCD, template *w
 	case settings != nil:
 		a.Settings = settings.Data
 	}
-	if a.Apps, a.AppsErr = l.applications(ctx, namespace, template); apierrors.IsForbidden(a.AppsErr) || apierrors.IsNotFound(a.AppsErr) {
+	others := appNamespaces(template)
+	a.AppNamespaces, a.UnreadNamespaces = others.Texts, others.Unread
+	if a.Apps, a.AppsErr = l.applications(ctx, namespace, others); apierrors.IsForbidden(a.AppsErr) || apierrors.IsNotFound(a.AppsErr) {
 		return nil
 	}
 	return a.AppsErr
-}
-
-// appsLastFor is how long --watch goes by one list of the Applications, which can be tens of megabytes.
-const appsLastFor = time.Minute
-
-type appList struct {
-	apps []clustersecret.App
-	at   time.Time
-}
-
-// applications lists those that a controller looks at: in its own namespace, and in any that it is told to.
-func (r *Reader) applications(ctx context.Context, namespace string, template *workload.Env) ([]clustersecret.App, error) {
-	if kept := r.apps[namespace]; time.Since(kept.at) < appsLastFor {
-		return kept.apps, nil
-	}
-	others := strings.FieldsFunc(template.Setting("application-namespaces", "ARGOCD_APPLICATION_NAMESPACES"), func(c rune) bool { return c == ',' || c == ' ' })
-	var apps []clustersecret.App
-	for next, first := "", true; first || next != ""; first = false {
-		body, err := r.client.Discovery().RESTClient().Get().AbsPath("/apis/argoproj.io/v1alpha1").
-			NamespaceIfScoped(namespace, len(others) == 0).Resource("applications").Param("limit", "500").Param("continue", next).DoRaw(ctx)
-		if err != nil {
-			return nil, err
-		}
-		var page struct {
-			Metadata metav1.ListMeta
-			Items    []struct {
-				Metadata struct{ Namespace, Name string }
-				Spec     struct{ Destination struct{ Server, Name string } }
-			}
-		}
-		if err := json.Unmarshal(body, &page); err != nil {
-			return nil, err
-		}
-		for _, app := range page.Items {
-			if id, to := app.Metadata, app.Spec.Destination; id.Namespace == namespace || slices.ContainsFunc(others, func(pattern string) bool { return matchesNamespace(pattern, id.Namespace) }) {
-				apps = append(apps, clustersecret.App{Namespace: id.Namespace, Name: id.Name, Server: to.Server, ClusterName: to.Name})
-			}
-		}
-		next = page.Metadata.Continue
-	}
-	r.apps[namespace] = appList{apps, time.Now()}
-	return apps, nil
-}
-
-// matchesNamespace takes a glob, or a regular expression between slashes. One that is malformed matches nothing.
-func matchesNamespace(pattern, namespace string) (matches bool) {
-	if len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {
-		matches, _ = regexp.MatchString(pattern[1:len(pattern)-1], namespace)
-	} else {
-		matches, _ = path.Match(pattern, namespace)
-	}
-	return matches
 }

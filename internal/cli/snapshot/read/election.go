@@ -1,13 +1,15 @@
 package read
 
 import (
-	"cmp"
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/everyshard/everyshard/internal/cli/access"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/workload"
 )
@@ -30,38 +32,66 @@ func (r *Reader) leaseReader(ctx context.Context) func(namespace string) (*snaps
 
 type electionID struct{ leaseNamespace, podNamespace string }
 
-func (l *look) readElection(ctx context.Context, id electionID) (*snapshot.Election, error) {
+func (l *look) readElection(id electionID) (*snapshot.Election, error) {
 	leases, err := l.leases(id.leaseNamespace)
 	if err != nil {
 		return nil, err
 	}
 	e := &snapshot.Election{Leases: leases, PodNamespace: id.podNamespace, Deployments: map[string]*workload.Workload{}}
-	if len(leases.Buckets) == 0 {
-		return e, nil
-	}
 	for _, d := range l.deployments {
 		if d.Namespace == id.podNamespace {
 			e.Deployments[d.Name] = d
 		}
 	}
-	e.Pods, err = listPods(ctx, l.client, id.podNamespace, "")
+	return e, nil
+}
+
+// readElector returns nil if the account may not read the workload's election, and nothing suggests that the workload is Knative's.
+func (l *look) readElector(ctx context.Context, w *workload.Workload) (*snapshot.Elector, error) {
+	e, err := snapshot.NewElector(w, l.sources, l.query.Name != "")
+	if err != nil {
+		return nil, err
+	}
+	program := &e.Program
+	election, err := l.electionWithPods(electionID{leaseNamespace: program.Namespace, podNamespace: w.Namespace}, e.Evident)
+	if apierrors.IsForbidden(err) && program.Spec == nil && l.query.Name == "" {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if program.Spec != nil && (len(election.Buckets) > 0 || e.Evident) {
+		if program.ConfigMap, err = l.configMap(types.NamespacedName{Namespace: program.Namespace, Name: program.ConfigMapName}); err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+	}
+	e.Join(election, w, l.sources)
+	// A review asks about the workload's own namespace.
+	if program.Spec == nil || program.Namespace != w.Namespace || program.DisablesHA || !mayBeRefused(w, election) {
+		return e, nil
+	}
+	rule := access.UseLeases(w)
+	// An unpatched pod needs no more than these, and a patched one then elects as it does.
+	rule.Verbs = []string{"get", "create", "update"}
+	e.MayElect, err = l.review(ctx, w, rule)
 	return e, err
 }
 
-// electionOf returns the election that a Deployment would take part in. It returns nil if
-// the account may not read that, and nothing suggests that the Deployment is Knative's.
-func (l *look) electionOf(d *workload.Workload) (*snapshot.Election, error) {
-	id := electionID{leaseNamespace: d.Namespace, podNamespace: d.Namespace}
-	containers := workload.Containers(&d.Template.Spec, workload.IsKnative)
-	if len(containers) > 0 {
-		env := l.sources.Env(d.FromTemplate(containers[0], 0))
-		if id.leaseNamespace = cmp.Or(env.Get(workload.SystemNamespace), d.Namespace); env.Err() != nil {
-			return nil, env.Err()
-		}
-	}
+// electionWithPods lists the pods only if a Lease or the caller gives a reason to.
+func (l *look) electionWithPods(id electionID, needed bool) (*snapshot.Election, error) {
 	e, err := l.election(id)
-	if apierrors.IsForbidden(err) && len(containers) == 0 && l.query.Name == "" {
-		return nil, nil
+	if err == nil && (needed || len(e.Buckets) > 0) {
+		e.Pods, err = l.electionPods(id)
 	}
 	return e, err
+}
+
+// mayBeRefused reports whether the workload has pods, and none of them holds a Lease that is in force.
+func mayBeRefused(w *workload.Workload, e *snapshot.Election) bool {
+	hosts := map[string]bool{}
+	for _, pod := range w.Own(e.Pods) {
+		hosts[workload.Host(pod.Pod)] = true
+	}
+	return len(hosts) > 0 && !slices.ContainsFunc(e.Buckets, func(l snapshot.BucketLease) bool {
+		return l.Holder != "" && hosts[workload.HolderHost(l.Holder)] && e.Now.Before(l.Renewed.Add(l.Duration))
+	})
 }

@@ -76,9 +76,15 @@ func (r *Reader) findSets(ctx context.Context) ([]*workload.Workload, error) {
 func (r *Reader) listSets(ctx context.Context, namespace string) (sets []*workload.Workload, err error) {
 	all, err := listAll[*appsv1.StatefulSet](ctx, r.client.AppsV1().StatefulSets(namespace).List, metav1.ListOptions{})
 	for _, object := range all {
-		if set := workload.OfStatefulSet(object); set.RunsArgoCD() || slices.ContainsFunc(set.Template.Spec.Containers, workload.IsStateful) {
+		if set := workload.OfStatefulSet(object); set.RunsArgoCD() || isUnelectedSet(set) || slices.ContainsFunc(set.Template.Spec.Containers, workload.IsStateful) {
 			sets = append(sets, set)
 		}
 	}
 	return sets, err
+}
+
+// isUnelectedSet reports whether a StatefulSet is not in StatefulSet mode, and may have turned leader election off.
+func isUnelectedSet(set *workload.Workload) bool {
+	containers := set.Template.Spec.Containers
+	return slices.ContainsFunc(containers, workload.MentionsDisableHA) && !slices.ContainsFunc(containers, workload.IsStateful)
 }

@@ -55,7 +55,7 @@ func (r *Reader) isStalled(ctx context.Context, c *snapshot.Controller) (bool, e
 		return true, nil
 	}
 	retry, renew := Periods(c.Record)
-	if renewed := lease.Spec.RenewTime; renewed != nil && time.Since(renewed.Time) < renew {
+	if r.conn.ServerTime().Sub(c.Record.Written()) < renew {
 		return false, nil
 	}
 	moved, err := AwaitRecord(ctx, r.client, c.Record, min(2*retry, renew), func(now *ordinal.Record) bool {

@@ -38,7 +38,7 @@ func (l *look) readControllers(ctx context.Context, set *workload.Workload) ([]*
 			}
 		}
 		if err == nil && c.Template.LeaseMode == nil {
-			c.Election, err = l.election(electionID{leaseNamespace: c.Namespace, podNamespace: set.Namespace})
+			c.Election, err = l.electionWithPods(electionID{leaseNamespace: c.Namespace, podNamespace: set.Namespace}, false)
 		}
 	}
 	return controllers, err

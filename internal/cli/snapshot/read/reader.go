@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -20,7 +21,7 @@ type Reader struct {
 	conn   *kube.Connection
 	client kubernetes.Interface
 	query  snapshot.Query
-	// apps has the last list of each Argo CD's Applications, by the controller's namespace.
+	// apps has the last list of each Argo CD's Applications, by the namespaces that it looks at.
 	apps map[string]appList
 	// stalled has the version of each Lease that was watched and did not change.
 	stalled map[types.UID]string
@@ -35,10 +36,13 @@ func NewReader(conn *kube.Connection, query snapshot.Query) *Reader {
 type look struct {
 	*Reader
 	found
-	sources  workload.Sources
-	pods     func(*workload.Workload) ([]workload.Pod, error)
-	leases   func(namespace string) (*snapshot.Leases, error)
-	election func(electionID) (*snapshot.Election, error)
+	sources workload.Sources
+	pods    func(*workload.Workload) ([]workload.Pod, error)
+	// electionPods are listed for each election after its Leases.
+	electionPods func(electionID) ([]*corev1.Pod, error)
+	configMap    func(types.NamespacedName) (*corev1.ConfigMap, error)
+	leases       func(namespace string) (*snapshot.Leases, error)
+	election     func(electionID) (*snapshot.Election, error)
 	// perShard has the namespaces whose Argo CD, with a workload for each shard, has been read.
 	perShard map[string]bool
 }
@@ -51,9 +55,13 @@ func (r *Reader) Snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
 	}
 	l := &look{Reader: r, found: found, sources: Sources(ctx, r.client), leases: r.leaseReader(ctx), perShard: map[string]bool{}}
 	l.pods = once(func(w *workload.Workload) ([]workload.Pod, error) { return Pods(ctx, r.client, w) })
-	l.election = once(func(id electionID) (*snapshot.Election, error) { return l.readElection(ctx, id) })
+	l.electionPods = once(func(id electionID) ([]*corev1.Pod, error) { return listPods(ctx, r.client, id.podNamespace, "") })
+	l.election = once(l.readElection)
+	l.configMap = once(func(id types.NamespacedName) (*corev1.ConfigMap, error) {
+		return getConfigMap(ctx, r.client, id.Namespace, id.Name)
+	})
 
-	s := &snapshot.Snapshot{Query: r.query, DeploymentsErr: found.deploymentsErr}
+	s := &snapshot.Snapshot{Query: r.query, Now: r.conn.ServerTime(), DeploymentsErr: found.deploymentsErr}
 	for _, w := range found.wanted {
 		read, err := l.readWorkload(ctx, w)
 		if err = r.conn.Explain(err); err != nil && (ctx.Err() != nil || r.query.Name != "" && len(s.Workloads) == 0) {
@@ -68,6 +76,9 @@ func (r *Reader) Snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
 func (l *look) readWorkload(ctx context.Context, w *workload.Workload) (read snapshot.Workload, err error) {
 	containers := w.ArgoContainers()
 	switch {
+	case len(containers) == 0 && (w.Kind == workload.Deployment || isUnelectedSet(w)):
+		read.Elector, err = l.readElector(ctx, w)
+		return read, err
 	case w.Kind == workload.StatefulSet:
 		if read.Controllers, err = l.readControllers(ctx, w); err != nil {
 			return read, err
@@ -75,9 +86,6 @@ func (l *look) readWorkload(ctx context.Context, w *workload.Workload) (read sna
 			return read, fmt.Errorf("no container of StatefulSet %s/%s sets %s or runs Argo CD's controller, so it is not sharded by ordinal",
 				w.Namespace, w.Name, compat.EnvControllerOrdinal)
 		}
-	case len(containers) == 0:
-		read.Election, err = l.electionOf(w)
-		return read, err
 	default:
 		containers = containers[:1]
 	}
