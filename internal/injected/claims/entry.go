@@ -45,9 +45,11 @@ func (e *Entry) Forgettable(now time.Duration) bool {
 	return !e.Exists() && !e.Outstanding && now >= e.DisplacedUntil()
 }
 
-// update takes in a newer state of the Lease.
-func (e *Entry) update(now time.Duration, next Lease) {
+// update takes in a newer state of the Lease. process is the one that the entry belongs to.
+func (e *Entry) update(now time.Duration, next Lease, process string) {
 	before := e.Lease
+	// The process's own creation of the Lease can arrive after another has created it, and a person has deleted it.
+	overtaken := now < e.DisplacedUntil() && processOf(next.Holder) == process && processOf(e.displaced.Holder) != process
 	if !next.Exists() {
 		// Whoever creates the Lease again goes on counting its transitions.
 		next.Claim = Claim{Group: before.Group, Transitions: before.Transitions}
@@ -64,7 +66,7 @@ func (e *Entry) update(now time.Duration, next Lease) {
 
 	e.Since, e.OrphanAt = now, machine.Never
 	switch {
-	case madeByElector(before.Claim, next.Claim):
+	case !overtaken && madeByElector(before.Claim, next.Claim):
 		e.displaced, e.contested = Claim{}, false
 		return
 	case !e.Displaced():

@@ -128,7 +128,7 @@ func (c *Core) learn(lease Lease, askedInStep uint64) {
 	}
 	before, since := e.Lease, e.Since
 	e.seenInStep = c.steps
-	e.update(c.Now, lease)
+	e.update(c.Now, lease, c.process)
 
 	switch {
 	case askedInStep != byWatch && e.Exists() && e.ResourceVersion != before.ResourceVersion:

@@ -29,6 +29,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a Lease whose time goes back has been put back", "claims/entry.go", "case after.Renewed < before.Renewed:", "case false:", twoOwners),
 		rule("a change that the watch did not bring may hide a renewal", "claims/requests.go", "e.Since = c.Now", "", twoOwners),
 		rule("a displaced holder takes no Lease that another has had since", "claims/core.go", " && !e.contested", "", twoOwners),
+		rule("a creation that was overtaken claims nothing", "claims/entry.go", "!overtaken && ", "(true || !overtaken) && ", twoOwners),
 		rule("what stock has released waits half a retry period", "claims/core.go", "at += c.Turn()", "", twoOwners),
 		rule("no group starts while a rival may be running", "balance/group.go", "g.rivalSize = e.Group.Size", "", twoOwners),
 		rule("a group starts only in a view that is complete up to its claim", "balance/group.go", " && m.CompleteTo >= u.written.ResourceVersion", "", twoOwners),

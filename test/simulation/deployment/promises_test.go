@@ -124,6 +124,14 @@ func TestPromises(t *testing.T) {
 				c.Delete(name)
 			}
 		},
+		"a slow creation arrives after another's Lease has been deleted": func(c *cluster) {
+			c.SlowWrites(renewDeadline/3, time.Second+retryPeriod/10)
+			c.add(patched(1))
+			c.Run(time.Second + retryPeriod/10)
+			c.add(stock(1))
+			c.require(retryPeriod, "the stock pod's claim", c.covered)
+			c.DeleteAll()
+		},
 		"every Lease is deleted": func(c *cluster) {
 			c.running(3, patched(4))
 			c.DeleteAll()

@@ -49,9 +49,9 @@ type World struct {
 	LastChange time.Duration
 
 	// Excuse returns the limit that lets two holds overlap at this moment, or "". It is
-	// asked both ways round, and again after every action for as long as they do.
+	// asked both ways round, and again at every moment for as long as they do.
 	Excuse func(a, b *Hold) Limit
-	// Check runs after every action.
+	// Check runs after the actions of every moment.
 	Check func()
 
 	agenda    agenda
@@ -90,8 +90,11 @@ func (w *World) Run(length time.Duration) {
 		next := w.agenda.take()
 		w.Now = next.at
 		next.do()
-		w.checkOverlaps()
-		w.Check()
+		// A state that lasts no time is not judged: a drain is refused in two actions, where the real loop needs microseconds.
+		if len(w.agenda.heap) == 0 || w.agenda.heap[0].at > w.Now {
+			w.checkOverlaps()
+			w.Check()
+		}
 	}
 	w.Now = end
 }

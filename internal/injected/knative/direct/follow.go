@@ -162,7 +162,7 @@ func (f *follower) follow(ctx context.Context, last *appsv1.StatefulSet) {
 	if f.beginsRollout(last) {
 		delay = kubeletsTurn
 	}
-	f.terminate(delay, time.Duration(ptr.Deref(last.Spec.Template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second)
+	f.terminate(delay, time.Duration(ptr.Deref(last.Spec.Template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))*time.Second)
 }
 
 var restarting atomic.Bool
