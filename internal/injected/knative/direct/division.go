@@ -56,14 +56,13 @@ func (c *choice) start(set *appsv1.StatefulSet) (awaited string) {
 // outdatedBy reports whether the process must restart.
 func (c *choice) outdatedBy(set *appsv1.StatefulSet) bool {
 	next, _ := c.divide(set)
-	// The kubelet stops a pod that has been scaled away, and Knative exits without cleaning up at a second signal.
-	if next == c.division || !podsOf(set).Has(c.Ordinal) {
+	if next == c.division {
 		return false
 	}
 	// A new pod takes its keys as soon as it starts. The keys of a removed pod must wait until it has gone.
 	wanted := c.wanted(set)
-	joins := c.division.Count > 0 && (!c.division.Has(wanted.First) || !c.division.Has(wanted.First+wanted.Count-1))
-	return joins || set.Status.ObservedGeneration >= set.Generation && !hasLeavingPods(set)
+	joins := c.division.Count > 0 && wanted.Count > 0 && (!c.division.Has(wanted.First) || !c.division.Has(wanted.First+wanted.Count-1))
+	return joins || set.Status.ObservedGeneration >= set.Generation && !hasLeavingPods(set) && podsOf(set).Has(c.Ordinal)
 }
 
 // divide returns the division that a state of the StatefulSet calls for.
@@ -79,8 +78,8 @@ func (c *choice) divide(set *appsv1.StatefulSet) (_ Division, awaited string) {
 	if wanted.First == 0 && !all.Has(c.Ordinal) {
 		knatives = all
 	}
-	// Otherwise a pod keeps the keys that Knative gives it, and adds only keys that Knative gives to no running pod.
-	movesKeys := c.Buckets > sortedBuckets || wanted.First+wanted.Count > c.Buckets
+	// Only a set of the first names in string order is sure to leave each pod the keys that Knative gives it.
+	movesKeys := c.Buckets > sortedBuckets || wanted.First > 0
 	switch {
 	case wanted == all || wanted.Count == 0:
 		return knatives, ""
@@ -101,9 +100,12 @@ func (c Caller) wanted(set *appsv1.StatefulSet) Division {
 	return Division{pods.First, min(pods.Count, c.Buckets)}
 }
 
-// beginsRollout reports whether this is the first pod to go in a rollout that has yet to replace any.
-func (c Caller) beginsRollout(set *appsv1.StatefulSet) bool {
+// isNextToGo reports whether this pod has been scaled away, or is the first of a rollout that has yet to replace any.
+func (c Caller) isNextToGo(set *appsv1.StatefulSet) bool {
 	pods, strategy := podsOf(set), set.Spec.UpdateStrategy
+	if !pods.Has(c.Ordinal) {
+		return true
+	}
 	partition := ptr.Deref(ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{}).Partition, 0)
 	return strategy.Type != appsv1.OnDeleteStatefulSetStrategyType && int(partition) < pods.Count &&
 		set.Status.UpdateRevision != set.Status.CurrentRevision && set.Status.UpdatedReplicas == 0 && c.Ordinal == pods.First+pods.Count-1

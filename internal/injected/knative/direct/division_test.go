@@ -45,7 +45,7 @@ func TestDivisionAtStart(t *testing.T) {
 		"a surplus pod":                 {2, 3, statefulSet(4, oneLeaving), Division{0, 2}, false},
 		"a removed pod is still there":  {8, 1, statefulSet(4, oneLeaving), Division{}, true},
 		"scaled to nothing":             {8, 1, statefulSet(0), Division{}, false},
-		"ordinals inside the buckets":   {8, 3, statefulSet(4, from(2), newRevision, oneOutdated), Division{2, 4}, false},
+		"ordinals inside the buckets":   {8, 3, statefulSet(4, from(2)), Division{2, 4}, false},
 		"ordinals beyond them":          {4, 5, statefulSet(6, from(2)), Division{2, 4}, false},
 		"the same in a rollout":         {4, 5, statefulSet(6, from(2), newRevision, oneOutdated), Division{}, true},
 		"16 buckets":                    {16, 1, statefulSet(4), Division{0, 4}, false},
@@ -77,6 +77,7 @@ func TestWhenAProcessRestarts(t *testing.T) {
 		"a pod that is scaled away":       {8, 3, states{statefulSet(4), statefulSet(2), statefulSet(0)}, nil},
 		"scaling above the buckets":       {4, 1, states{statefulSet(4), statefulSet(9), statefulSet(5)}, statefulSet(3)},
 		"a new first ordinal":             {8, 1, states{statefulSet(4)}, statefulSet(4, from(1), unobserved)},
+		"the pod that it leaves out":      {8, 0, states{statefulSet(4)}, statefulSet(4, from(1), oneLeaving)},
 		"16 buckets, as a rollout ends":   {16, 1, states{rollingOut, statefulSet(4, oneOutdated)}, statefulSet(4, newRevision)},
 		"16 buckets, as a rollout begins": {16, 1, states{statefulSet(4), statefulSet(4, unobserved), statefulSet(4, oneOutdated)}, rollingOut},
 		"16 buckets, under OnDelete":      {16, 1, states{statefulSet(4, newRevision), rollingOut}, nil},
@@ -94,17 +95,20 @@ func TestWhenAProcessRestarts(t *testing.T) {
 	}
 }
 
-func TestOnlyTheFirstPodOfARolloutWaitsForTheKubelet(t *testing.T) {
+func TestOnlyAPodThatIsNextToGoWaitsForTheKubelet(t *testing.T) {
 	begun := func(set *appsv1.StatefulSet) { set.Status.UpdateRevision, set.Status.UpdatedReplicas = "b", 0 }
 	onDelete := func(set *appsv1.StatefulSet) { set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType }
 	paused := func(set *appsv1.StatefulSet) {
 		set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: set.Spec.Replicas}
 	}
-	if set := statefulSet(4, begun, from(1)); !(Caller{Ordinal: 4}).beginsRollout(set) || (Caller{Ordinal: 3}).beginsRollout(set) {
+	if set := statefulSet(4, begun, from(1)); !(Caller{Ordinal: 4}).isNextToGo(set) || (Caller{Ordinal: 3}).isNextToGo(set) {
 		t.Error("a rollout begins with the highest ordinal")
 	}
+	if !(Caller{Ordinal: 0}).isNextToGo(statefulSet(4, from(1))) {
+		t.Error("a pod that has been scaled away does not wait")
+	}
 	for i, set := range []*appsv1.StatefulSet{statefulSet(4), statefulSet(4, newRevision, oneOutdated), statefulSet(4, begun, onDelete), statefulSet(4, begun, paused)} {
-		if (Caller{Ordinal: 3}).beginsRollout(set) {
+		if (Caller{Ordinal: 3}).isNextToGo(set) {
 			t.Errorf("in state %d, the pod waits for a signal that will not come", i)
 		}
 	}
@@ -120,7 +124,7 @@ func TestNoStateRestartsAProcessThatStartedInIt(t *testing.T) {
 			}
 		}
 		c := choice{Caller: Caller{Ordinal: random.IntN(16), Buckets: 1 + random.IntN(16)}}
-		if c.start(set); c.outdatedBy(set) || c.outdatedBy(set) {
+		if c.start(set); c.outdatedBy(set) {
 			t.Fatalf("%+v would restart for ever in %v", c, set)
 		}
 	}

@@ -27,7 +27,7 @@ const (
 	longestPause = time.Minute
 	// blindLimit is how long a pod keeps its division once it may no longer read. An API server that is starting forbids everything.
 	blindLimit = 2 * time.Minute
-	// kubeletsTurn is how long a pod that a rollout is about to delete waits for the kubelet's SIGTERM, so as not to get two.
+	// kubeletsTurn is how long a pod that is about to be deleted waits for the kubelet's SIGTERM. At a second one, Knative exits without cleaning up.
 	kubeletsTurn = 30 * time.Second
 )
 
@@ -159,7 +159,7 @@ func (f *follower) follow(ctx context.Context, last *appsv1.StatefulSet) {
 	}
 	f.logger.Warn(fmt.Sprintf("this process drops its keys, and sends itself SIGTERM to be restarted: it divides the keys among %s, but %s", f.division, why))
 	var delay time.Duration
-	if f.beginsRollout(last) {
+	if f.isNextToGo(last) {
 		delay = kubeletsTurn
 	}
 	f.terminate(delay, time.Duration(ptr.Deref(last.Spec.Template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))*time.Second)

@@ -3,7 +3,13 @@ package direct
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -85,5 +91,22 @@ func TestWhatTheServerDoesToAProcess(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestProcessThatOutstaysItsGracePeriodIsEnded(t *testing.T) {
+	const child = "DIRECT_TEST_CHILD"
+	if os.Getenv(child) != "" {
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, syscall.SIGTERM)
+		go terminate(0, time.Second)
+		fmt.Println(<-signals, Restarting())
+		time.Sleep(time.Minute)
+		return
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
+	cmd.Env = append(cmd.Environ(), child+"=true")
+	if out, err := cmd.Output(); cmd.ProcessState.ExitCode() != 1 || strings.TrimSpace(string(out)) != "terminated true" {
+		t.Errorf("it printed %q, and ended with %v", out, err)
 	}
 }
