@@ -137,11 +137,20 @@ func (t tenure) unawareOf(other tenure) bool {
 		t.readAt-other.beats[t.read.Member(other.pod.ordinal).Beat] >= t.cluster.Soonest(leaseDuration)
 }
 
-// unclaimed reports whether no record has listed it since it began.
+// unclaimed reports whether it has written no claim since it began, and began with none. A claim
+// does not count if a release that was already on its way has ended it.
 func (t tenure) unclaimed() bool {
-	return t.gain().claim == nil && !slices.ContainsFunc(t.lease.states, func(s state) bool {
-		return s.writer == t.process && s.at > t.gain().at && t.listedIn(s.Record)
-	})
+	gain := t.gain()
+	none := gain.claim == nil
+	for _, s := range t.lease.states {
+		if s.writer == t.process && s.at > gain.at {
+			if t.listedIn(s.Record) {
+				return false
+			}
+			none = none || s.sentAt < gain.at
+		}
+	}
+	return none
 }
 
 // cannotWriteFor reports whether it has been trying in vain for that long. After a freeze it must have tried anew.

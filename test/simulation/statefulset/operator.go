@@ -11,7 +11,7 @@ import (
 
 // The operator follows the manual. While stock pods may run, it does not scale up,
 // change the names, turn on failover or run more replicas than buckets; and it
-// rolls back only a fleet that is at rest, with a declared count that is true.
+// rolls back only a fleet that is at rest and whose declared count is not too low.
 
 const maxReplicas = 6
 
@@ -115,14 +115,15 @@ func (c *cluster) rollOut(t template) {
 	c.edited()
 }
 
-// rollBack goes back to stock if the fleet comes to rest soon.
+// rollBack goes back to stock if the fleet comes to rest soon, unless its declared count is too low.
 func (c *cluster) rollBack() {
+	if declared := c.set.updated.declared; declared > 0 && declared < c.set.want.End {
+		return
+	}
 	if c.Await(2*leaseDuration, func() bool { return c.set.steady() && c.unrest() == "" && c.homesAtHome() }) {
 		c.Note("roll back")
 		stock := c.set.updated
-		if stock.stock = true; stock.declared > 0 {
-			stock.declared = c.set.want.End
-		}
+		stock.stock = true
 		c.rollOut(stock)
 	}
 }

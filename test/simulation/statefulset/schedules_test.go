@@ -12,7 +12,7 @@ import (
 // is met. They keep a change from hiding behind one. The operator provokes no other.
 var ceilings = seeds.Ceilings{
 	world.OutlivedClaim: 340, pastGrace: 75, cutOffInRename: 165, unclaimedHome: 270, lostWhileCutOff: 115, lostAtStart: 15,
-	stockOtherNames: 5, stockUncounted: 5, stockHidden: 15,
+	stockOtherNames: 5, stockScaledUp: 5, stockUncounted: 5, stockHidden: 15,
 	failedHolder: 110, lostLoan: 130, stuckShutdown: 15, stuckRename: 10, unknownVersion: 175,
 	lostRestartsWaits: 200, takerFails: 95, killedAtScaleDown: 5,
 }

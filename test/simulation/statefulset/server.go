@@ -25,8 +25,9 @@ type state struct {
 	at time.Duration
 	// lost: the record before was deleted, corrupted or replaced by an older one.
 	lost bool
-	// writer is the process that wrote it, if any did.
+	// writer is the process that wrote it, if any did, and sentAt when that sent the write.
 	writer *process
+	sentAt time.Duration
 }
 
 // at returns a state by its index. Before the first, the Lease is missing.
@@ -70,7 +71,7 @@ func (p *process) send(request ordinal.Request) {
 		return
 	}
 	p.Call(record != nil, request.Timeout, func() func() {
-		answer, index := p.serve(request.Lease.ResourceVersion, record), len(p.lease.states)-1
+		answer, index := p.serve(request.Lease.ResourceVersion, record, sentAt), len(p.lease.states)-1
 		return func() {
 			if p.triedAt = sentAt; answer.Outcome == machine.OK {
 				p.noteRead(index)
@@ -113,7 +114,7 @@ func throughCodec(record *ordinal.Record) (*ordinal.Record, error) {
 	return ordinal.Decode(text)
 }
 
-func (p *process) serve(base string, record *ordinal.Record) ordinal.Answered {
+func (p *process) serve(base string, record *ordinal.Record, sentAt time.Duration) ordinal.Answered {
 	c, l := p.cluster, p.lease
 	switch {
 	case record == nil:
@@ -130,7 +131,8 @@ func (p *process) serve(base string, record *ordinal.Record) ordinal.Answered {
 	}
 	p.wroteAt, p.beats[record.Member(p.pod.ordinal).Beat] = c.Now, c.Now
 	c.store(l, ordinal.Valid, record, false)
-	l.states[len(l.states)-1].writer = p
+	written := &l.states[len(l.states)-1]
+	written.writer, written.sentAt = p, sentAt
 	p.stuckLeaving = p.stuckLeaving || p.pod.terminating && slices.ContainsFunc(p.buckets, (*world.Hold).IsStuck)
 	return ordinal.Answered{Lease: l.Snapshot}
 }
