@@ -154,7 +154,7 @@ func TestStatusOfArgoCDOnANodesNetwork(t *testing.T) {
 
 func TestStatusJudgesTwoInstallsTogether(t *testing.T) {
 	t.Parallel()
-	// Other tests' fleets are in the report too, and have another image.
+	// Other tests' fleets are in the report too.
 	sites := []*site{newSite(t, sharedPlane.Get(t), rig.Workload{Buckets: 1}), newSite(t, sharedPlane.Get(t), rig.Workload{Buckets: 1})}
 	var pods []string
 	for _, s := range sites {

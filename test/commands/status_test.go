@@ -170,7 +170,9 @@ func TestStatusFindsPodsByTheWholeSelectorAndOwnership(t *testing.T) {
 	})
 	for i, name := range names {
 		fleet := s.report("status " + name)
-		pods := words.Each(fleet.Pods, func(p report.Pod) string { return fmt.Sprintf("%s %d %s %s %d", p.Name, p.Ordinal, p.Status, p.Role, p.Buckets) })
+		pods := words.Each(fleet.Pods, func(p report.Pod) string {
+			return fmt.Sprintf("%s %d %s %s %d", p.Name, p.Ordinal, p.Status, p.Role, p.Buckets)
+		})
 		if got, want := strings.Join(pods, ", "), fmt.Sprintf("%s-0 0 Running stock [0], %[1]s-1 1 Running stock [1]", name); got != want || fleet.Verdict != report.Covered {
 			t.Errorf("%s is %s with pods %s, want %s", name, fleet.Verdict, got, want)
 		}

@@ -49,6 +49,9 @@ func TestIncidentsInAnUnpatchedStatefulSet(t *testing.T) {
 		"a crash loop":                      {fleet(crashed("ctl-1", time.Minute)), findings{Outage: "-1m0s ?", Notes: notes, Problems: texts{"pod-not-running: …"}}},
 		"a bad timing":                      {fleet(func(c *cluster) { c.config.Data["renewDeadline"] = "40" }), findings{Notes: notes, Problems: texts{`bad-timing: renewDeadline is "40"…`}}},
 		"a rollout":                         {fleet(rollingOut), findings{Progress: "a rollout is under way", Notes: notes}},
+		"a new install that is pending": {given(set(1), buckets("2"), pending("ctl-0")), findings{Problems: texts{
+			"more-buckets-than-replicas: …; if the image is patched, this passes once the pods run. Otherwise run a patched image…", "pod-not-running: …",
+		}}},
 		"a new install, which may be patched": {given(set(1), buckets("4"), started("ctl-0", time.Minute), failingProbe("ctl-0", time.Hour)), findings{
 			Pods: "NotReady starting", Problems: texts{"pod-starting: no known owner for buckets 0, 1, 2, 3: …; wait; if this lasts, read the pod's log (kubectl logs pod/ctl-0 -n ci -c controller)"},
 		}},
@@ -143,8 +146,9 @@ func TestIncidentsInLeaseMode(t *testing.T) {
 		"a node is lost": {unpatched(20*time.Second, unready(podC, time.Second)), findings{Notes: notes, Problems: texts{
 			"holder-gone: …the holder's pod is not Ready, and its node has stopped reporting…Leave the Leases as they are…",
 		}}},
-		"the only node is lost":    {given(deployment(1), hold(runs, stock(podB).aged(time.Hour)), unready(podB, time.Minute)), findings{Outage: "-1h0m0s ?", Problems: texts{"pod-lost: …describe pod/" + podB + " -n ci)"}}},
-		"only the kubelet is lost": {fleet(time.Second, unready(podC, time.Hour)), findings{Pods: "Running member 1, Lost member 1", Notes: texts{heartbeatNote}}},
+		"the only node is lost":            {given(deployment(1), hold(runs, stock(podB).aged(time.Hour)), unready(podB, time.Minute)), findings{Outage: "-1h0m0s ?", Problems: texts{"pod-lost: …describe pod/" + podB + " -n ci)"}}},
+		"a pod outlives its deletion time": {fleet(20*time.Second, graceEnded(podC, 15*time.Second)), findings{Problems: texts{"holder-gone: …past its deletion time" + leave}}},
+		"only the kubelet is lost":         {fleet(time.Second, unready(podC, time.Hour)), findings{Pods: "Running member 1, Lost member 1", Notes: texts{heartbeatNote}}},
 		"a frozen pod's Leases were taken": {first(running(2), slot(podC, time.Minute, with(func(m *claims.Member) { m.State = claims.Gone }))), findings{
 			Mode: "patched", Pods: "Running member 2, Running silent 0", Notes: texts{silentNote},
 		}},

@@ -32,11 +32,12 @@ func Report(s *snapshot.Snapshot) (*report.Report, error) {
 	elections := leasemode.Elections{}
 	for _, w := range s.Workloads {
 		found, err := fleetsOf(w, s, elections)
-		if err != nil && s.Name != "" && len(fleets) == 0 {
+		switch {
+		case err != nil && s.Name != "" && len(fleets) == 0:
 			return nil, err
-		} else if err != nil {
+		case err != nil:
 			found = []judged{{Fleet: unknown(w.Workload, err, s.Now), workload: w.Workload}}
-		} else if len(found) == 0 && w.Elector != nil && w.Elector.Program.Spec != nil && w.Kind == workload.Deployment && w.Replicas > 0 {
+		case len(found) == 0 && w.Elector != nil && w.Elector.Program.Spec != nil && w.Kind == workload.Deployment && w.Replicas > 0:
 			leaseless = append(leaseless, w.Namespace+"/"+w.Name)
 		}
 		fleets = append(fleets, found...)

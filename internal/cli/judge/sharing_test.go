@@ -21,6 +21,7 @@ func TestWorkloadsThatHoldNoLease(t *testing.T) {
 		"by a variable":           {given(deployment(2, env("OFF", "1"), args("--disable-ha=$(OFF)"))), findings{Problems: texts{"ha-disabled: …"}}},
 		"in a sole pod":           {given(deployment(1, args("-disable-ha"))), findings{Progress: "settled"}},
 		"which is down":           {given(deployment(1, args("-disable-ha")), pending(podB)), findings{Problems: texts{"pod-not-running: no owner for any key…"}}},
+		"in no pod":               {given(deployment(0, args("-disable-ha")), hold("ctl.runs", released)), findings{Problems: texts{"no-replicas: …"}, Notes: texts{"no running pod holds…"}}},
 		"in an old pod":           {given(deployment(2), oldPod, hold(runs, stock(podB))), findings{Notes: texts{stockNote}, Problems: texts{"ha-disabled: pod " + podC + "…rollout status…"}}},
 		"turned on again":         {given(deployment(2, args("-disable-ha", "-disable-ha=false")), hold(runs, stock(podB))), findings{Notes: texts{stockNote}}},
 		"no pod has ever run":     {given(deployment(1, declares), crashed(podB, time.Hour)), findings{Problems: texts{"pod-not-running: …"}}},

@@ -66,7 +66,7 @@ type Fleet struct {
 
 // Move is a bucket or a cluster that its owner should hand over.
 type Move struct {
-	// What is a bucket as "bucket N", a Lease's name in Lease mode, or a cluster's server.
+	// What is a bucket as "bucket N", a Lease with its reconciler's short name, or a cluster's server.
 	What string `json:"what"`
 	From string `json:"from"`
 	// To is empty if the next owner is not known yet.

@@ -75,21 +75,29 @@ With --wait it is 0 only if nothing is under way either.`,
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		last, err := o.run(cmd, args)
-		switch {
-		case err != nil:
-			return &exit.Error{Status: exit.Unknown, Err: err}
-		case o.wait > 0 && !last.Settled && cmd.Context().Err() != nil:
-			return &exit.Error{Status: exit.Unknown, Err: errors.New("interrupted before the fleets had settled")}
-		case last.Verdict == report.Unknown:
-			return &exit.Error{Status: exit.Unknown}
-		case o.wait > 0 && !last.Settled:
-			return &exit.Error{Status: exit.Problem, Err: fmt.Errorf("not settled after %s", o.wait)}
-		case last.Verdict == report.Faulty:
-			return &exit.Error{Status: exit.Problem}
+		if err != nil {
+			return cannotTell(err)
 		}
-		return nil
+		return o.outcome(last, cmd.Context().Err() != nil)
 	}
 	return cmd
+}
+
+// outcome gives the exit status for the last report.
+func (o *options) outcome(last *report.Report, interrupted bool) error {
+	var unsettled error
+	if o.wait > 0 && !last.Settled {
+		unsettled = fmt.Errorf("not settled after %s", o.wait)
+	}
+	switch {
+	case unsettled != nil && interrupted:
+		return cannotTell(errors.New("interrupted before the fleets had settled"))
+	case last.Verdict == report.Unknown:
+		return &exit.Error{Status: exit.Unknown, Err: unsettled}
+	case unsettled != nil || last.Verdict == report.Faulty:
+		return &exit.Error{Status: exit.Problem, Err: unsettled}
+	}
+	return nil
 }
 
 func cannotTell(err error) error {

@@ -82,7 +82,7 @@ func DoubtOf(pod *corev1.Pod, container string, now time.Time) Doubt {
 	case ownReady:
 		return Doubt{}
 	case !started.IsZero() && (!since.After(started) || now.Sub(started) < startAllowance):
-		return Doubt{Starting, started, "starting, and not Ready yet"}
+		return Doubt{Starting, started, "starting and not Ready yet"}
 	}
 	return Doubt{Unready, since, "not Ready"}
 }

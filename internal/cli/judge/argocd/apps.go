@@ -150,7 +150,7 @@ func (o *owners) lookUpApp(key string) {
 		why, fix := o.destinations.whyUnresolved(app.App)
 		never("bad-destination", why, fix)
 	} else if o.Cluster.Skipped {
-		never("app-skipped", "the Secret of its cluster has "+annotation+", which Argo CD obeys unless it is as old as 3.0", "remove that, unless the cluster is meant to be left alone")
+		never("app-skipped", "the Secret of its cluster has "+annotation+", which Argo CD obeys from 3.4 on", "remove that, unless the cluster is meant to be left alone")
 	}
 	if o.Cluster.App = key; app.Skipped {
 		*o.Cluster = report.Cluster{App: key, Server: o.Cluster.Server, Shard: o.Cluster.Shard, Owners: []string{}, Source: o.Cluster.Source, Skipped: true}

@@ -41,6 +41,7 @@ func (a *leaseFleet) checkLeaseless() (explained bool) {
 	}
 	switch {
 	case a.fleet.Replicas == 0:
+		a.reportNoReplicas(what)
 	case !slices.ContainsFunc(a.running, func(pod *candidate) bool { return pod.doubt.Kind == workload.NoDoubt }) && (a.isUnelected() || !a.isRefused()):
 		a.reportNoPod(what, time.Time{})
 	case a.isUnelected():

@@ -71,7 +71,7 @@ func (a *leaseFleet) checkLeases(families []*leaseFamily) {
 		f.Problem("two-modes", fmt.Sprintf("StatefulSet %s runs this controller, so keys will be reconciled twice as soon as a pod of the Deployment runs", set),
 			"to keep the StatefulSet, "+scaleDeployment(f.Workload, 0))
 	case len(a.running) == 0 && f.Replicas == 0:
-		f.Problem("no-replicas", "no owner for "+what+": the Deployment has 0 replicas", scaleDeployment(f.Workload, 1))
+		a.reportNoReplicas(what)
 	case len(a.running) == 0:
 		a.reportNoPod(what, a.outageOf(slices.Concat(gone, a.leasesIn(leaseFree))).Since)
 	case a.isRefused():
@@ -81,6 +81,10 @@ func (a *leaseFleet) checkLeases(families []*leaseFamily) {
 		a.reportGone(gone)
 		a.reportExpired(expired)
 	}
+}
+
+func (a *leaseFleet) reportNoReplicas(what string) {
+	a.fleet.Problem("no-replicas", "no owner for "+what+": the Deployment has 0 replicas", scaleDeployment(a.fleet.Workload, 1))
 }
 
 // reportNoPod reports that no pod works. since may be zero.

@@ -149,7 +149,15 @@ func (a *assessment) reportPodless(buckets []int) {
 	} else if start == 0 {
 		fix += fmt.Sprintf(". A patched program that %s, needs to read its StatefulSet (%s)", directCaller, f.Everyshard("enable"))
 	}
-	f.Problem("more-buckets-than-replicas", loss, fix)
+	f.Problem("more-buckets-than-replicas", loss, a.unlessPatched(fix))
+}
+
+// unlessPatched qualifies a fix for unpatched pods, where no pod has run yet to show what the image is.
+func (a *assessment) unlessPatched(fix string) string {
+	if slices.ContainsFunc(a.presences, presence.works) {
+		return fix
+	}
+	return "if the image is patched, this passes once the pods run. Otherwise " + fix
 }
 
 func (a *assessment) checkOwned() {
@@ -206,7 +214,7 @@ func (a *assessment) checkPods() {
 	}
 	ofPods("surplus-pods", surplus,
 		fmt.Sprintf("no bucket has that pod's number (the fleet has %s), and an unpatched pod then falls back to Lease mode and reconciles the other pods' keys a second time", words.Counted(a.configured, "bucket")),
-		a.surplusFix())
+		a.unlessPatched(a.surplusFix()))
 	if len(silent) > 0 {
 		ofPods("silent-member", silent, "running, but no longer writing everyshard's Lease. Such a pod is frozen, cannot write to the API server, or has restarted with an unpatched image",
 			fmt.Sprintf("%s. After a rollback this passes in %s", f.IfFrozen(silent), a.Template.Options.AbsenceGrace))

@@ -35,7 +35,7 @@ func (a Absent) Since() time.Time {
 
 // Joining is the doubt about a pod that may be patched, and that has yet to join its fleet.
 func Joining(started time.Time) workload.Doubt {
-	return workload.Doubt{Kind: workload.Starting, Since: started, Why: "starting, and has not joined the other pods yet"}
+	return workload.Doubt{Kind: workload.Starting, Since: started, Why: "starting and has not joined the other pods yet"}
 }
 
 // Absence returns the problem of buckets or shards whose pods are absent. The pod in the worst state decides the code and the fix.
@@ -91,25 +91,4 @@ func AwaitTakeover(at time.Time) string {
 func (f *Fleet) IfFrozen(pods []string) string {
 	return fmt.Sprintf("read its log (%s). If its writes fail, remove the cause and leave the pod, which then recovers sooner than a new one would. "+
 		"Only if its log has stopped, delete the pod (%s)", f.Logs(pods[0]), f.Kubectl("delete", "pod "+strings.Join(pods, " ")))
-}
-
-// Finish adds what follows from the fleet's pods and moves, in any kind of fleet.
-func (f *Fleet) Finish() *report.Fleet {
-	if f.Workload.RollingOut {
-		f.Unsettled = append(f.Unsettled, "a rollout is under way")
-	}
-	if len(f.unsteady) > 0 {
-		f.Unsettled = append(f.Unsettled, words.Some(f.unsteady))
-	}
-	if f.present != f.Replicas && len(f.Pods) > 0 && !f.Workload.RollingOut {
-		f.Unsettled = append(f.Unsettled, fmt.Sprintf("it has %s for %s", words.Counted(f.present, "pod"), words.Counted(f.Replicas, "replica")))
-	}
-
-	blocked := slices.DeleteFunc(slices.Clone(f.Moves), func(m report.Move) bool { return m.WaitsFor == "" })
-	if len(blocked) > 0 {
-		f.Problem("move-blocked", words.Some(words.Each(blocked, func(m report.Move) string {
-			return fmt.Sprintf("%s cannot leave pod %s until %s returns", m.What, m.From, m.WaitsFor)
-		})), fmt.Sprintf("find what that waits for (%s). The move follows by itself. Deleting the pod would cut that work short, and stop the pod's other work too", f.Logs(blocked[0].From)))
-	}
-	return f.Fleet
 }
