@@ -92,13 +92,15 @@ func TestFollowingTheFixKeepsPodsThatOnlyCannotWrite(t *testing.T) {
 	}
 }
 
+var patchedKinds = map[string]fleet.Spec{
+	"in a StatefulSet": {Source: fleet.StatefulSet},
+	"in a Deployment":  {Deployment: true},
+	"in Argo CD":       {Source: fleet.StatefulSet, Image: images.Argo},
+}
+
 func TestStatusNamesWhatBlocksAMove(t *testing.T) {
 	t.Parallel()
-	for name, spec := range map[string]fleet.Spec{
-		"in a StatefulSet": {Source: fleet.StatefulSet},
-		"in a Deployment":  {Deployment: true},
-		"in Argo CD":       {Source: fleet.StatefulSet, Image: images.Argo},
-	} {
+	for name, spec := range patchedKinds {
 		t.Run(name, func(t *testing.T) {
 			spec.Buckets, spec.Replicas = 2, 1
 			c := deployWithConsole(t, spec)
@@ -153,11 +155,7 @@ func TestStatusNamesThePodWithTheOldBucketCount(t *testing.T) {
 
 func TestStatusCallsAPatchedPodStarting(t *testing.T) {
 	t.Parallel()
-	for name, spec := range map[string]fleet.Spec{
-		"in a StatefulSet": {Source: fleet.StatefulSet},
-		"in a Deployment":  {Deployment: true},
-		"in Argo CD":       {Source: fleet.StatefulSet, Image: images.Argo},
-	} {
+	for name, spec := range patchedKinds {
 		t.Run(name, func(t *testing.T) {
 			spec.Buckets, spec.Replicas, spec.MayAbortStartup = 2, 1, true
 			c := deployWithConsole(t, spec)

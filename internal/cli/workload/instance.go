@@ -66,8 +66,9 @@ func (w *Workload) FromTemplate(container string, ordinal int) Instance {
 
 // StartedBefore reports whether the container has been running since before t.
 func (i Instance) StartedBefore(t time.Time) bool {
-	started := StartedAt(i.Pod, i.Container.Name)
-	return !started.IsZero() && started.Before(t)
+	return slices.ContainsFunc(i.Pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.Name == i.Container.Name && c.State.Running != nil && c.State.Running.StartedAt.Time.Before(t)
+	})
 }
 
 // Doubt is [DoubtOf] the instance.
