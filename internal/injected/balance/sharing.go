@@ -69,7 +69,7 @@ func (m *Machine) rebalance() {
 		if u.phase != machine.Active || u.stuck || u.target == m.Identity() {
 			return
 		}
-		if taker := m.MemberOf(u.target); taker != nil && taker.State == claims.Running {
+		if m.isTrusted(u.group, m.MemberOf(u.target)) {
 			u.phase, u.nextHolder = machine.Draining, u.target
 		}
 	})

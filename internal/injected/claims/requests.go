@@ -47,11 +47,20 @@ func (c *Core) Write(e *Entry, claim Claim, member *Member) (sent bool) {
 	next := e.Lease
 	next.Claim, next.Member = claim, member
 	if member == nil {
-		// The last writer's clock may be ahead. A time that went back would pass for an old copy of the
-		// Lease, and an unpatched elector sees no renewal unless the time's whole seconds change.
-		next.Renewed = e.Renewed + min(max(c.Now-e.Since, time.Microsecond), time.Second).Microseconds()
+		next.Renewed = c.leastRenewed(e)
 	}
 	return c.send(e, machine.Write, next)
+}
+
+// leastRenewed is the earliest time for a Lease's next claim, since the last writer's clock may be ahead. A time that went
+// back would pass for an old copy of the Lease, and an unpatched elector sees no renewal unless the time's whole seconds change.
+func (c *Core) leastRenewed(e *Entry) int64 {
+	since := e.Since
+	if c.Holds(e) {
+		// A slow write is seen long after it was dated.
+		since = min(since, e.sent.At)
+	}
+	return e.Renewed + min(max(c.Now-since, time.Microsecond), time.Second).Microseconds()
 }
 
 // Delete sends the deletion of a Lease, on the same conditions.

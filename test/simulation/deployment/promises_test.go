@@ -244,6 +244,25 @@ func TestPromises(t *testing.T) {
 			c.add(stock(1))
 			c.requireNoMove(4 * leaseDuration)
 		},
+		"a holder's clock was ten minutes ahead, and its writes are slow": func(c *cluster) {
+			c.running(1, patched(1))
+			c.pod(0).Skew = 10 * time.Minute
+			c.Run(leaseDuration)
+			c.pod(0).Skew = 0
+			c.running(1, stock(1))
+			c.SlowWrites(renewDeadline*2/5, 4*leaseDuration)
+			c.requireNoMove(4 * leaseDuration)
+		},
+		"a restarted container's only peer is cut off, and is offered its buckets once": func(c *cluster) {
+			c.running(1, patched(2))
+			c.add(patched(2))
+			for m := (*claims.Member)(nil); m == nil || m.State != claims.Running; m = c.Get("everyshard-member-1").Member {
+				c.Run(retryPeriod / 100)
+			}
+			c.pod(1).Cut(leaseDuration - retryPeriod)
+			c.pod(0).kill()
+			c.requireStops(leaseDuration-retryPeriod, 5*retryPeriod/4)
+		},
 		"a quota has room for the buckets' Leases alone": func(c *cluster) {
 			c.FullUntil, c.Quota = c.Now+4*leaseDuration, 10
 			c.scale(2, patched(10))
