@@ -216,6 +216,9 @@ func TestIncidentsInArgoCD(t *testing.T) {
 		"a dead pod's cluster stays on the shard that it said": {given(argoSet(2, shards("2")), secret("east", east, "0"), first, holding("ctl-1", east), slot("ctl-1", 0, wanting(1, 2, east)), crashed("ctl-1", 0)), findings{
 			Buckets: "home ctl-0 1 0, unowned 1 0", Problems: texts{"pod-not-running: …"},
 		}},
+		"a free Lease is put down to the shard that has no pod": {given(argoSet(2, shards("3")), secret("east", east, "1"), member("ctl-0", 0, 3, own), member("ctl-1", 1, 3)), findings{
+			Notes: texts{idleNote}, Problems: texts{"stale-count: …"},
+		}},
 		"after a failover": {twoShards(holding("ctl-0", east), first, crashed("ctl-1", time.Hour)), findings{
 			Buckets: "home ctl-0 1 0, loan ctl-0 1 0", Progress: "pod ctl-1 is CrashLoopBackOff", Notes: texts{"ctl-1 is CrashLoopBackOff. The Leases show one owner…"},
 		}},

@@ -48,7 +48,6 @@ func (o *owners) settleDoubts(servers []*holding) {
 		own := o.outage(c)
 		outage, o.Buckets[c.Shard].Outage = outage.Join(own), o.Buckets[c.Shard].Join(own)
 	}
-	o.showStandIns(servers)
 
 	absence := slices.IndexFunc(o.doubts, func(d doubt) bool { return d.isAbsence })
 	switch {
@@ -71,6 +70,7 @@ func (o *owners) settleDoubts(servers []*holding) {
 		}
 		o.Problems = append(o.Problems, p)
 	}
+	o.showStandIns(servers)
 }
 
 // outage says since when a cluster's last holder has not been heard, and when a member will take the cluster.
