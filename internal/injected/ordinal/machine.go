@@ -253,7 +253,7 @@ func (m *Machine) observe(now time.Duration, lease Snapshot) {
 	if m.view.remembered == nil && lease.Record != nil {
 		m.noteStart(now, lease.Record)
 	}
-	if lost := m.view.update(now, lease); lost {
+	if lost := m.view.update(now, lease, m.isErasedFrom(now, lease.Record)); lost {
 		m.wroteSinceLoss, m.beatAtLoss = false, m.beat
 	}
 	record := lease.Record
@@ -288,6 +288,16 @@ func (m *Machine) observe(now time.Duration, lease Snapshot) {
 			m.unclaimed = true
 		}
 	}
+}
+
+// isErasedFrom reports whether a record, which may be nil, has no live entry for this pod, though nobody may
+// have evicted this process yet. Such a record is a copy that was put back, however high its serial.
+func (m *Machine) isErasedFrom(now time.Duration, record *Record) bool {
+	if record == nil || now >= m.renewedUntil || !m.wroteSinceLoss || m.superseded {
+		return false
+	}
+	entry := record.Member(m.Ordinal)
+	return entry == nil || entry.Nonce != m.Nonce && !entry.Live()
 }
 
 // noteCommitted starts the buckets that a successful write has claimed.

@@ -35,12 +35,12 @@ type lostRecord struct {
 
 // update replaces the snapshot, and reports whether the history broke: the Lease
 // was deleted, corrupted, started afresh or put back to an earlier state.
-func (v *view) update(now time.Duration, lease Snapshot) (lost bool) {
+func (v *view) update(now time.Duration, lease Snapshot, knownToBeACopy bool) (lost bool) {
 	before, record := v.lease, lease.Record
 	v.lease = lease
 	switch {
 	case before.Record != nil:
-		if lost = record == nil || !record.follows(before.Record); lost {
+		if lost = knownToBeACopy || record == nil || !record.follows(before.Record); lost {
 			v.lose(now, before.Record)
 		}
 	case lease.Content == Corrupt:

@@ -47,8 +47,6 @@ type gain struct {
 	names ordinal.Names
 	// claim is the record that it went by, or nil if that gave it no claim.
 	claim *ordinal.Record
-	// wroteAt is the process's, as of when the bucket lapsed.
-	wroteAt time.Duration
 }
 
 // noteRead follows an answer that brought the process a state of its Lease, by its index in the Lease's history.
@@ -60,6 +58,10 @@ func (p *process) noteRead(index int) {
 // noteWatched follows a watch event. A pod need go by one only if it shows a later record of the epoch that the pod knows.
 func (p *process) noteWatched(index int) {
 	if known, seen := p.lease.at(p.learnt).Record, p.lease.at(index).Record; known != nil && seen != nil && seen.Epoch == known.Epoch && seen.Serial > known.Serial {
+		if index < p.learnt {
+			// The event is late, and from before a copy was put back. So the pod is about to find that record lost.
+			p.losses = append(p.losses, loss{p.cluster.Now, seen, known})
+		}
 		p.learn(index)
 	}
 }
@@ -98,15 +100,13 @@ func (p *process) sawUnknownSince(since time.Duration) bool {
 }
 
 func (p *process) noteShift(hold *world.Hold, phase world.Phase) {
-	g := p.gains[hold]
 	if phase != world.Idle && (hold.Phase == world.Idle || hold.Phase == world.Lapsed) {
-		g = gain{at: p.cluster.Now, names: p.names}
+		g := gain{at: p.cluster.Now, names: p.names}
 		if p.readAt == g.at && p.lists(p.read, g.names, hold.Index) {
 			g.claim = p.read
 		}
+		p.gains[hold] = g
 	}
-	g.wroteAt = p.wroteAt
-	p.gains[hold] = g
 }
 
 // lists reports whether a record, which may be nil, has this very process's claim on a bucket.
@@ -158,12 +158,17 @@ func (t tenure) cannotWriteFor(period time.Duration) bool {
 	return t.cluster.Now-t.lastWrite() >= t.cluster.Soonest(period) && t.triedAt+longLease > t.ThawedAt()
 }
 
-// lastWrite leaves out the writes that came after the bucket had lapsed.
+// lastWrite leaves out, for a bucket that has lapsed, the writes since then and the one that brought it the news.
 func (t tenure) lastWrite() time.Duration {
-	if t.lapsed() {
-		return t.gain().wroteAt
+	if !t.lapsed() {
+		return t.wroteAt
 	}
-	return t.wroteAt
+	for _, s := range slices.Backward(t.lease.states) {
+		if s.writer == t.process && s.at <= t.hold.DemotedAt && t.listedIn(s.Record) {
+			return s.at
+		}
+	}
+	return t.StartedAt
 }
 
 // lostWith returns the state with which the Lease last ceased to have its claim, if that was a loss of the record.

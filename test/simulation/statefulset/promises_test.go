@@ -162,6 +162,15 @@ func TestPromises(t *testing.T) {
 			c.requireLoansServed()
 			c.requireNoMove(2 * absenceGrace)
 		},
+		"the Lease is put back to a copy that has a higher serial and lacks the pods": func(c *cluster) {
+			c.running(2, patched(4))
+			copied := *c.leases[0].Record
+			copied.Members, copied.Holders = nil, slices.Repeat([]int{ordinal.Nobody}, 4)
+			copied.Serial += 100
+			c.pod(1).loan().Prolong(leaseDuration/2, true)
+			c.restore(&c.leases[0], &copied)
+			c.requireNoMove(2 * leaseDuration)
+		},
 		"a scale-up leaves its pods pending": func(c *cluster) {
 			c.set.readable, c.set.parallel = true, true
 			c.running(2, patched(8))
