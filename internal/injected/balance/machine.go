@@ -21,6 +21,8 @@ type Machine struct {
 	shunnedUntil map[string]time.Duration
 	// rebalanceAt is when to look next for units to give up.
 	rebalanceAt time.Duration
+	// roomMadeUntil is when the room of a deleted slot may be used for another, unless a bucket's Lease has taken it.
+	roomMadeUntil time.Duration
 	// planned means that the units' targets have been worked out in this step.
 	planned bool
 }
@@ -71,7 +73,7 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 		m.eachUnit(m.updatePhase)
 		m.checkRivals()
 		m.rebalance()
-		m.SavesRoom = m.findUnit(m.lacksLease) != nil
+		m.SavesRoom = m.findUnit(m.lacksLease) != nil || !m.DueElseWake(m.roomMadeUntil)
 		m.eachUnit(m.writeIfNeeded)
 		m.WriteSlot(claims.Member{Groups: m.served(), Holdups: m.holdups()}, m.Stopping && m.released())
 	}

@@ -12,6 +12,9 @@ import (
 // noteChange is called after every change of a Lease.
 func (m *Machine) noteChange(before, after claims.Lease) {
 	m.noteRelease(before, after)
+	if before.Member != nil && !after.Exists() {
+		m.roomMadeUntil = m.Now + m.RetryPeriod
+	}
 	if before.Successor != "" && claims.IsPatched(after.Holder) && after.Holder != before.Successor {
 		m.shunnedUntil[before.Successor] = m.Now + claims.LongLeaseFactor*m.LeaseDuration
 	}

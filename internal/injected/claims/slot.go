@@ -135,13 +135,14 @@ func (c *Core) WriteSlot(self Member, left bool) {
 	}
 }
 
-// MakeRoom deletes a slot, because a quota has refused a unit's Lease. It takes one that nobody has, or else this process's own.
+// MakeRoom deletes a slot, because a quota has refused a unit's Lease. It prefers one that nobody
+// has. A member that loses its slot keeps its claims, so any will do.
 func (c *Core) MakeRoom() {
-	e := c.slot.entry
-	if i := slices.IndexFunc(c.Slots, func(e *Entry) bool { return e.Member != nil && e.Member.State == Gone }); i >= 0 {
-		e = c.Slots[i]
+	i := slices.IndexFunc(c.Slots, func(e *Entry) bool { return e.Member != nil && e.Member.State == Gone })
+	if i < 0 {
+		i = slices.IndexFunc(c.Slots, (*Entry).Exists)
 	}
-	if e != nil && c.Now >= c.slot.deleteAt && c.Delete(e) {
+	if i >= 0 && c.Now >= c.slot.deleteAt && c.Delete(c.Slots[i]) {
 		c.slot.deleteAt = c.Now + c.RetryPeriod
 	}
 }

@@ -274,6 +274,12 @@ func TestPromises(t *testing.T) {
 			c.scale(2, template{reconcilers: 2, buckets: 2, late: leaseDuration})
 			c.require(leaseDuration+2*retryPeriod, "coverage", c.covered)
 		},
+		"a quota's room is taken by the slots of pods that lack the reconciler": func(c *cluster) {
+			c.FullUntil, c.Quota = c.Now+8*leaseDuration, 4
+			c.running(2, patched(2))
+			c.add(template{reconcilers: 2, buckets: 2, revision: 1})
+			c.require(leaseDuration, "coverage", func() bool { return c.owners(1, 0)+c.owners(1, 1) == 2 })
+		},
 		"a reconcile outlasts a shutdown's grace": func(c *cluster) {
 			c.running(1, patched(1))
 			c.running(1, patched(1))
