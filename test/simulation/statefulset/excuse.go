@@ -22,6 +22,7 @@ const (
 	stockHidden     world.Limit = "Stock pod hidden from inference"
 	stockFailover   world.Limit = "Stock pod beside failover"
 	countTooLow     world.Limit = "Count declared too low"
+	accessWithdrawn world.Limit = "Access to the StatefulSet withdrawn"
 
 	unknownVersion world.Limit = "Record of a later version"
 	failedHolder   world.Limit = "Holder fails"
@@ -86,6 +87,8 @@ func (c *cluster) excuseStock(stock, other tenure) world.Limit {
 		return stockFailover
 	case stock.pod.uncounted && other.counted:
 		return stockUncounted
+	case stock.pod.ordinal >= c.set.installed && other.counted && !c.set.readable:
+		return accessWithdrawn
 	case stock.pod.ordinal >= c.set.installed && other.gain().at < stock.StartedAt && (other.hold.Phase != world.Active || other.CutOff() || !other.counted):
 		return stockScaledUp
 	case !other.counted && other.pod.template.declared <= stock.pod.ordinal && c.hiddenFromInference(stock, other):

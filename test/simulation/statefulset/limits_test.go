@@ -144,6 +144,15 @@ var limits = []struct {
 		c.Run(leaseDuration / 2)
 		c.rollOut(stale)
 	}},
+	{accessWithdrawn, "a scale-up adds a stock pod unseen", func(c *cluster) {
+		c.set.readable = true
+		c.running(1, patched(2))
+		c.set.readable = false
+		c.updateFrom(1, stock(2))
+		c.scale(2)
+		c.Run(leaseDuration)
+		c.rollOut(stock(2))
+	}},
 	{stockFailover, "it looks dead", func(c *cluster) {
 		c.running(2, stock(2))
 		failover := patched(2)

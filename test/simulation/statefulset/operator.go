@@ -11,7 +11,7 @@ import (
 
 // The operator follows the manual. While stock pods may run, it does not scale up,
 // change the names, turn on failover or run more replicas than buckets; and it
-// rolls back only a fleet that is at rest and whose declared count is not too low.
+// rolls back only a fleet that is at rest and whose count is known to be high enough.
 
 const maxReplicas = 6
 
@@ -115,9 +115,9 @@ func (c *cluster) rollOut(t template) {
 	c.edited()
 }
 
-// rollBack goes back to stock if the fleet comes to rest soon, unless its declared count is too low.
+// rollBack goes back to stock if the fleet comes to rest soon, unless its pods go by a count that may be too low.
 func (c *cluster) rollBack() {
-	if declared := c.set.updated.declared; declared > 0 && declared < c.set.want.End {
+	if declared := c.set.updated.declared; declared > 0 && declared < c.set.want.End || c.accessIsWithdrawn() {
 		return
 	}
 	if c.Await(2*leaseDuration, func() bool { return c.set.steady() && c.unrest() == "" && c.homesAtHome() }) {
@@ -176,8 +176,7 @@ func (c *cluster) settle() {
 	t := &s.updated
 	t.misconfigured = t.misconfigured && t.stock
 	if !s.current.stock {
-		withdrawn := slices.ContainsFunc(c.processes, func(p *process) bool { return p.counted })
-		s.readable = s.readable || withdrawn || s.want.Start > 0 && !t.failover
+		s.readable = s.readable || c.accessIsWithdrawn() || s.want.Start > 0 && !t.failover
 		if !s.readable && !t.failover && t.declared > s.want.End {
 			t.declared = s.want.End
 		}
@@ -185,6 +184,11 @@ func (c *cluster) settle() {
 	}
 	c.edited()
 	c.comeToRest()
+}
+
+// accessIsWithdrawn reports whether some pod is logging that it can no longer read its StatefulSet.
+func (c *cluster) accessIsWithdrawn() bool {
+	return !c.set.readable && slices.ContainsFunc(c.processes, func(p *process) bool { return p.counted })
 }
 
 // homesAtHome reports whether every pod runs its home, and the record has no older names.
