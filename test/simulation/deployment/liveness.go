@@ -152,7 +152,7 @@ func claimant(states []state, of state) *process {
 // since some time. A request that hangs outlasts its outage.
 func (p *process) able(reconciler int, since time.Duration) bool {
 	c := p.cluster
-	if until := max(p.FlakyUntil, p.CutUntil, c.Server.SlowUntil); p.member == nil && until > 0 && until+p.timeout() > since {
+	if until := max(p.FlakyUntil, p.CutUntil, p.ThrottledUntil, c.Server.SlowUntil); p.member == nil && until > 0 && until+p.timeout() > since {
 		// Stock polls no further while it waits for an answer that is late or lost.
 		return false
 	}

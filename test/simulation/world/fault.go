@@ -25,7 +25,7 @@ var Faults = []Fault{
 		}
 	}},
 	{"ambiguous writes", func(p *Process, length time.Duration) { p.FlakyUntil = p.troubledFor(length) }},
-	{"throttling", func(p *Process, length time.Duration) { p.throttledUntil = p.troubledFor(length) }},
+	{"throttling", func(p *Process, length time.Duration) { p.ThrottledUntil = p.troubledFor(length) }},
 	{"watch stalled", func(p *Process, length time.Duration) { p.DeafUntil = max(p.DeafUntil, p.world.Now+length) }},
 	{"every compare-and-swap lost", (*Process).LoseWrites},
 	{"Leases forbidden", func(p *Process, length time.Duration) { p.world.Forbid(length) }},

@@ -44,8 +44,9 @@ type Link struct {
 	// hangs: while it is cut, requests time out instead of being refused.
 	hangs bool
 	// FlakyUntil: answers are lost, and requests arrive late.
-	FlakyUntil     time.Duration
-	throttledUntil time.Duration
+	FlakyUntil time.Duration
+	// ThrottledUntil: its requests wait in the server's queue, and half of them get a 429.
+	ThrottledUntil time.Duration
 	// UnluckyUntil: it loses every compare-and-swap.
 	UnluckyUntil time.Duration
 	// DeafUntil: its watch brings nothing.
@@ -80,7 +81,7 @@ func (p *Process) CutOff() bool { return p.world.Now < p.CutUntil }
 
 // Reaches reports whether it can count on an answer to a read.
 func (p *Process) Reaches() bool {
-	return p.world.Now >= max(p.CutUntil, p.FlakyUntil, p.throttledUntil)
+	return p.world.Now >= max(p.CutUntil, p.FlakyUntil, p.ThrottledUntil)
 }
 
 // Hears reports whether its watch is working.
@@ -109,7 +110,7 @@ func (p *Process) Call(write bool, timeout time.Duration, serve func() func(), r
 	}
 
 	there, back := w.Latency(), w.Latency()
-	if w.Now < p.throttledUntil {
+	if w.Now < p.ThrottledUntil {
 		there, back = w.Between(0, timeout/2), w.Between(0, timeout/2)
 	}
 	if write && w.Now < w.Server.SlowUntil {
@@ -125,7 +126,7 @@ func (p *Process) Call(write bool, timeout time.Duration, serve func() func(), r
 			w.After(w.Between(0, 2*timeout), func() { arrive() })
 		}
 		p.After(w.Between(time.Millisecond, timeout), refuse(Failed))
-	case w.Now < p.throttledUntil && w.Chance(0.5):
+	case w.Now < p.ThrottledUntil && w.Chance(0.5):
 		p.After(w.Latency(), refuse(Throttled))
 	case there+back > timeout:
 		w.After(there, func() { arrive() })
