@@ -48,28 +48,6 @@ func Listed(t *testing.T, page string, limits []world.Limit) {
 	}
 }
 
-// Gap is a story that breaks a promise, and that no limit excuses.
-type Gap struct {
-	Name, Symptom string
-	Play          Play
-}
-
-// Gaps requires that each story still fails, and that a page's first section has a row for it.
-func Gaps(t *testing.T, page string, gaps []Gap) {
-	section := firstSection(t, page)
-	for _, gap := range gaps {
-		t.Run(gap.Name, func(t *testing.T) {
-			if !strings.Contains(section, "\n| *"+gap.Name+".*") {
-				t.Errorf("%s does not list it", page)
-			}
-			play := gap.Play.calmly()
-			if err := play.result(0).Err; err == nil || !strings.Contains(err.Error(), gap.Symptom) {
-				t.Errorf("error %v, want %q; if the gap is closed, make the story a promise\n%s", err, gap.Symptom, play.trace(0))
-			}
-		})
-	}
-}
-
 func (play Play) calmly() Play {
 	return func(w *world.World) {
 		w.Calm = true
