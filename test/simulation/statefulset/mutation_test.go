@@ -28,7 +28,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a silent member is dismissed only when its pod is gone", "verdict.go", " && m.statusCountsOnlyMembers(now)", " && m.count.settled", twoOwners),
 		rule("a loan lapses at the renew deadline", "phase.go", "if now < m.renewedUntil {", "if m.renewedUntil = max(m.renewedUntil, now+1e9); true {", twoOwners),
 		rule("a loan counts from the write's send time", "machine.go", "m.renewedUntil = sent.at +", "m.renewedUntil = now +", twoOwners),
-		rule("a read is no renewal", "machine.go", "if !m.view.isAheadOf(", "if m.renewedUntil = sent.at + m.RenewDeadline; !m.view.isAheadOf(", twoOwners),
+		rule("a read is no renewal", "machine.go", "if !m.view.isAheadOf(", "if m.needsRenewal(machine.Active) { m.renewedUntil = sent.at + m.RenewDeadline }; if !m.view.isAheadOf(", twoOwners),
 		rule("a thawed pod admits nothing on a loan", "phase.go", "return m.renewedUntil", "return machine.Never", twoOwners),
 		rule("a thawed pod tries a request before it runs its home", "phase.go", "return m.ownAdmittedUntil", "return machine.Never", twoOwners),
 		rule("a claim is released only after its drain", "propose.go",
