@@ -70,7 +70,9 @@ func (d *Drains[U]) Follow(now time.Duration, grant machine.Grant[U]) machine.Gr
 			draining = append(draining, unit)
 		}
 	}
-	d.forget(func(h *handoff[U]) bool { return h.phase == machine.Idle && !h.stuck })
+	d.forget(func(h *handoff[U]) bool {
+		return h.phase == machine.Idle && !h.stuck && !slices.Contains(grant.Due, h.unit)
+	})
 
 	if len(refused) > 0 {
 		// The machine's deadline no longer covers the refused units, so the last one stands.
@@ -119,7 +121,7 @@ func (d *Drains[U]) Next(now time.Duration) machine.Event {
 	}
 	var drained []U
 	d.forget(func(h *handoff[U]) bool {
-		if !d.hasDrained(h) {
+		if h.phase == machine.Idle && !h.stuck || !d.hasDrained(h) {
 			return false
 		}
 		// A unit that is being served keeps its failures and its obstacles, in case the machine tries again.

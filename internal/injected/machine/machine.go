@@ -30,11 +30,13 @@ type Grant[U comparable] struct {
 	Draining []U
 	// Lapsed units are to be demoted. Their claims are lost, so their tasks must be cancelled.
 	Lapsed []U
+	// Due has the active units that are to be drained once other processes are ready too.
+	Due []U
 	// AdmitUntil is the time from which no task may start, until a later grant moves it.
 	AdmitUntil time.Duration
 }
 
-// SameUnits reports whether two grants differ in nothing but AdmitUntil.
+// SameUnits reports whether two grants give each unit the same phase.
 func (g *Grant[U]) SameUnits(other Grant[U]) bool {
 	return slices.Equal(g.Active, other.Active) && slices.Equal(g.Draining, other.Draining) && slices.Equal(g.Lapsed, other.Lapsed)
 }

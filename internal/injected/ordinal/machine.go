@@ -242,6 +242,9 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 		// pod that is not yet running what it should makes one.
 		waiting := (m.names != m.Wants || !slices.Contains(m.phases, machine.Active)) && m.pacer.readOverdue(now)
 		m.pacer.noteThrottled(now, sent.write == nil || waiting, a.RetryAfter)
+		if left := m.renewedUntil - now; 0 < left && left <= m.RetryPeriod && m.needsRenewal(machine.Active) {
+			m.pacer.hurry(now)
+		}
 	case machine.Failed:
 		m.noteFailed(now, sent, false)
 	}

@@ -129,6 +129,9 @@ func (p *pacer) noteThrottled(now time.Duration, readNext bool, retryAfter time.
 	p.NotBefore = min(p.NotBefore, now+retryAfter)
 }
 
+// hurry cuts the wait after a 429 short, because a loan is about to lapse.
+func (p *pacer) hurry(now time.Duration) { p.NotBefore = min(p.NotBefore, now+p.RetryPeriod/30) }
+
 // readSoon asks for a read, and cuts a back-off short, because the Lease has changed.
 func (p *pacer) readSoon(now time.Duration) {
 	p.MustRead, p.NotBefore = true, min(p.NotBefore, now+p.RetryPeriod/8)

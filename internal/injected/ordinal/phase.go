@@ -157,6 +157,10 @@ func (m *Machine) grant() machine.Grant[int] {
 			g.Add(b, phase)
 		}
 	}
+	if m.Wants != m.names {
+		// A switch of names needs every pod drained at once, so this pod's slow keys must wait for those of the others.
+		g.Due = g.Active
+	}
 	return g
 }
 

@@ -93,7 +93,7 @@ func (m *mode[U]) Step(now time.Duration, event machine.Event) machine.Output[U,
 	}
 	m.granted = out.Grant
 	ready, again := m.waits.HoldBack(now, machine.Grant[U]{
-		Active: m.unitsAt(out.Active), Draining: m.unitsAt(out.Draining), Lapsed: m.unitsAt(out.Lapsed), AdmitUntil: out.AdmitUntil,
+		Active: m.unitsAt(out.Active), Draining: m.unitsAt(out.Draining), Lapsed: m.unitsAt(out.Lapsed), Due: m.unitsAt(out.Due), AdmitUntil: out.AdmitUntil,
 	})
 	return machine.Output[U, ordinal.Snapshot]{Grant: ready, Requests: out.Requests, WakeAt: min(out.WakeAt, again), Done: out.Done}
 }

@@ -53,6 +53,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a pod that cannot read runs its home", "machine.go", "m.shutOut = forbidden && ", "m.shutOut = false && ", stopped),
 		rule("a pod that cannot read outwaits the process in its place", "unclaimed.go", " && at < m.replacementSilentAt()", "", stopped),
 		rule("a stuck bucket is served again", "phase.go", "case phase == machine.Draining && serveAgain:", "case false:", stopped),
+		rule("a slow key waits for those of the other pods", "phase.go", "g.Due = g.Active", "", stopped),
 		rule("a stuck bucket calls off a change of names", "propose.go", "self.Wants = record.Names", "", stopped),
 		rule("a dead borrower's loans are freed within a lease duration", "view.go", "(member.Timings.LeaseDuration)", "(2 * member.Timings.LeaseDuration)", stopped),
 		rule("failover frees a dead pod's own bucket at once", "verdict.go", " && !holder.Failover", "", stopped),

@@ -132,6 +132,7 @@ func (p *process) step(event machine.Event) {
 	}
 	for b, hold := range p.buckets {
 		hold.Ask(world.PhaseIn(out.Grant, b))
+		hold.AskDue(slices.Contains(out.Due, b))
 	}
 	p.Grant(out.AdmitUntil, p.noteShift)
 

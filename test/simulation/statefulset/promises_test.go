@@ -244,6 +244,20 @@ func TestPromises(t *testing.T) {
 			c.Run(retryPeriod + retryPeriod/4)
 			c.requireLoansServed()
 		},
+		"two pods have a slow key each, and the buckets change": func(c *cluster) {
+			c.running(3, patched(3))
+			c.updateFrom(1, patched(4))
+			c.awaitSteady()
+			for pod := 1; pod <= 2; pod++ {
+				c.Run(2 * retryPeriod)
+				c.pod(pod).buckets[pod].SlowKey(4*retryPeriod, 2*absenceGrace)
+			}
+			c.updateFrom(0, patched(4))
+			c.awaitSteady()
+			if c.Run(2 * leaseDuration); c.pod(0).names.Buckets != 4 {
+				c.Fail("stopped: the buckets have not changed")
+			}
+		},
 		"a key of a loan is slow every time": func(c *cluster) {
 			c.running(1, patched(2))
 			c.pod(0).loan().SlowKey(3*retryPeriod, 2*absenceGrace)

@@ -55,6 +55,13 @@ func (h *Hold) Ask(phase Phase) {
 	}
 }
 
+// AskDue notes whether that output has the unit as due.
+func (h *Hold) AskDue(due bool) {
+	if due != h.due {
+		h.due, h.Process.drains.outdated = due, true
+	}
+}
+
 // Grant shifts each unit to the phase that was asked for, if the drains agree, and admits
 // tasks until a reading of the clock. It calls a function just before each shift.
 func (p *Process) Grant(until time.Duration, beforeShift func(*Hold, Phase)) {
@@ -62,7 +69,9 @@ func (p *Process) Grant(until time.Duration, beforeShift func(*Hold, Phase)) {
 	if outdated {
 		d.grant, d.outdated = machine.Grant[named]{}, false
 		for _, h := range p.holds {
-			d.grant.Add(named{h, h.renames}, h.asked)
+			if d.grant.Add(named{h, h.renames}, h.asked); h.due {
+				d.grant.Due = append(d.grant.Due, named{h, h.renames})
+			}
 		}
 		p.After(0, p.report)
 	}

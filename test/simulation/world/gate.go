@@ -70,6 +70,7 @@ type Hold struct {
 
 	// asked is the phase in the state machine's last output. The drains may keep it from the gate.
 	asked Phase
+	due   bool
 	// renames counts the times that the state machine has forgotten the unit.
 	renames int
 	// busy: short tasks are running.

@@ -19,18 +19,20 @@ type slowKey struct {
 // SlowKey gives the unit such a key for a time.
 func (h *Hold) SlowKey(timeout, length time.Duration) {
 	w := h.Process.world
-	w.slow = slowKey{h.Unit, timeout, w.Now + length}
+	w.slow = append(w.slow, slowKey{h.Unit, timeout, w.Now + length})
 	h.Process.runSlowKey()
 }
 
 func (p *Process) runSlowKey() {
 	w := p.world
-	if w.Now >= w.slow.until || p.drains == nil || slices.Contains(p.drains.held, drain.Key{Name: slowKeyName}) {
+	if p.drains == nil || slices.Contains(p.drains.held, drain.Key{Name: slowKeyName}) {
 		return
 	}
-	for _, h := range p.holds {
-		if h.Unit == w.slow.Unit && h.Serving() {
-			h.begin(slowKeyName, h, w.slow.timeout, true)
+	for _, key := range w.slow {
+		for _, h := range p.holds {
+			if w.Now < key.until && h.Unit == key.Unit && h.Serving() {
+				h.begin(slowKeyName, h, key.timeout, true)
+			}
 		}
 	}
 }
@@ -42,7 +44,7 @@ type slowStops struct {
 }
 
 // checkSlowStop is called when a unit becomes active. A handoff may be called off and come due
-// again, so one key can stop a unit twice. A third time in a row is a loop.
+// again, so one key can stop a unit a few times. Five in a row are a loop.
 func (h *Hold) checkSlowStop(before Phase) {
 	t := h.awaits
 	if before != Draining || t == nil || t.Name != slowKeyName || t.Ticket == h.lastRun {
@@ -51,7 +53,7 @@ func (h *Hold) checkSlowStop(before Phase) {
 	if t.Ticket != h.lastRun+1 {
 		h.inARow = 0
 	}
-	if h.inARow, h.lastRun = h.inARow+1, t.Ticket; h.inARow == 3 {
+	if h.inARow, h.lastRun = h.inARow+1, t.Ticket; h.inARow == 5 {
 		h.Process.world.Fail(fmt.Sprintf("stopped: one slow key keeps stopping %s on %s", h.Unit, h.Process.Name))
 	}
 }

@@ -60,7 +60,7 @@ type World struct {
 	overlaps  []overlap
 	// tasks counts the long tasks that there have been.
 	tasks drain.Ticket
-	slow  slowKey
+	slow  []slowKey
 }
 
 // New returns an empty world, which tells what happens in it unless trace is nil.
