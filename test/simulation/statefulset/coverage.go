@@ -21,7 +21,7 @@ type coverage struct {
 	mixedAt time.Duration
 	// unreadableAt is when the pods could not read their StatefulSet, and unsettledAt when its status was behind.
 	unreadableAt, unsettledAt time.Duration
-	// heldUpAt is when a stuck reconcile kept old names in force while a pod was down.
+	// heldUpAt is when a stuck reconcile kept old names in force while a pod was down, or none could borrow.
 	heldUpAt time.Duration
 	// servedAt is when each bucket had an owner, and existedAt when the StatefulSet had or wanted the pod with each ordinal.
 	servedAt, existedAt [maxOrdinal]time.Duration

@@ -101,10 +101,10 @@ func (c *cluster) heldUpRecord() *ordinal.Record {
 	return nil
 }
 
-// waitsForAPod reports whether a record keeps some bucket for a pod that is down.
+// waitsForAPod reports whether a record keeps some bucket for a pod that is down, or has no pod that may borrow it.
 func waitsForAPod(r *ordinal.Record) bool {
 	return slices.ContainsFunc(r.Survey(r.Plan()), func(f ordinal.Finding) bool {
-		return f.Cause == ordinal.NoMember || f.Cause == ordinal.Departed || f.Cause == ordinal.AwaitingGrace
+		return f.Cause == ordinal.NoMember || f.Cause == ordinal.Departed || f.Cause == ordinal.AwaitingGrace || f.Cause == ordinal.NoBorrower
 	})
 }
 
