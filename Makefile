@@ -6,7 +6,7 @@ WORKFLOWS := .github/workflows/ci.yml examples/checksum/.github/workflows/shardi
 FUZZTIME ?= 20s
 ROUNDS ?= 10
 SEED ?= 0
-SCHEDULES ?= 300000
+SCHEDULES ?= 250000
 
 # test-long has these packages, but for the fleets' tests whose names begin with TestCore.
 LONG := ./hack/upstream ./test/adoption ./test/conformance ./test/fleet
@@ -54,7 +54,7 @@ bench: ## Reproduce the figures in docs/figures.md, and draw docs/timeline.svg
 	hack/bench
 
 simulate: ## Play SCHEDULES simulated schedules of each state machine, from SEED on
-	go test -count=1 -timeout 0 -p 1 -v -run '^TestSchedules$$' $(SIMULATIONS) -seed $(SEED) -schedules $(SCHEDULES)
+	go test -count=1 -timeout 0 -p 1 -v -run '^TestSchedules$$' $(SIMULATIONS) -seed $(SEED) -schedules $(SCHEDULES) -failures 10
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \

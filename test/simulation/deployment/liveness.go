@@ -68,10 +68,11 @@ func (c *cluster) checkLiveness() {
 // an obstacle must have ended for stock to have got over it by now.
 func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Limit {
 	patchedWaits := slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.able(reconciler, since) })
+	sightedPatchedWaits := slices.ContainsFunc(c.processes, func(p *process) bool { return p.member != nil && p.able(reconciler, since) && !p.blindSince(since) })
 	if !slices.ContainsFunc(c.processes, func(p *process) bool { return p.able(reconciler, since) && !p.blindSince(since) }) {
 		return blinded
 	}
-	if !patchedWaits && c.FullUntil > since && c.slotsKeepOut(reconciler, key, since) {
+	if !sightedPatchedWaits && c.FullUntil > since && c.slotsKeepOut(reconciler, key, since) {
 		return quotaUsedUp
 	}
 	waits := func(buckets int) bool {
@@ -103,6 +104,8 @@ func (c *cluster) excuseStop(reconciler, key int, since time.Duration) world.Lim
 				return world.Unpatched
 			case s.Duration > longLease && !patchedWaits:
 				return patchedAllDead
+			case s.Duration > longLease && !sightedPatchedWaits:
+				return blinded
 			}
 		}
 	}
