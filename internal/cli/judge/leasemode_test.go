@@ -97,17 +97,23 @@ func TestLeasesThatAreLeftOver(t *testing.T) {
 	saying := func(reconciler string, l claim) []step {
 		return given(deployment(1), hold(runs, patched(podB)), heartbeat(podB, reconciler, 0), hold(tasks, l))
 	}
+	rivalled := func(l claim) []step {
+		member := claims.Member{Groups: []claims.GroupID{{Family: runs + ".", Size: 2}}}
+		return given(deployment(1), hold(runs, patched(podB), patched(podB)), slot(podB, 0, member), hold(runs, l))
+	}
 	notes, unreleased := texts{stockNote}, stock("ctl-5d8f-x2k9p").aged(time.Hour)
 	table{
-		"an earlier count":              {working(hold(runs, released.aged(time.Second), released)), findings{Notes: texts{stockNote, "no running pod holds 2 Leases…checksum.runs.*-of-02…"}}},
-		"just released":                 {working(hold(tasks, released)), findings{Problems: texts{"lease-free: …"}, Notes: notes}},
-		"released long ago":             {working(hold(tasks, released.aged(time.Hour)), started(podB, time.Second)), findings{Notes: texts{stockNote, leftOver}}},
-		"never released, and a new pod": {working(hold(tasks, unreleased), started(podB, time.Second)), findings{Problems: texts{"holder-gone: …"}, Notes: notes}},
-		"never released":                {working(hold(tasks, unreleased)), findings{Notes: texts{stockNote, leftOver}}},
-		"expired in a running pod":      {working(hold(tasks, stock(podB).aged(time.Hour))), findings{Problems: texts{"lease-expired: …"}, Notes: notes}},
-		"a patched pod runs it":         {saying(tasks, released.aged(time.Hour)), findings{Problems: texts{"lease-free: …"}}},
-		"no patched pod runs it":        {saying(runs, released), findings{Notes: texts{leftOver}}},
-		"of no workload":                {working(hold("other.runs", released)), findings{Notes: texts{stockNote, "…left by a Deployment that was removed…other.runs.*-of-01…"}}},
+		"an earlier count":                   {working(hold(runs, released.aged(time.Second), released)), findings{Notes: texts{stockNote, "no running pod holds 2 Leases…checksum.runs.*-of-02…"}}},
+		"just released":                      {working(hold(tasks, released)), findings{Problems: texts{"lease-free: …"}, Notes: notes}},
+		"released long ago":                  {working(hold(tasks, released.aged(time.Hour)), started(podB, time.Second)), findings{Notes: texts{stockNote, leftOver}}},
+		"never released, and a new pod":      {working(hold(tasks, unreleased), started(podB, time.Second)), findings{Problems: texts{"holder-gone: …"}, Notes: notes}},
+		"never released":                     {working(hold(tasks, unreleased)), findings{Notes: texts{stockNote, leftOver}}},
+		"expired in a running pod":           {working(hold(tasks, stock(podB).aged(time.Hour))), findings{Problems: texts{"lease-expired: …"}, Notes: notes}},
+		"a patched pod runs it":              {saying(tasks, released.aged(time.Hour)), findings{Problems: texts{"lease-free: …"}}},
+		"no patched pod runs it":             {saying(runs, released), findings{Notes: texts{leftOver}}},
+		"patched pods wait for it to expire": {rivalled(stock("ctl-5d8f-x2k9p")), findings{}},
+		"they have no more to wait for":      {rivalled(unreleased), findings{Notes: texts{"no running pod holds 1 Lease…checksum.runs.*-of-01…"}}},
+		"of no workload":                     {working(hold("other.runs", released)), findings{Notes: texts{stockNote, "…left by a Deployment that was removed…other.runs.*-of-01…"}}},
 	}.run(t)
 }
 
@@ -141,6 +147,10 @@ func TestTwoModes(t *testing.T) {
 		want  []findings
 	}{
 		"the Deployment is left": {both(), []findings{scaleDown, scaleDown}},
+		"the StatefulSet's pod is not Ready": {both(failingProbe("ctl-0", time.Minute)), []findings{
+			{Problems: append(texts{"pod-not-ready: …"}, twice("wait until all its pods are Ready, and then scale Deployment ctl to 0…")...), Notes: notes},
+			{Problems: twice("wait until all its pods are Ready, and then scale Deployment ctl to 0…"), Notes: notes},
+		}},
 		"its ReplicaSet is left": {both(orphan), []findings{{Problems: twice("delete ReplicaSet ctl-5d8f…"), Notes: notes}}},
 		"only a pod is left":     {both(orphan, editPod(podB, func(pod *corev1.Pod) { pod.OwnerReferences = nil })), []findings{{Problems: twice("delete pod " + podB + "…"), Notes: notes}}},
 		"the pod is stopping": {both(orphan, editPod(podB, func(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{Time: now} })), []findings{

@@ -77,3 +77,19 @@ func TestADroppedCacheIsRebuiltOnlyIfADuplicateRemains(t *testing.T) {
 		}
 	})
 }
+
+func TestReplicaThatFinishesNothingSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const stalled = "has 1 keys queued and has finished no reconcile"
+		p := start(t, "legacy", 1, 2, cluster("red", 1))
+		queue := p.queue(t, c1, "stray")
+		key, _ := queue.Get()
+		defer queue.Done(key)
+		if time.Sleep(50 * time.Second); p.logged(stalled) != 0 {
+			t.Error("it said so within a lease duration")
+		}
+		if time.Sleep(time.Minute); p.logged(stalled) != 1 {
+			t.Errorf("it said so %d times, want once", p.logged(stalled))
+		}
+	})
+}

@@ -173,6 +173,17 @@ func TestAWatchThatCannotBeReadIsNeverVouchedFor(t *testing.T) {
 	}
 }
 
+func TestVersionsThatAreNoNumbersCannotBeFollowed(t *testing.T) {
+	var tap Tap
+	tap.following.Store(true)
+	if tap.watches(t, pods+"resourceVersion=5"); !tap.Following() {
+		t.Error("a watch from a number is not followed")
+	}
+	if tap.watches(t, pods+"resourceVersion=abc"); tap.Following() {
+		t.Error("a watch from a word is followed")
+	}
+}
+
 func FuzzTheCallerGetsWhatTheServerSent(f *testing.F) {
 	f.Add("/api/v1/pods", []byte(line("ADDED", 6, "")), false)
 	f.Add("/apis/g/v1/namespaces/ns/pods/a/status", []byte("\x00\x00\x00\x04k8s\x00"), true)
