@@ -54,7 +54,10 @@ func allocated(t testing.TB, input []byte, apps int) float64 {
 }
 
 func TestJSONTakesLittleMemory(t *testing.T) {
-	if times := allocated(t, largeList(100, 1000), 1000); times > 5 {
+	if testing.Short() {
+		t.Skip("the short tests run under the race detector, which nearly doubles what is allocated")
+	}
+	if times := allocated(t, largeList(100, 1000), 1000); times > 3.5 {
 		t.Errorf("reading allocates %.1f times the size of the input", times)
 	}
 }

@@ -118,6 +118,10 @@ func (o *Owner) prepare(ctx context.Context, due gains, bound time.Duration) {
 func (o *Owner) listVersions(ctx context.Context, bound time.Duration) (_ map[string]uint64, err error) {
 	var list metav1.PartialObjectMetadataList
 	_ = wait.PollUntilContextTimeout(ctx, listRetry, bound, true, func(ctx context.Context) (bool, error) {
+		// A try that begins just at the bound would hide the last real error.
+		if deadline, _ := ctx.Deadline(); err != nil && !time.Now().Before(deadline) {
+			return false, nil
+		}
 		var body []byte
 		// The rate limiter would put this behind the refreshes' writes.
 		request := o.controller.ListApps().Throttle(nil).SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
