@@ -22,7 +22,8 @@ func (s *site) meanwhile(ctx context.Context, flags string, act func(away *atomi
 			looks.Add(1)
 		}
 		if away.Load() {
-			panic(http.ErrAbortHandler)
+			// The server refuses this. client-go would hide a broken connection by trying again.
+			r.URL.RawQuery = "timeout=never"
 		}
 	})
 	ended := make(chan clitest.Outcome, 1)
