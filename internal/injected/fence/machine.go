@@ -121,7 +121,7 @@ func (m *Machine) member() (self claims.Member) {
 		if u.stuck && !m.isOwn(u) {
 			self.Holdups = append(self.Holdups, claims.Holdup{Lease: u.Name, Task: u.holdup})
 		}
-		if u.stuck && u.phase == machine.Draining {
+		if u.stuck && u.phase == machine.Draining && !m.shouldKeep(u) {
 			stopped = append(stopped, u.key)
 		}
 	}
