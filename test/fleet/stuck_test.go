@@ -46,9 +46,9 @@ func TestCoreHungReconcileDuringAScaleUp(t *testing.T) {
 			f.SetFault(key, probe.Hang)
 			since := time.Now()
 			f.Scale(4)
-			f.AwaitMetric(0, "everyshard_buckets_unowned", 1, 3)
 			awaitHoldup(f, 0, key)
 			f.KeepPast(fleet.Like(tc.want), rig.LeaseDuration)
+			f.AwaitMetric(0, "everyshard_buckets_unowned", 0, 0)
 			f.WantNoPause(since, rig.LeaseDuration)
 
 			letReturn(f, 0, key)

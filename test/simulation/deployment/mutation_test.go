@@ -25,7 +25,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a holder is judged by its own timings", "claims/slot.go", "time.Duration(e.Member.LeaseDurationSeconds)*time.Second)", "12*time.Second)", twoOwners),
 		rule("a holder whose slot has vanished keeps its claims for a lease duration", "claims/view.go", "min(e.OrphanAt, now+e.MaxSilence)", "min(e.OrphanAt, now)", twoOwners),
 		rule("a claim stands for a lease duration after its write, slot or no slot", "claims/core.go", "max(e.Since+e.MaxSilence, e.OrphanAt)", "min(e.Since+e.Duration, max(e.OrphanAt, e.Since+time.Duration(max(0, 1-e.MaxSilence))*e.Duration))", twoOwners),
-		rule("a deleted Lease's holder keeps it for a lease duration", "claims/core.go", "return max(at, e.DisplacedUntil())", "return at", twoOwners),
+		rule("a deleted Lease's holder keeps it for a lease duration", "claims/core.go", "return max(at, e.DisplacedUntil())", "return at", "changed hands"),
 		rule("a Lease whose time goes back has been put back", "claims/entry.go", "case after.Renewed < before.Renewed:", "case false:", twoOwners),
 		rule("a change that the watch did not bring may hide a renewal", "claims/requests.go", "e.Since = c.Now", "", twoOwners),
 		rule("a displaced holder takes no Lease that another has had since", "claims/core.go", " && !e.contested", "", twoOwners),
@@ -38,7 +38,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("only the same container is a predecessor", "claims/slot.go", `c.Container != "" && `, "", twoOwners),
 
 		rule("a reconciler with one bucket stays with its holder", "balance/place.go", "holdings[g].candidates = h.holders", "_ = g", "needless move"),
-		rule("balance is within a revision", "balance/place.go", "len(revisions) == 1", "true", "needless move"),
+		rule("balance is within a revision", "balance/place.go", "len(revisions) == 1", "true", "come to rest"),
 
 		rule("a stuck unit is served again", "balance/unit.go", "case u.phase == machine.Draining:", "case false:", stopped),
 		rule("a restarted container hands on what it inherits", "balance/restart.go", "return m.Inherits(u.Entry) && ", "return false && ", stopped),
