@@ -54,6 +54,9 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 			m.noteClaimWritten(sent, event.Lease)
 		} else if event.OverQuota && sent.IsClaim() {
 			m.MakeRoom()
+		} else if event.Outcome == machine.Forbidden && !m.Joined() {
+			// Without heartbeats, nothing would show that the watch has stalled.
+			m.ListSoon()
 		}
 	case claims.Drained:
 		for _, name := range event.Units {

@@ -87,6 +87,9 @@ func (c *Core) ListIfDue() {
 	}
 }
 
+// ListSoon asks for a list within a retry period, whatever the watch brings meanwhile.
+func (c *Core) ListSoon() { c.awaited, c.listAt = 0, min(c.listAt, c.Now+c.RetryPeriod) }
+
 // ApplyAnswer takes in the end of a request, and returns the request.
 func (c *Core) ApplyAnswer(a Answered) Attempt {
 	e := c.Entry(a.Name)

@@ -47,6 +47,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a rival's claim from long ago is ignored", "balance/group.go", "e.Abandoned && ", "false && ", stopped),
 		rule("a slot waits for the buckets' Leases", "claims/slot.go", " || !c.SavesRoom", " || true", "coverage"),
 		rule("a slot makes room for a bucket's Lease", "balance/machine.go", "m.MakeRoom()", "", "coverage"),
+		rule("a pod that is refused a slot lists", "balance/machine.go", "m.ListSoon()", "", stopped),
 		rule("a slow key is held back for the next drain", "drain/tasks.go", "d.gates.HoldBack(held)", "", stopped),
 		rule("a drain's patience is short at first", "drain/drain.go", "min(retryPeriod/5, longest)", "longest", stopped),
 		rule("a drain at shutdown has a deadline", "balance/unit.go", "m.Now+m.RetryPeriod); !m.DueElseWake(u.cancelAt)", "machine.Never); !m.DueElseWake(u.cancelAt)", stopped),

@@ -175,6 +175,14 @@ func TestPromises(t *testing.T) {
 			c.require(2*retryPeriod, "coverage", func() bool { return len(c.processes) == 1 && c.covered() })
 			c.requireNoMove(4 * leaseDuration)
 		},
+		"the watch stalls in a pod that a quota refuses a slot": func(c *cluster) {
+			c.FullUntil, c.Quota = c.Now+6*leaseDuration, 1
+			c.running(1, patched(1))
+			c.running(1, patched(1))
+			c.pod(1).DeafUntil = c.Now + 3*leaseDuration
+			c.remove(c.pods[0])
+			c.requireStops(2*leaseDuration, 3*retryPeriod)
+		},
 		"the watch stalls": func(c *cluster) {
 			c.running(2, patched(2))
 			c.pod(0).DeafUntil = c.Now + 5*leaseDuration
