@@ -47,10 +47,11 @@ func (m *Machine) mayStart(g *group) bool {
 
 // checkRivals finds the rivals, and starts the claimed units that have none.
 func (m *Machine) checkRivals() {
+	rivals := m.rivalEntries()
 	for _, g := range m.groups {
 		g.rivalSize = 0
-		for _, e := range m.Entries {
-			if g.served && e.Group.Size != g.Size && e.Group.Family == g.Family {
+		for _, e := range rivals {
+			if g.hasRival(e.Group) {
 				if m.releaseIfExpired(e); m.mayBeInUse(e) {
 					g.rivalSize = e.Group.Size
 				}
@@ -66,6 +67,24 @@ func (m *Machine) checkRivals() {
 			}
 		}
 	}
+}
+
+func (g *group) hasRival(other claims.GroupID) bool {
+	return g.served && other.Size != g.Size && other.Family == g.Family
+}
+
+// rivalEntries returns the Leases of any group's rivals. A group's Leases lie together, so each group is looked up once.
+func (m *Machine) rivalEntries() (rivals []*claims.Entry) {
+	var isRival bool
+	for i, e := range m.Entries {
+		if i == 0 || e.Group != m.Entries[i-1].Group {
+			isRival = slices.ContainsFunc(m.groups, func(g *group) bool { return g.hasRival(e.Group) })
+		}
+		if isRival {
+			rivals = append(rivals, e)
+		}
+	}
+	return rivals
 }
 
 // releaseIfExpired clears the dead holder of a rival's Lease. The write proves
