@@ -186,6 +186,11 @@ func TestLongNamesOfReconcilersAreShortened(t *testing.T) {
 	expect(t, given(deployment(1), free("reconciler.taskrun.reconciler"), free("v1.run.reconciler"), free("v2.run.reconciler")), findings{
 		Notes: texts{stockNote}, Problems: texts{"lease-free: no pod holds Leases taskrun.01-of-02, v1.run.01-of-02, v2.run.01-of-02, so…"},
 	})
+	// Of Tekton's resolvers, only some have a name that is too long.
+	const resolver = "controller.tektonresolverframework."
+	expect(t, given(deployment(1), hold(resolver+"cluster", stock(podB), released), hold(resolver+"git", stock(podB), released)), findings{
+		Notes: texts{stockNote}, Problems: texts{"lease-free: no pod holds Leases cluster.01-of-02, git.01-of-02, so…"},
+	})
 }
 
 func TestIncidentsInArgoCD(t *testing.T) {

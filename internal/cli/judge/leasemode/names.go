@@ -11,17 +11,18 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
 )
 
-// longestName is the longest name of a reconciler that is shown whole.
+// longestName is the longest name of a reconciler with which a fleet's names are shown whole.
 const longestName = 40
 
 // shortNames returns a name for each family, by its prefix. Knative names a reconciler after its Go package and type,
-// which can take 100 characters. Such a name is cut to the fewest last parts that no other ends with.
+// which can take 100 characters. If one name is long, each is cut to the fewest last parts that no other ends with.
 func shortNames(families []*leaseFamily) map[string]string {
 	names := map[string]string{}
+	someLong := slices.ContainsFunc(families, func(family *leaseFamily) bool { return len(family.name()) > longestName })
 	for _, family := range families {
 		names[family.prefix] = family.name()
 		parts := strings.Split(strings.TrimSuffix(family.name(), ".reconciler"), ".")
-		for first := len(parts) - 1; first > 0 && len(family.name()) > longestName; first-- {
+		for first := len(parts) - 1; first > 0 && someLong; first-- {
 			short := strings.Join(parts[first:], ".")
 			if !slices.ContainsFunc(families, func(other *leaseFamily) bool {
 				return other != family && strings.HasSuffix("."+strings.TrimSuffix(other.name(), ".reconciler"), "."+short)

@@ -36,7 +36,8 @@ func describeFleet(page *output.Page, f *report.Fleet, now time.Time) {
 		page.Linef("Replica count in use: %d (source: %s)", f.Count.Value, f.Count.Source)
 	}
 
-	if len(f.Reconcilers) > 0 {
+	// A Knative Deployment is in Lease mode even while its pods hold no Lease.
+	if len(f.Reconcilers) > 0 || f.Deployment != "" && f.Mode != report.ArgoCD {
 		describeLeases(page, f, now)
 	} else {
 		describeBuckets(page, f, unit, now)
