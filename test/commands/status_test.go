@@ -38,7 +38,7 @@ func upTo(n int32) []int {
 func problemCodes(fleet *report.Fleet) string {
 	var codes []string
 	for _, problem := range fleet.Problems {
-		codes = append(codes, problem.Code)
+		codes = append(codes, string(problem.Code))
 	}
 	return strings.Join(codes, " ")
 }

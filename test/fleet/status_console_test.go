@@ -98,7 +98,7 @@ func (c *console) awaitStatus(what string, wanted func(*report.Fleet) bool) *rep
 
 func (c *console) awaitProblem(code string) report.Problem {
 	c.Helper()
-	isWanted := func(p report.Problem) bool { return p.Code == code }
+	isWanted := func(p report.Problem) bool { return string(p.Code) == code }
 	problems := c.awaitStatus("the problem "+code, func(f *report.Fleet) bool { return slices.ContainsFunc(f.Problems, isWanted) }).Problems
 	return problems[slices.IndexFunc(problems, isWanted)]
 }

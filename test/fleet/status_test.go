@@ -37,7 +37,7 @@ func awaitProblems(f *fleet.Fleet, codes ...string) (fixes map[string]string) {
 		}
 		fixes = map[string]string{}
 		for _, problem := range found.Fleets[0].Problems {
-			fixes[problem.Code] = problem.Fix
+			fixes[string(problem.Code)] = problem.Fix
 		}
 		return last.Status == min(len(codes), 1) && slices.Equal(slices.Sorted(maps.Keys(fixes)), slices.Sorted(slices.Values(codes)))
 	}) {

@@ -1,8 +1,3 @@
-// Package judge works out from a snapshot who owns each bucket or shard, and what is wrong.
-// A package under it judges each kind of fleet. None of them does I/O or reads a clock.
-//
-// A judge sees pods and Leases, not reconciles. It weighs what Kubernetes says of a pod against the pod's heartbeat,
-// and takes a pod that is Ready, and that has had time to join and has not, to be unpatched.
 package judge
 
 import (

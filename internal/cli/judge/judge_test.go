@@ -69,7 +69,7 @@ func summarize(f *report.Fleet) findings {
 		}), " ")
 	}
 	for _, p := range f.Problems {
-		got.Problems = append(got.Problems, p.Code+": "+p.Message+"; "+p.Fix)
+		got.Problems = append(got.Problems, string(p.Code)+": "+p.Message+"; "+p.Fix)
 	}
 	return got
 }

@@ -49,7 +49,7 @@ func checkSharing(fleets []judged) {
 		}
 		if len(certain) > 0 {
 			f.Problems = append(f.Problems, report.Problem{
-				Code: "shared-keys", Message: "work is done twice, by workloads that know nothing of each other: " + words.Some(words.Distinct(certain)),
+				Code: report.SharedKeys, Message: "work is done twice, by workloads that know nothing of each other: " + words.Some(words.Distinct(certain)),
 				Fix: "keep one of the workloads and scale the others to 0, or have each watch namespaces of its own",
 			})
 		}
@@ -105,7 +105,7 @@ func (f judged) runsSameProgramAs(other judged) bool {
 // isJudgedWith reports whether the fleets compete for the same Leases, or have been reported as one controller in two modes.
 func (f judged) isJudgedWith(other judged) bool {
 	hasTwoModes := func(f judged) bool {
-		return slices.ContainsFunc(f.Problems, func(p report.Problem) bool { return p.Code == "two-modes" })
+		return slices.ContainsFunc(f.Problems, func(p report.Problem) bool { return p.Code == report.TwoModes })
 	}
 	return f.program.Namespace == other.program.Namespace && (len(f.Reconcilers) > 0 && len(other.Reconcilers) > 0 || hasTwoModes(f) && hasTwoModes(other))
 }

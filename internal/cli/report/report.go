@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// Report is the status of some controllers. Its JSON form is a compatibility promise.
+// Report is the status of some controllers. Its JSON form is a compatibility promise: fields may be added, and
+// texts may change. With --watch, JSON is a stream of these objects, and YAML a stream of documents.
 type Report struct {
 	Verdict Verdict `json:"verdict"`
 	// Settled means that every fleet is.
@@ -107,7 +108,9 @@ const (
 
 // Count is a replica count and where the pods got it.
 type Count struct {
-	Value  int    `json:"value"`
+	Value int `json:"value"`
+	// Source is statefulset, declared, inferred or failover; or pending, before the pods' first answer from their StatefulSet.
+	// For Argo CD it is the variable's name, statefulset where patched pods overrule that, or deployment under dynamic distribution.
 	Source string `json:"source"`
 }
 
@@ -142,10 +145,15 @@ type State string
 
 // The states of a bucket.
 const (
-	Home      State = "home"
-	Loan      State = "loan"
-	Draining  State = "draining"
-	Unowned   State = "unowned"
+	// Home is a bucket that the pod with the same number reconciles.
+	Home State = "home"
+	// Loan is one that another pod reconciles, or a shard whose clusters other pods hold.
+	Loan State = "loan"
+	// Draining is one whose owner starts no new reconcile, and hands it over when the running ones return.
+	Draining State = "draining"
+	// Unowned is one that no pod is known to reconcile.
+	Unowned State = "unowned"
+	// Contested is one that several pods reconcile.
 	Contested State = "contested"
 	// Held is an owned bucket in Lease mode, where none is a pod's own.
 	Held State = "held"
@@ -184,16 +192,25 @@ const EarlyVersion = "<=0.2.0"
 // Role is the part that a pod plays in its fleet.
 type Role string
 
-// The roles. The first four are those of a patched pod.
+// The roles. The first four are those of a patched pod that is listed in a Lease.
 const (
-	RoleMember   Role = "member"
-	RoleLeaving  Role = "leaving"
-	RoleLeft     Role = "left"
-	RoleSilent   Role = "silent"
+	// RoleMember runs.
+	RoleMember Role = "member"
+	// RoleLeaving is shutting down.
+	RoleLeaving Role = "leaving"
+	// RoleLeft has gone, with everything released.
+	RoleLeft Role = "left"
+	// RoleSilent no longer writes the Lease.
+	RoleSilent Role = "silent"
+	// RoleStarting is not listed yet. It has not been Ready since it started; or it may be patched, and
+	// started less than 30 seconds ago, or five minutes ago with a member's image.
 	RoleStarting Role = "starting"
-	// RoleUnelected is that of a pod with --disable-ha.
+	// RoleUnelected runs with --disable-ha, so it reconciles every key.
 	RoleUnelected Role = "unelected"
-	RoleStock     Role = "stock"
+	// RoleStock is not listed. A patched pod that cannot write the Lease, or has EVERYSHARD_DISABLE, looks and acts the same.
+	RoleStock Role = "stock"
+	// RoleLeaseMode is not listed, and no bucket has its number. If it is unpatched,
+	// it falls back to Knative's leader election and repeats the others' work.
 	RoleLeaseMode Role = "lease-mode"
 )
 
@@ -232,7 +249,7 @@ const (
 // Problem is something wrong, and what to do about it.
 type Problem struct {
 	// Code is stable; the texts are not.
-	Code    string `json:"code"`
+	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Fix     string `json:"fix"`
 	Outage

@@ -140,17 +140,19 @@ func (o *owners) lookUpApp(key string) {
 	app := o.read.Apps[i]
 	server := o.destinations.resolve(app.App)
 	o.Cluster = &o.ownership(server).Cluster
-	never := func(code, why, fix string) { o.Problem(code, "app "+key+" is not reconciled: "+why, fix) }
+	never := func(code report.Code, why, fix string) {
+		o.Problem(code, "app "+key+" is not reconciled: "+why, fix)
+	}
 	const annotation = "the annotation " + clustersecret.SkipAnnotation
 	if app.Skipped {
-		never("app-skipped", "it has "+annotation,
+		never(report.AppSkipped, "it has "+annotation,
 			"remove that, unless something else is meant to manage the app (kubectl annotate applications.argoproj.io/"+app.Name+" -n "+app.Namespace+" "+clustersecret.SkipAnnotation+"-)")
 	}
 	if server == "" {
 		why, fix := o.destinations.whyUnresolved(app.App)
-		never("bad-destination", why, fix)
+		never(report.BadDestination, why, fix)
 	} else if o.Cluster.Skipped {
-		never("app-skipped", "the Secret of its cluster has "+annotation+", which Argo CD obeys from 3.4 on", "remove that, unless the cluster is meant to be left alone")
+		never(report.AppSkipped, "the Secret of its cluster has "+annotation+", which Argo CD obeys from 3.4 on", "remove that, unless the cluster is meant to be left alone")
 	}
 	if o.Cluster.App = key; app.Skipped {
 		*o.Cluster = report.Cluster{App: key, Server: o.Cluster.Server, Shard: o.Cluster.Shard, Owners: []string{}, Source: o.Cluster.Source, Skipped: true}

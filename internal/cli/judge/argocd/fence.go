@@ -31,7 +31,7 @@ func (o *owners) listMoves(servers []*holding) {
 		o.Moves = append(o.Moves, move)
 	}
 	if len(unexplained) > 0 {
-		o.Problem("draining", "a handoff is under way: no new step starts on "+words.ListedSome("cluster", unexplained)+" until the running ones return",
+		o.Problem(report.HandoffUnderWay, "a handoff is under way: no new step starts on "+words.ListedSome("cluster", unexplained)+" until the running ones return",
 			"wait; if this lasts, look in the owner's log for an app whose step has not returned")
 	}
 }
@@ -62,7 +62,7 @@ func (o *owners) settleDoubts(servers []*holding) {
 			d.Fix = draft.AwaitTakeover(outage.TakeoverAt) + ". Meanwhile, " + d.Fix
 		}
 	case len(o.BucketsIn(report.Unowned)) == 0 || len(o.doubts) == 0:
-		p := report.Problem{Code: "unclaimed", Outage: outage, Fix: "wait a few seconds; if this lasts, remove the cause that the pods' logs name"}
+		p := report.Problem{Code: report.Unclaimed, Outage: outage, Fix: "wait a few seconds; if this lasts, remove the cause that the pods' logs name"}
 		p.Message = fmt.Sprintf("no pod holds the Lease of %s, such as %q. Either they are changing hands, or a pod cannot write their Leases; without failover it then manages its own all the same",
 			words.Counted(len(unowned), "cluster"), unowned[0].Server)
 		if !outage.TakeoverAt.IsZero() && !o.IsOverdue(outage.TakeoverAt) {

@@ -1,5 +1,7 @@
 // Package argocd judges Argo CD's application controller by what is safe with and without the patch,
-// unless the fence's Leases show more.
+// unless the fence's Leases show more. A fleet is a StatefulSet, a Deployment under dynamic distribution, or all of
+// a namespace's workloads that each set ARGOCD_CONTROLLER_SHARD. Each pod is judged by its own settings. Where all
+// are members of the fence, settings that differ or a pod that is down are a problem only while a cluster has no holder.
 package argocd
 
 import (
@@ -38,7 +40,7 @@ type doubt struct {
 	isAbsence bool
 }
 
-func (a *argo) doubt(code, message, fix, note string) {
+func (a *argo) doubt(code report.Code, message, fix, note string) {
 	a.doubts = append(a.doubts, doubt{Problem: report.Problem{Code: code, Message: message, Fix: fix}, note: note})
 }
 
@@ -47,7 +49,7 @@ func Judge(read *snapshot.ArgoCD, query snapshot.Query, now time.Time) (*draft.F
 	a := &argo{Fleet: draft.New(read.Workload, read.Template.Container.Name, now), read: read, vouched: query.ArgoCDPatched}
 	a.Mode = report.ArgoCD
 	if bad := read.Template.BadAlgorithm; bad != nil {
-		a.Problem("bad-variable", "the sharding algorithm is not valid", bad.Error())
+		a.Problem(report.BadVariable, "the sharding algorithm is not valid", bad.Error())
 	}
 	if bad := read.Template.BadOptions; bad != nil {
 		a.Notef("%s", strings.ReplaceAll(bad.Error(), "\n", "; "))
@@ -86,7 +88,7 @@ func (a *argo) checkLayout() {
 	case snapshot.DynamicStatefulSet:
 		a.Error = "dynamic cluster distribution is on, by " + snapshot.DynamicVariable + " or its flag, so shards follow a Deployment and not this StatefulSet"
 	case snapshot.Stopped:
-		a.Problem("no-replicas", "no cluster has an owner: the Deployment has 0 replicas", a.ScaleUp(1))
+		a.Problem(report.NoReplicas, "no cluster has an owner: the Deployment has 0 replicas", a.ScaleUp(1))
 	case snapshot.NoOrdinals:
 		a.reportNoOrdinals()
 	}

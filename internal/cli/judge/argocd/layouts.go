@@ -77,7 +77,7 @@ func (a *argo) checkDynamic() {
 		}
 	}
 	if set := a.read.Namesake; set != nil && set.Replicas > 0 {
-		a.Problem("contested", fmt.Sprintf("StatefulSet %s runs the controller too, so its pods and the Deployment's manage the same clusters", set.Name),
+		a.Problem(report.SeveralOwners, fmt.Sprintf("StatefulSet %s runs the controller too, so its pods and the Deployment's manage the same clusters", set.Name),
 			"scale the StatefulSet to 0 ("+draft.Scale(set, 0)+")")
 	}
 	a.checkAgreement(a.FinishRollout())
@@ -101,11 +101,11 @@ func (a *argo) checkFollowed() (count int) {
 	case followed == nil && a.read.Namespace != a.Namespace:
 		// The other namespace's Deployments may not have been listed.
 	case followed == nil && len(a.running()) == 0:
-		a.Problem("bad-variable", missing, fix)
+		a.Problem(report.BadVariable, missing, fix)
 	case followed == nil:
 		a.Notef("%s: %s", missing, fix)
 	case followed.Replicas != a.Replicas:
-		a.Problem("stale-count", fmt.Sprintf("the pods count the replicas of Deployment %s, which has %d, and not their own Deployment's %d", followed.Name, followed.Replicas, a.Replicas), fix)
+		a.Problem(report.StaleCount, fmt.Sprintf("the pods count the replicas of Deployment %s, which has %d, and not their own Deployment's %d", followed.Name, followed.Replicas, a.Replicas), fix)
 		return max(1, followed.Replicas)
 	}
 	return a.Replicas
@@ -125,7 +125,7 @@ func (a *argo) dateFreeShards() {
 		}
 	}
 	for i, d := range a.doubts {
-		if d.isAbsence || d.Code == "unclaimed" {
+		if d.isAbsence || d.Code == report.Unclaimed {
 			a.doubts[i].Outage = d.Join(outage)
 		}
 	}
@@ -141,7 +141,7 @@ func (a *argo) checkUnsharded() {
 }
 
 func (a *argo) reportNoOrdinals() {
-	a.Problem("no-ordinal",
+	a.Problem(report.NoOrdinal,
 		fmt.Sprintf("Deployment %s has %s and %s, but its pods have no ordinal to take a shard from. Unpatched, they all manage the same shard, and any other has no owner; patched, they do that or manage nothing",
 			a.Deployment, words.Counted(a.Replicas, "replica"), words.Counted(a.read.Template.Replicas, "shard")),
 		draft.OrAtSource(a.Workload, "run the controller as a StatefulSet, or install Argo CD's dynamic cluster distribution. Until then, run one replica",
@@ -179,27 +179,27 @@ func (a *argo) checkCount() (right bool) {
 	}
 	switch {
 	case a.Replicas == 0:
-		a.Problem("no-replicas", "no cluster has an owner: the StatefulSet has 0 replicas", a.ScaleUp(count))
+		a.Problem(report.NoReplicas, "no cluster has an owner: the StatefulSet has 0 replicas", a.ScaleUp(count))
 	case followed && count == a.Replicas:
 		a.Notef("%s. The pods go by the StatefulSet, but unpatched ones would not: before a rollback, %s", state, fix)
 		return true
 	case followed:
 		// To set the variable now would restart every pod, for a change that they are about to follow.
-		a.doubt("stale-count", fmt.Sprintf("the pods have yet to follow the StatefulSet from %d shards to %d", count, a.Replicas),
+		a.doubt(report.StaleCount, fmt.Sprintf("the pods have yet to follow the StatefulSet from %d shards to %d", count, a.Replicas),
 			"wait; if this lasts, check that the pods may still read their StatefulSet ("+a.Everyshard("enable")+")", state)
 	case declared != "" && (err != nil || parsed < 0):
-		a.Problem("bad-variable", state+": that is no number, so each unpatched pod manages every cluster", fix)
+		a.Problem(report.BadVariable, state+": that is no number, so each unpatched pod manages every cluster", fix)
 	case count == a.Replicas:
 		if next != count {
 			a.Notef("the pod template has %s=%d and the pods %d, so clusters may get two owners or none as pods restart: %s", variable, next, count, fix)
 		}
 		return true
 	case count > a.Replicas:
-		a.doubt("stale-count", fmt.Sprintf("%s: the clusters of shards from %d up have no owner", state, a.Replicas), fix, state)
+		a.doubt(report.StaleCount, fmt.Sprintf("%s: the clusters of shards from %d up have no owner", state, a.Replicas), fix, state)
 	case count == 1:
-		a.doubt("stale-count", state+": each unpatched pod manages every cluster", fix, state)
+		a.doubt(report.StaleCount, state+": each unpatched pod manages every cluster", fix, state)
 	default:
-		a.doubt("stale-count", fmt.Sprintf("%s: pods from ordinal %d up have no shard, and unpatched ones above it manage shard 0 a second time", state, count), fix, state)
+		a.doubt(report.StaleCount, fmt.Sprintf("%s: pods from ordinal %d up have no shard, and unpatched ones above it manage shard 0 a second time", state, count), fix, state)
 	}
 	return false
 }

@@ -127,11 +127,11 @@ func (a *argo) checkAgreement(finishRollout string) {
 	const disagree = ", so the pods disagree on who owns a cluster"
 	if len(algorithms) > 1 {
 		state := "the pods use the " + words.Listed("algorithm", algorithms)
-		a.doubt("algorithms-differ", state+disagree, finishRollout, state)
+		a.doubt(report.AlgorithmsDiffer, state+disagree, finishRollout, state)
 	}
 	if len(outdated) > 0 {
 		state := fmt.Sprintf("%s: the replica count differs from the others' %d", words.Listed("pod", outdated), a.Count.Value)
-		a.doubt("stale-count", state+disagree, finishRollout, state)
+		a.doubt(report.StaleCount, state+disagree, finishRollout, state)
 	}
 	if len(earlier) > 0 && len(a.pods) > 1 {
 		a.Notef("%s, which supplies %s, was edited after %s started, and pods read it only when they start. If that value changed, pods may disagree on who owns a cluster until all have restarted: %s",
@@ -154,10 +154,10 @@ func (a *argo) checkShards(ifContested, ifUnclaimed string) {
 	}
 	for _, shard := range a.BucketsIn(report.Contested) {
 		owners := words.Listed("pod", a.Buckets[shard].Owners)
-		a.doubt("contested", fmt.Sprintf("shard %d is managed by %s", shard, owners), ifContested, fmt.Sprintf("%s have shard %d", owners, shard))
+		a.doubt(report.SeveralOwners, fmt.Sprintf("shard %d is managed by %s", shard, owners), ifContested, fmt.Sprintf("%s have shard %d", owners, shard))
 	}
 	unowned := words.Listed("shard", words.Numbers(a.BucketsIn(report.Unowned)))
-	explained := slices.ContainsFunc(a.doubts, func(d doubt) bool { return d.Code == "stale-count" })
+	explained := slices.ContainsFunc(a.doubts, func(d doubt) bool { return d.Code == report.StaleCount })
 	switch {
 	case len(a.BucketsIn(report.Unowned)) == 0:
 	case len(absent) > 0:
@@ -170,6 +170,6 @@ func (a *argo) checkShards(ifContested, ifUnclaimed string) {
 		}
 		a.doubts = append(a.doubts, d)
 	case !explained && ifUnclaimed != "":
-		a.doubt("unclaimed", "no owner for "+unowned+": no running pod is known to have it", ifUnclaimed, "no pod has "+unowned)
+		a.doubt(report.Unclaimed, "no owner for "+unowned+": no running pod is known to have it", ifUnclaimed, "no pod has "+unowned)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/internal/cli/judge/draft"
+	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/sharding"
 )
@@ -79,7 +80,7 @@ func (c *clusterSecrets) add(secret *corev1.Secret) {
 
 func (c *clusterSecrets) badPin(secret *corev1.Secret, message string) {
 	f := c.fleet
-	f.Problem(string(sharding.IgnoredPin), message, draft.OrAtSource(secret, fmt.Sprintf(`set its key "shard" to a number from 0 to %d, or remove the pin`, f.Count.Value-1),
+	f.Problem(report.Code(sharding.IgnoredPin), message, draft.OrAtSource(secret, fmt.Sprintf(`set its key "shard" to a number from 0 to %d, or remove the pin`, f.Count.Value-1),
 		fmt.Sprintf(`kubectl patch secret/%s -n %s -p '{"data":{"shard":null}}'`, secret.Name, c.namespace)))
 }
 
@@ -98,14 +99,14 @@ func (c *clusterSecrets) checkDuplicates() error {
 				f.Notef("%s", message)
 				continue
 			}
-			f.Problem(string(warning.Kind), message+", so unless the controller is patched that server can have two owners or none",
+			f.Problem(report.Code(warning.Kind), message+", so unless the controller is patched that server can have two owners or none",
 				"pin each of them to the same shard, keep only one, or "+draft.RunPatched+". Status cannot tell whether Argo CD is patched: if it is, add --argocd-patched")
 		default:
 			message, fix := warning.Message, "edit the Secrets"
 			if i := strings.LastIndex(message, ": "); i >= 0 {
 				message, fix = message[:i], message[i+len(": "):]
 			}
-			f.Problem(string(warning.Kind), message, fix)
+			f.Problem(report.Code(warning.Kind), message, fix)
 		}
 	}
 	return nil

@@ -49,22 +49,22 @@ func (f *Fleet) Absence(units string, pods []Absent) report.Problem {
 	describe := f.Kubectl("describe", "pod/"+worst.Name)
 	switch worst.Doubt.Kind {
 	case workload.Lost:
-		p.Code, p.Fix = "pod-lost", "look at the pod's node ("+describe+")"
+		p.Code, p.Fix = report.PodLost, "look at the pod's node ("+describe+")"
 		if worst.Ordinal >= 0 {
 			p.Fix += ". A StatefulSet does not replace a pod that still exists, so once you are sure that the process has stopped, delete the pod by force (" +
 				f.Kubectl("delete", "pod/"+worst.Name, "--force", "--grace-period=0") + ")"
 		}
 	case workload.Silent:
-		p.Code, p.Fix = "silent-member", f.IfFrozen([]string{worst.Name})
+		p.Code, p.Fix = report.SilentMember, f.IfFrozen([]string{worst.Name})
 	case workload.Unready:
-		p.Code, p.Fix = "pod-not-ready", "find why its probe fails ("+describe+")"
+		p.Code, p.Fix = report.PodNotReady, "find why its probe fails ("+describe+")"
 	case workload.Starting:
-		p.Code, p.Fix = "pod-starting", "wait; if this lasts, read the pod's log ("+f.Logs(worst.Name)+")"
+		p.Code, p.Fix = report.PodStarting, "wait; if this lasts, read the pod's log ("+f.Logs(worst.Name)+")"
 	default:
 		if worst.Status == workload.Missing {
 			describe = f.KubectlWorkload("describe")
 		}
-		p.Code, p.Message, p.Fix = "pod-not-running", strings.Replace(p.Message, "known ", "", 1), "get the pods running ("+describe+")"
+		p.Code, p.Message, p.Fix = report.PodNotRunning, strings.Replace(p.Message, "known ", "", 1), "get the pods running ("+describe+")"
 	}
 	return p
 }

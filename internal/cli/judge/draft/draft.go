@@ -40,7 +40,7 @@ func New(w *workload.Workload, container string, now time.Time) *Fleet {
 }
 
 // Problem adds a problem.
-func (f *Fleet) Problem(code, message, fix string) {
+func (f *Fleet) Problem(code report.Code, message, fix string) {
 	f.Problems = append(f.Problems, report.Problem{Code: code, Message: message, Fix: fix})
 }
 
@@ -72,10 +72,10 @@ func Version(release string) string { return cmp.Or(release, report.EarlyVersion
 func CheckConfigMap(program *snapshot.Program) (buckets int, problems []report.Problem) {
 	buckets, err := program.ConfiguredBuckets()
 	if err != nil {
-		problems = append(problems, report.Problem{Code: "bad-buckets", Message: err.Error(), Fix: fmt.Sprintf("set it to a whole number from 1 to %d, without spaces", StockMaxBuckets)})
+		problems = append(problems, report.Problem{Code: report.BadBuckets, Message: err.Error(), Fix: fmt.Sprintf("set it to a whole number from 1 to %d, without spaces", StockMaxBuckets)})
 	}
 	if _, err := program.RetryPeriod(); err != nil {
-		problems = append(problems, report.Problem{Code: "bad-timing", Message: err.Error(), Fix: "set it to a duration with a unit, such as 60s, without spaces"})
+		problems = append(problems, report.Problem{Code: report.BadTiming, Message: err.Error(), Fix: "set it to a duration with a unit, such as 60s, without spaces"})
 	}
 	return buckets, problems
 }

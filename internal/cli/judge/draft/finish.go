@@ -22,7 +22,7 @@ func (f *Fleet) Finish() *report.Fleet {
 
 	blocked := slices.DeleteFunc(slices.Clone(f.Moves), func(m report.Move) bool { return m.WaitsFor == "" })
 	if len(blocked) > 0 {
-		f.Problem("move-blocked", words.Some(words.Each(blocked, func(m report.Move) string {
+		f.Problem(report.MoveBlocked, words.Some(words.Each(blocked, func(m report.Move) string {
 			return fmt.Sprintf("%s cannot leave pod %s until %s returns", m.What, m.From, m.WaitsFor)
 		})), fmt.Sprintf("find what that waits for (%s). The move follows by itself. Deleting the pod would cut that work short, and stop the pod's other work too", f.Logs(blocked[0].From)))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/everyshard/everyshard/internal/cli/judge/draft"
+	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/internal/cli/words"
 )
 
@@ -50,7 +51,7 @@ func (a *leaseFleet) reportTwoCounts(families []*leaseFamily) (found bool) {
 		fix = "let any rollout finish, and otherwise restart the pods (" +
 			strings.Join(words.Each(deployments, func(name string) string { return a.fleet.Kubectl("rollout restart", "deployment/"+name) }), " && ") + ")"
 	}
-	a.fleet.Problem("two-bucket-counts",
+	a.fleet.Problem(report.TwoBucketCounts,
 		fmt.Sprintf("keys of %s have two owners, because pods hold the Leases of different bucket counts: %s", words.ListedSome("reconciler", names), strings.Join(words.Distinct(counts), "; ")),
 		"a pod reads the count only when it starts, so "+fix)
 	return true
@@ -77,7 +78,7 @@ func (a *leaseFleet) reportOldCount(configured int) {
 	switch {
 	case len(old) == 0:
 	case slices.ContainsFunc(pods, func(pod *candidate) bool { return pod.bucketCount != pods[0].bucketCount }):
-		f.Problem("old-bucket-count", fmt.Sprintf("%s, where a new pod runs %d. Pods of one count stand idle until those of the other have gone", words.Some(old), wanted),
+		f.Problem(report.OldBucketCount, fmt.Sprintf("%s, where a new pod runs %d. Pods of one count stand idle until those of the other have gone", words.Some(old), wanted),
 			"a pod reads the count only when it starts, so "+f.Restart())
 	default:
 		f.Notef("ConfigMap %s asks for %s, and %s. For that to take effect, %s", a.elector.Program.ConfigMapName, words.Counted(wanted, "bucket"), words.Some(old), f.Restart())

@@ -1,4 +1,3 @@
-// Package leasemode judges a Knative controller in Lease mode, where each bucket of each reconciler has a Lease.
 package leasemode
 
 import (

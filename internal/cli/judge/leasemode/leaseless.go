@@ -24,9 +24,9 @@ func (a *leaseFleet) checkUnelected() {
 	f := a.fleet
 	switch unelected := a.elector.Unelected; {
 	case a.elector.Program.DisablesHA && f.Replicas > 1:
-		f.Problem("ha-disabled", "the pods run with --disable-ha, so each reconciles every key", "remove the flag, or run one replica")
+		f.Problem(report.HADisabled, "the pods run with --disable-ha, so each reconciles every key", "remove the flag, or run one replica")
 	case len(unelected) > 0 && len(a.running) > 1:
-		f.Problem("ha-disabled", fmt.Sprintf("%s runs with --disable-ha, and so reconciles the other pods' keys a second time", words.ListedSome("pod", unelected)), f.FinishRollout())
+		f.Problem(report.HADisabled, fmt.Sprintf("%s runs with --disable-ha, and so reconciles the other pods' keys a second time", words.ListedSome("pod", unelected)), f.FinishRollout())
 	}
 }
 

@@ -68,7 +68,7 @@ func (a *leaseFleet) checkLeases(families []*leaseFamily) {
 	what := words.Counted(unowned, "bucket")
 	switch set := a.replacement(families); {
 	case len(a.running) == 0 && set != "":
-		f.Problem("two-modes", fmt.Sprintf("StatefulSet %s runs this controller, so keys will be reconciled twice as soon as a pod of the Deployment runs", set),
+		f.Problem(report.TwoModes, fmt.Sprintf("StatefulSet %s runs this controller, so keys will be reconciled twice as soon as a pod of the Deployment runs", set),
 			"to keep the StatefulSet, "+scaleDeployment(f.Workload, 0))
 	case len(a.running) == 0 && f.Replicas == 0:
 		a.reportNoReplicas(what)
@@ -84,13 +84,13 @@ func (a *leaseFleet) checkLeases(families []*leaseFamily) {
 }
 
 func (a *leaseFleet) reportNoReplicas(what string) {
-	a.fleet.Problem("no-replicas", "no owner for "+what+": the Deployment has 0 replicas", scaleDeployment(a.fleet.Workload, 1))
+	a.fleet.Problem(report.NoReplicas, "no owner for "+what+": the Deployment has 0 replicas", scaleDeployment(a.fleet.Workload, 1))
 }
 
 // reportNoPod reports that no pod works. since may be zero.
 func (a *leaseFleet) reportNoPod(what string, since time.Time) {
 	f := a.fleet
-	p := report.Problem{Code: "pod-not-running", Message: fmt.Sprintf("no owner for %s: no pod of the %s runs", what, f.Workload.Kind), Fix: f.GetPodsRunning()}
+	p := report.Problem{Code: report.PodNotRunning, Message: fmt.Sprintf("no owner for %s: no pod of the %s runs", what, f.Workload.Kind), Fix: f.GetPodsRunning()}
 	var absent []draft.Absent
 	for _, pod := range a.own {
 		if pod.doubt.Kind != workload.NoDoubt {
@@ -106,7 +106,7 @@ func (a *leaseFleet) reportNoPod(what string, since time.Time) {
 
 func (a *leaseFleet) reportRefused(what string) {
 	f := a.fleet
-	f.Problem("leases-forbidden", "no owner for "+what+": the pods lack RBAC permission to get, create and update Leases", "grant it; they need no restart ("+f.Everyshard("enable")+")")
+	f.Problem(report.LeasesForbidden, "no owner for "+what+": the pods lack RBAC permission to get, create and update Leases", "grant it; they need no restart ("+f.Everyshard("enable")+")")
 }
 
 func (a *leaseFleet) reportFree(free []report.Bucket) {
@@ -114,7 +114,7 @@ func (a *leaseFleet) reportFree(free []report.Bucket) {
 		return
 	}
 	f := a.fleet
-	p := report.Problem{Code: "lease-free", Fix: "wait: a pod that runs that reconciler takes a free Lease within seconds"}
+	p := report.Problem{Code: report.LeaseFree, Fix: "wait: a pod that runs that reconciler takes a free Lease within seconds"}
 	lasting := false
 	for _, b := range free {
 		p.Outage, lasting = p.Join(b.Outage), lasting || f.IsOverdue(b.Since)
@@ -135,7 +135,7 @@ func (a *leaseFleet) reportGone(gone []*bucketLease) {
 		return
 	}
 	f := a.fleet
-	p, why := report.Problem{Code: "holder-gone", Outage: a.outageOf(gone)}, "the holder's process has gone"
+	p, why := report.Problem{Code: report.HolderGone, Outage: a.outageOf(gone)}, "the holder's process has gone"
 	lost := slices.IndexFunc(gone, func(l *bucketLease) bool { return len(l.pods) > 0 })
 	if lost >= 0 {
 		why = "the holder's pod is " + gone[lost].pods[0].doubt.Why
@@ -164,7 +164,7 @@ func (a *leaseFleet) reportExpired(expired []*bucketLease) {
 		pods = append(pods, words.Each(l.pods, (*candidate).GetName)...)
 	}
 	pods = words.Distinct(pods)
-	p := report.Problem{Code: "lease-expired", Outage: a.outageOf(expired), Fix: f.IfFrozen(pods)}
+	p := report.Problem{Code: report.LeaseExpired, Outage: a.outageOf(expired), Fix: f.IfFrozen(pods)}
 	p.Message = fmt.Sprintf("no known owner for %s: the holder has stopped renewing, though Kubernetes says that it runs (%s). It is frozen, its node has just failed, its writes fail, or its clock is behind the API server's",
 		a.listLeases(expired), words.ListedSome("pod", pods))
 	if !p.TakeoverAt.IsZero() && !f.IsOverdue(p.TakeoverAt) {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/everyshard/everyshard/internal/cli/judge/draft"
+	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/internal/cli/workload"
@@ -124,7 +125,7 @@ func (e *election) reportTwoModes(f *draft.Fleet, set string, families []*leaseF
 		}) {
 			first = "wait until all its pods are Ready, and then "
 		}
-		f.Problem("two-modes",
+		f.Problem(report.TwoModes,
 			fmt.Sprintf("keys are reconciled twice: StatefulSet %s divides them by ordinal, while the same controller holds Leases for them in %s", set, words.ListedSome("pod", words.Distinct(pods))),
 			"to keep the StatefulSet, "+first+strings.Join(words.Distinct(fixes), "; "))
 	}

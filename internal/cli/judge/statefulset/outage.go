@@ -23,7 +23,7 @@ func (a *assessment) reportAbsent(buckets []int) {
 		}
 	}
 	problem := f.Absence(ordinal.FormatBuckets(buckets), absent)
-	if a.plan != nil && a.plan.Source != ordinal.Failover && problem.Code != "pod-starting" {
+	if a.plan != nil && a.plan.Source != ordinal.Failover && problem.Code != report.PodStarting {
 		problem.Fix += ". For other pods to take over next time, then turn failover on (" + f.Everyshard("enable", "--failover") + ")"
 	}
 	for _, b := range buckets {
@@ -49,7 +49,7 @@ func (a *assessment) reportDeadHolders(buckets []int) {
 		return
 	}
 	f := a.fleet
-	problem := report.Problem{Code: "holder-gone"}
+	problem := report.Problem{Code: report.HolderGone}
 	var wait time.Duration
 	for _, b := range buckets {
 		m := a.deadHolder(b)

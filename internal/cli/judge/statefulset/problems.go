@@ -19,15 +19,15 @@ func (a *assessment) checkVariables() {
 	f := a.fleet
 	var variable *compat.VariableError
 	if errors.As(a.Template.LeaseMode, &variable) {
-		f.Problem("lease-mode", "the pods run in Lease mode, not StatefulSet mode, because "+describeVariable(variable), variable.Fix)
+		f.Problem(report.FellToLeaseMode, "the pods run in Lease mode, not StatefulSet mode, because "+describeVariable(variable), variable.Fix)
 	} else if a.Template.LeaseMode != nil {
 		f.Error = "the pods run in Lease mode: " + a.Template.LeaseMode.Error()
 	}
 	for _, variable := range a.Template.Malformed {
-		f.Problem("bad-variable", describeVariable(variable)+", so a patched pod runs only its own bucket", variable.Fix)
+		f.Problem(report.BadVariable, describeVariable(variable)+", so a patched pod runs only its own bucket", variable.Fix)
 	}
 	if declared := a.Template.Options.Replicas; declared != 0 && f.Replicas != 0 && declared != f.Replicas {
-		f.Problem(string(ordinal.StaleCount),
+		f.Problem(report.StaleCount,
 			fmt.Sprintf("%s=%d is stale: the StatefulSet has %s", compat.EnvReplicaCount, declared, words.Counted(f.Replicas, "replica")),
 			fmt.Sprintf("remove it, or set it to %d (%s)", f.Replicas, f.Everyshard("enable", "--declare-count")))
 	}
@@ -35,9 +35,9 @@ func (a *assessment) checkVariables() {
 	switch i := slices.IndexFunc(a.Pods, unelected); {
 	case f.Replicas < 2:
 	case a.DisablesHA:
-		f.Problem("ha-disabled", "the pods run with --disable-ha, so each reconciles every key, whatever its bucket", "remove the flag, or run one replica")
+		f.Problem(report.HADisabled, "the pods run with --disable-ha, so each reconciles every key, whatever its bucket", "remove the flag, or run one replica")
 	case i >= 0:
-		f.Problem("ha-disabled", "pod "+a.Pods[i].Name+" runs with --disable-ha, and so reconciles the other pods' keys a second time", f.FinishRollout())
+		f.Problem(report.HADisabled, "pod "+a.Pods[i].Name+" runs with --disable-ha, and so reconciles the other pods' keys a second time", f.FinishRollout())
 	}
 }
 
@@ -61,7 +61,7 @@ func (a *assessment) checkUnowned() {
 		})
 		return taken
 	}
-	unowned := func(code string, buckets []int, why, fix string) {
+	unowned := func(code report.Code, buckets []int, why, fix string) {
 		if len(buckets) > 0 {
 			f.Problem(code, fmt.Sprintf("no owner for %s: %s", ordinal.FormatBuckets(buckets), why), fix)
 		}
@@ -75,7 +75,7 @@ func (a *assessment) checkUnowned() {
 		take(all)
 		a.reportStalled()
 	case f.Replicas == 0:
-		unowned("no-replicas", take(all), "the StatefulSet has 0 replicas", f.ScaleUp(cmp.Or(a.Template.Options.Replicas, len(f.Buckets))))
+		unowned(report.NoReplicas, take(all), "the StatefulSet has 0 replicas", f.ScaleUp(cmp.Or(a.Template.Options.Replicas, len(f.Buckets))))
 	case a.seen == nil:
 		a.reportPodless(take(func(b int) bool { return !a.Set.HasOrdinal(b) }))
 	}
@@ -84,24 +84,24 @@ func (a *assessment) checkUnowned() {
 		return a.Set.HasOrdinal(b) && (plan == nil || plan.Reserved(b)) && slices.ContainsFunc(a.presences, func(p presence) bool { return p.Ordinal == b && !p.works() })
 	}))
 	if plan == nil && a.seen != nil && !slices.ContainsFunc(a.presences, presence.works) {
-		unowned("unclaimed", take(all), "no pod is working that could take another bucket", f.GetPodsRunning())
+		unowned(report.Unclaimed, take(all), "no pod is working that could take another bucket", f.GetPodsRunning())
 	}
 	if plan == nil {
-		unowned("unclaimed", take(all), "no running pod has that number", "get the pods running, each with its own name in "+compat.EnvControllerOrdinal)
+		unowned(report.Unclaimed, take(all), "no running pod has that number", "get the pods running, each with its own name in "+compat.EnvControllerOrdinal)
 		return
 	}
 	a.reportDeadHolders(take(func(b int) bool { return a.deadHolder(b) != nil && !plan.Reserved(b) }))
 	for _, finding := range a.seen.Survey(plan) {
 		if finding.Cause == ordinal.NoMember || finding.Cause == ordinal.Departed {
 			gone := take(func(b int) bool { return slices.Contains(finding.Buckets, b) && !a.Set.HasOrdinal(b) })
-			unowned("reserved-without-pod", gone, fmt.Sprintf("going by their replica count (source: %s), the pods leave those buckets to pods that the StatefulSet does not have", plan.Source),
+			unowned(report.ReservedWithoutPod, gone, fmt.Sprintf("going by their replica count (source: %s), the pods leave those buckets to pods that the StatefulSet does not have", plan.Source),
 				"let the pods watch their StatefulSet ("+f.Everyshard("enable")+")")
 		}
-		newSetting := len(finding.Buckets) == 0 && !slices.ContainsFunc(f.Problems, func(p report.Problem) bool { return p.Code == string(finding.Cause) })
+		newSetting := len(finding.Buckets) == 0 && !slices.ContainsFunc(f.Problems, func(p report.Problem) bool { return p.Code == report.Code(finding.Cause) })
 		// The record cannot tell a stock pod from a missing one; the pods have told us.
 		if finding.Buckets = take(func(b int) bool { return slices.Contains(finding.Buckets, b) }); newSetting || len(finding.Buckets) > 0 {
 			message, fix := ordinal.Explain(a.seen, plan, finding)
-			f.Problem(string(finding.Cause), message, fix)
+			f.Problem(report.Code(finding.Cause), message, fix)
 		}
 	}
 }
@@ -110,7 +110,7 @@ func (a *assessment) checkUnowned() {
 // Pods that have written it would otherwise wait for a lease duration once they can write again.
 func (a *assessment) reportStalled() {
 	f, lease := a.fleet, a.Record.Lease.Name
-	p := report.Problem{Code: "stalled-record", Fix: "read the pods' logs, which name what refuses their writes", Outage: report.Outage{Since: a.Record.Written()}}
+	p := report.Problem{Code: report.StalledRecord, Fix: "read the pods' logs, which name what refuses their writes", Outage: report.Outage{Since: a.Record.Written()}}
 	p.Message = fmt.Sprintf("no bucket has a known owner: pods run, but none is writing Lease %s, so they are frozen, their writes fail, or they are unpatched again. "+
 		"Without failover, any that is not frozen still runs its own bucket", lease)
 	if !slices.ContainsFunc(a.Pods, func(pod snapshot.KnativePod) bool { return pod.StartedBefore(p.Since) }) {
@@ -149,7 +149,7 @@ func (a *assessment) reportPodless(buckets []int) {
 	} else if start == 0 {
 		fix += fmt.Sprintf(". A patched program that %s, needs to read its StatefulSet (%s)", directCaller, f.Everyshard("enable"))
 	}
-	f.Problem("more-buckets-than-replicas", loss, a.unlessPatched(fix))
+	f.Problem(report.MoreBucketsThanReplicas, loss, a.unlessPatched(fix))
 }
 
 // unlessPatched qualifies a fix for unpatched pods, where no pod has run yet to show what the image is.
@@ -169,12 +169,12 @@ func (a *assessment) checkOwned() {
 			fix = "set " + compat.EnvControllerOrdinal + " with a fieldRef to metadata.name"
 		}
 		if !slices.Contains(explained, b) {
-			f.Problem("contested", fmt.Sprintf("bucket %d is reconciled by %s", b, words.Listed("pod", f.Buckets[b].Owners)), fix)
+			f.Problem(report.SeveralOwners, fmt.Sprintf("bucket %d is reconciled by %s", b, words.Listed("pod", f.Buckets[b].Owners)), fix)
 		}
 	}
 	blocked := a.listMoves()
 	if draining := slices.DeleteFunc(f.BucketsIn(report.Draining), func(b int) bool { return slices.Contains(blocked, b) }); len(draining) > 0 {
-		f.Problem("draining", fmt.Sprintf("a handoff is under way: no new reconcile starts in %s until the running ones return", ordinal.FormatBuckets(draining)),
+		f.Problem(report.HandoffUnderWay, fmt.Sprintf("a handoff is under way: no new reconcile starts in %s until the running ones return", ordinal.FormatBuckets(draining)),
 			"wait; if this lasts, look in the owner's log for a reconcile that has not returned")
 	}
 }
@@ -207,22 +207,22 @@ func (a *assessment) checkPods() {
 			differing = append(differing, pod.Name)
 		}
 	}
-	ofPods := func(code string, pods []string, what, fix string) {
+	ofPods := func(code report.Code, pods []string, what, fix string) {
 		if len(pods) > 0 {
 			f.Problem(code, words.Listed("pod", pods)+": "+what, fix)
 		}
 	}
-	ofPods("surplus-pods", surplus,
+	ofPods(report.SurplusPods, surplus,
 		fmt.Sprintf("no bucket has that pod's number (the fleet has %s), and an unpatched pod then falls back to Lease mode and reconciles the other pods' keys a second time", words.Counted(a.configured, "bucket")),
 		a.unlessPatched(a.surplusFix()))
 	if len(silent) > 0 {
-		ofPods("silent-member", silent, "running, but no longer writing everyshard's Lease. Such a pod is frozen, cannot write to the API server, or has restarted with an unpatched image",
+		ofPods(report.SilentMember, silent, "running, but no longer writing everyshard's Lease. Such a pod is frozen, cannot write to the API server, or has restarted with an unpatched image",
 			fmt.Sprintf("%s. After a rollback this passes in %s", f.IfFrozen(silent), a.Template.Options.AbsenceGrace))
 	}
-	ofPods("failover-without-member", unfenced,
+	ofPods(report.FailoverWithoutMember, unfenced,
 		compat.EnvFailover+" is on, but everyshard's Lease does not list the pod. If it is patched it reconciles nothing; if not, another pod may reconcile its bucket too",
 		fmt.Sprintf("if the pod has only just started, wait; otherwise give it RBAC permission for Leases (%s), or turn failover off (%s)", f.Everyshard("enable"), f.Everyshard("disable", "--failover")))
-	ofPods(string(ordinal.NamesDiffer), differing, fmt.Sprintf("the settings give other buckets than the other pods' %s, so some keys have two owners or none", ordinal.FormatNames(a.active)),
+	ofPods(report.Code(ordinal.NamesDiffer), differing, fmt.Sprintf("the settings give other buckets than the other pods' %s, so some keys have two owners or none", ordinal.FormatNames(a.active)),
 		"so that all have the same settings, "+f.Restart())
 }
 

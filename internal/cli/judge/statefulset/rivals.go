@@ -41,9 +41,9 @@ func (a *assessment) checkRivals() (explained []int) {
 	fix := f.FinishRollout() + ", so that every pod uses one Lease. Next time, scale to 0 before such a change"
 	switch {
 	case !sameNames:
-		f.Problem("split-fleet", "some keys have two owners or none, because the Leases have different buckets: "+split, fix)
+		f.Problem(report.SplitFleet, "some keys have two owners or none, because the Leases have different buckets: "+split, fix)
 	case len(explained) > 0:
-		f.Problem("split-fleet", fmt.Sprintf("more than one pod reconciles %s: %s", ordinal.FormatBuckets(explained), split), fix)
+		f.Problem(report.SplitFleet, fmt.Sprintf("more than one pod reconciles %s: %s", ordinal.FormatBuckets(explained), split), fix)
 	default:
 		f.Notef("%s. No bucket is held in more than one of them now", split)
 	}
