@@ -1,9 +1,9 @@
-// Package leaderelection gives every key of a Knative controller in StatefulSet
-// mode exactly one owner, for programs that have their own main and cannot take
+// Package leaderelection gives every key of a Knative controller
+// exactly one owner, for programs that have their own main and cannot take
 // a replace directive. Programs that can should run "everyshard patch" and need
 // not import anything. Both routes run the same engine, and their pods can mix.
 //
-// The cases in which two owners remain possible are listed in docs/protocol.md.
+// That rests on the assumptions of docs/guarantees.md.
 //
 // Use [WithDynamicLeaderElectorBuilder] in place of Knative's, and run the
 // controllers with [StartAll] or [RunContext]. A controller that is run through

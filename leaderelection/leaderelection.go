@@ -26,7 +26,7 @@ import (
 // caller updates the set.
 //
 // When the StatefulSet calls for another set, the bucket becomes empty and the process sends itself
-// SIGTERM, to be restarted. docs/library.md says when that is, and when a key may have two owners.
+// SIGTERM, to be restarted. docs/knative.md says when that is, and when a key may have two owners.
 // More than 1,024 buckets is an error.
 func NewStatefulSetBucketAndSet(buckets int) (reconciler.Bucket, *hash.BucketSet, error) {
 	return knative.NewBucketAndSet(buckets, stock.NewStatefulSetBucketAndSet)

@@ -1,8 +1,3 @@
-// Package patch puts everyshard into the Go module in a directory, checks that
-// it is there, takes it out again, or prints it as a diff.
-//
-// Each operation first works out every change in memory, so a refusal writes
-// nothing, and then applies them all or none.
 package patch
 
 import (

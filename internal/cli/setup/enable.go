@@ -3,7 +3,10 @@
 //
 // It compares and writes only what it owns: a Role, a RoleBinding, its variables
 // and one annotation. What the server defaults or drops elsewhere in the
-// workload never causes a write.
+// workload never causes a write. If a write fails, the earlier ones are undone.
+//
+// The Role is everyshard-NAME, or everyshard-deployment.NAME. One of that name that everyshard did not make is refused.
+// Verbs that come from another workload's Role of ours count as lacking, so that to disable that workload takes nothing from this one.
 package setup
 
 import (

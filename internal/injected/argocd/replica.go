@@ -1,13 +1,3 @@
-// Package argocd runs inside Argo CD's application controller. It is injected there,
-// behind wrappers that only convert types.
-//
-// A [Replica] works out each cluster's shard. An [Owner] acts on that: it takes the
-// replica's clusters through the fence, and lets work out of the queues only for those.
-//
-// The controller's events cannot be trusted to add up to the same state on
-// every replica: a deletion names only a server, and a replica hears only of
-// its own apps. So the truth is what [Owner.Run] lists, and events mostly
-// say when to list again.
 package argocd
 
 import (

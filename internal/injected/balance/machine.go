@@ -1,5 +1,3 @@
-// Package balance is the state machine of Lease mode. It shares the units out evenly among
-// the processes that run them. docs/lease-mode.md lists what it does not promise.
 package balance
 
 import (

@@ -4,6 +4,10 @@
 // A drain has a short patience, and does not begin beside a task that is older than that. The unit
 // is then served again until its tasks have returned. Their keys are held back meanwhile, so that
 // the next drain ends at once. Each attempt that fails doubles the patience, for a unit whose keys are all slow.
+//
+// The patience starts at a fifth of a retry period. It ends at half a renew deadline, or half a lease duration in
+// StatefulSet mode, and a task that holds a drain up for that long is named in the log. A key is held back no longer
+// than it ran. Between two attempts, the unit is served for at least as long as it was stopped.
 package drain
 
 import (

@@ -1,9 +1,3 @@
-// Package fence is the state machine for a fleet in which each process works out for itself
-// which units are its own. The processes' views differ while something changes, and the fence keeps
-// two of them from working on one unit at once. docs/argocd-fence.md lists what it does not promise.
-//
-// No unpatched process reads its Leases, so its claims are tied to their holder's slot. At rest
-// it writes only heartbeats, however many units there are.
 package fence
 
 import (

@@ -1,5 +1,3 @@
-// Package handover keeps a unit that the process has gained from its controllers, until the
-// informers have what the unit's last owner wrote. docs/handoffs.md has the rules.
 package handover
 
 import (

@@ -1,5 +1,3 @@
-// Package route has the ways for a patch to reach a build: in place, through a replace
-// directive, and through the vendor directory. What to patch is given to it as a value.
 package route
 
 import (

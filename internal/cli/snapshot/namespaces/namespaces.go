@@ -2,6 +2,7 @@
 //
 // A pattern is a glob, or a regular expression between slashes in the dialect of .NET. Go's dialect lacks the
 // lookarounds by which people exclude namespaces, so this package has Go parse the rest, and does the matching itself.
+// A pattern with a backreference, an atomic group or a condition is not supported.
 package namespaces
 
 import (

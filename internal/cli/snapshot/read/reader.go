@@ -1,4 +1,7 @@
 // Package read takes a snapshot of a cluster. It asks only for what the workloads that it finds make necessary.
+//
+// Lists come in pages of 500, and their number does not grow with the Leases or the pods. Under --watch, Applications
+// are listed once a minute. If no pod has written a StatefulSet's Lease for a renew deadline, it is watched for two retry periods.
 package read
 
 import (

@@ -1,4 +1,4 @@
-// Package codec stores the claims and slots of package claims in Leases. docs/lease-mode.md has the format.
+// Package codec stores the claims and slots of package claims in Leases. docs/design.md has the format.
 package codec
 
 import (

@@ -1,8 +1,3 @@
-// Package direct finds the replica count for a program that calls NewStatefulSetBucketAndSet itself.
-//
-// Such a program makes no claims, and keeps one set for life. So each pod works the set out from the
-// StatefulSet alone, and restarts when that gives another. In doubt it takes Knative's set, in which
-// some keys may have no pod, but which is safe beside unpatched pods.
 package direct
 
 import (

@@ -1,0 +1,27 @@
+// Package fence is the state machine for a fleet in which each process works out for itself
+// which units are its own. The processes' views differ while something changes, and the fence keeps
+// two of them from working on one unit at once, under the assumptions of docs/guarantees.md.
+//
+// No unpatched process reads its Leases, so its claims are tied to their holder's slot. At rest
+// it writes only heartbeats, however many units there are. It adds these rules to those of package claims:
+//
+//  1. A slot says what its process wants: its shard, its count, and the units that it assigns to itself.
+//  2. Claims are not renewed. One stands while its holder's heartbeats do, and is free once the holder's slot is marked gone.
+//  3. A holder keeps a unit until another member wants it and its own answer is "not mine".
+//     So the old owner serves a new pod's units until that pod runs.
+//  4. A shard with no member may be unpatched, and would not ask. Its units are drained and released at once, unless
+//     the workload shows that all pods have one template, or failover is on. Until then a slot counts as a member only
+//     once it has been seen renewed, since it may be a dead pod's, or put back from a copy.
+//  5. A free unit that nobody wants is taken by anyone after half a retry period, if every shard has a member.
+//  6. A process that cannot claim its own unit runs it anyway after a retry period, unless failover is on or it has
+//     seen a live holder. A holder that has stopped by rule 4, and keeps the Lease only for a stuck task, does not count.
+//     A process that has never been allowed to list Leases runs its own units at once, and asks again twice in each lease
+//     duration. So does one whose API server's resource versions are not numbers. With failover, its units pause from the
+//     moment that it is allowed until it has claimed them.
+//  7. With failover, the members share a shard's units once it has had no member for a lease duration. They give them back by rule 3.
+//  8. On SIGTERM a process drains, marks its slot gone and releases. It exits after a retry period at most. A StatefulSet's
+//     pod takes over its name's claims at once, and a Deployment's those of its own restarted container.
+//  9. A removed unit's Lease is released, and deleted half a retry period later. A deletion that fails waits five lease durations.
+//
+// A process has at most 16 requests for units outstanding. Those that fail are tried again at ten in a retry period, until one succeeds.
+package fence
