@@ -19,8 +19,22 @@ import (
 
 func newRootCommand(program string) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "everyshard",
-		Short:         "Give every key and every cluster of a sharded controller exactly one owner",
+		Use:   "everyshard",
+		Short: "Give every key and every cluster of a sharded controller exactly one owner",
+		Long: `Give every key and every cluster of a sharded controller exactly one owner.
+
+The commands find a cluster as kubectl does, and take its connection flags, such as
+--as and --server. Except for status, they exit with 1 on any error or refusal.
+
+Linked as kubectl-everyshard, this is a kubectl plugin.`,
+		Example: `  # Completion; zsh, fish and powershell work too
+  source <(everyshard completion bash)
+
+  # As a kubectl plugin, with completion
+  cd "$(dirname "$(command -v everyshard)")"
+  ln -s everyshard kubectl-everyshard
+  printf '#!/bin/sh\nexec kubectl-everyshard __complete "$@"\n' > kubectl_complete-everyshard
+  chmod +x kubectl_complete-everyshard`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

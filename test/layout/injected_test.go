@@ -99,8 +99,8 @@ func TestImpuritiesAreFound(t *testing.T) {
 }
 
 // upstreamName matches the names that belong to a patched project: its own, those of its variables and the form of its Leases' names.
-// STATEFUL_REPLICA_COUNT is ours, and a comment may name the page argocd-fence.md.
-var upstreamName = regexp.MustCompile(`(?i:knative|tekton)|Argo|ARGOCD|argocd[^-]|argocd-[^f]|STATEFUL_(CONTROLLER|SERVICE)|-of-`)
+// STATEFUL_REPLICA_COUNT is ours.
+var upstreamName = regexp.MustCompile(`(?i:knative|tekton|argocd)|Argo|STATEFUL_(CONTROLLER|SERVICE)|-of-`)
 
 func TestOnlyAdaptersKnowAnUpstreamName(t *testing.T) {
 	for name, text := range sources(t) {

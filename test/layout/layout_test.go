@@ -134,6 +134,6 @@ next:
 			}
 			continue next
 		}
-		t.Errorf("%s belongs to no layer: give it a row here and in docs/architecture.md", pkg)
+		t.Errorf("%s belongs to no layer: give it a row here and in docs/design.md", pkg)
 	}
 }

@@ -26,7 +26,11 @@ KIND is statefulset or deployment. Where both have the NAME, it means the
 StatefulSet, unless only the Deployment has replicas.
 
 A second run writes nothing. If another controller owns the workload, the
-variables are printed instead of set.`,
+variables are printed instead of set. With --dry-run the workload comes as a patch
+of the variables, for a kustomization. Run --declare-count again after scaling.
+
+You need to patch the workload, to manage Roles and RoleBindings, to create
+LocalSubjectAccessReviews, and what you grant. A namespace's admin role has it all.`,
 		Example: `  # Grant the permissions
   everyshard enable tekton-pipelines-controller -n tekton-pipelines
   everyshard enable deployment/argocd-application-controller -n argocd

@@ -29,7 +29,12 @@ contradicts a literal STATEFUL_REPLICA_COUNT or ARGOCD_CONTROLLER_REPLICAS.
 Changing both together, and scaling to zero, are allowed.
 
 It applies only to StatefulSets that have the label everyshard/guard=true and
-that no other controller owns. This command contacts no cluster.`,
+that no other controller owns. Do not label one that an autoscaler drives.
+This command contacts no cluster.
+
+To pause the guard, remove the labels; to upgrade it, apply it again. If you delete
+it and install it again, restart the API servers: kube-apiserver 1.34 would go on
+judging by the StatefulSets as they were at the deletion.`,
 		Example: `  everyshard guard | kubectl apply -f -
   kubectl label statefulset argocd-application-controller -n argocd everyshard/guard=true`,
 		Args:              cobra.NoArgs,

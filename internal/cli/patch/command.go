@@ -28,7 +28,8 @@ place. In a checkout of tektoncd/pipeline, the resolvers are patched as well.
 
 Notes on standard error say what is left for you to check and to do.
 
-A refusal, a failure or an interrupt leaves your files as they were.`,
+A refusal, a failure or an interrupt leaves your files as they were. If --undo is
+killed, run it again. Neither --check nor --diff needs the network.`,
 		Example: `  everyshard patch && go build ./...
   everyshard patch --check
   everyshard patch --diff > hack/patches/everyshard.patch`,

@@ -1,5 +1,15 @@
 // Package planclusters is the plan clusters command. It reads Argo CD's cluster
 // Secrets and Applications, and works out offline which shard each cluster is on.
+//
+// Input is a List or several documents, in UTF-8 or, with a byte order mark, UTF-16. YAML aliases may expand to as much as a
+// file may have. A YAML List as kubectl prints it is read an item at a time, and any other YAML document of more than about
+// two million keys and values is refused.
+//
+// A file that is found in a directory, or by a pattern, is read more leniently than one that is named. What is no object, and
+// a template, are passed over with a warning. So is text that does not parse, unless it has a cluster's label. A malformed
+// cluster Secret, Application or argocd-cm is always an error.
+//
+// Of a Secret's data only name, server and shard are printed. A server's user info, and query parameters named like credentials, are masked.
 package planclusters
 
 import (
@@ -33,7 +43,11 @@ load of each shard. It warns of Secrets that register the same server, and of pi
 Give it what kubectl prints, or manifests: JSON or YAML files of up to %d MiB.
 It reads cluster Secrets, Applications and the ConfigMap argocd-cm, and passes over
 other objects. In a directory it also passes over, with a warning, templates and
-files that hold no object. Credentials are never printed.`, MaxInput>>20),
+files that hold no object. Credentials are never printed, and warnings leave the
+exit status at 0. Decrypt a sops file first, and pipe it in.
+
+Manifests from git have no UIDs, so they can be planned only with legacy-url and
+rendezvous-url, or with legacy if all are pinned.`, MaxInput>>20),
 		Example: `  kubectl get secrets,applications,configmaps -n argocd -o json | everyshard plan clusters -f - --replicas 3
 
   # What would a fourth replica move?

@@ -42,7 +42,14 @@ in a StatefulSet or a Deployment, patched or not, and on Argo CD's application
 controller. With no name it shows all of those in the namespace. It changes nothing.
 
 The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tell.
-With --wait it is 0 only if nothing is under way either.`,
+With --wait it is 0 only if the rollout has also ended, every pod is Ready and has
+had time to join, and nothing is due to move. An error ends --wait or --watch only
+in the first look. Workloads that share keys are found within one report, so use -A.
+
+It needs to get and list StatefulSets, Deployments, pods and Leases, and to get
+ConfigMaps and any Secret that supplies a setting. For Argo CD it lists Secrets and,
+if it may, Applications. It checks the pods' own permissions if it may create
+LocalSubjectAccessReviews. Credentials are never printed.`,
 		Example: `  # Check every sharded controller in the cluster
   everyshard status -A
 

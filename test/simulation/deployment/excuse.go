@@ -6,21 +6,6 @@ import (
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
-// The limits that docs/lease-mode.md lists, besides those of package world.
-const (
-	stockOverstays  world.Limit = "Stock pod works past its Lease"
-	stockOtherCount world.Limit = "Stock pod with another bucket count"
-	leaseTampered   world.Limit = "Lease deleted or edited"
-	twoInOnePod     world.Limit = "Two processes in one pod"
-
-	patchedAllDead world.Limit = "Every patched pod dies at once"
-	tamperedUnheld world.Limit = "Dead holder's Lease deleted or edited"
-	verySlowWrites world.Limit = "Very slow writes"
-	blinded        world.Limit = "List and watch withdrawn"
-	quotaUsedUp    world.Limit = "Slots use up a quota"
-	countChanges   world.Limit = "Pod fails while the count changes"
-)
-
 // tenure is a process's hold on a bucket, and the states of its Lease.
 type tenure struct {
 	*process
@@ -43,7 +28,7 @@ func (t tenure) end() (last state, after []state) {
 }
 
 // excuse returns the limit that lets two holds overlap now, or "". Each is drawn as
-// narrowly as the history allows, and ends as the docs say.
+// narrowly as the history allows, and ends as limits.go says.
 func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 	t, other := c.tenure(a), c.tenure(b)
 	last, after := t.end()

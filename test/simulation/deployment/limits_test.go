@@ -8,7 +8,7 @@ import (
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
-// limits has a scenario for each case that docs/lease-mode.md does not promise.
+// limits has a scenario for each case of limits.go.
 var limits = []struct {
 	limit world.Limit
 	name  string
@@ -108,5 +108,5 @@ func TestLimits(t *testing.T) {
 		all = append(all, scenario.limit)
 		t.Run(string(scenario.limit)+"/"+scenario.name, func(t *testing.T) { seeds.Scenario(t, story(scenario.tell), scenario.limit) })
 	}
-	seeds.Listed(t, "../../../docs/lease-mode.md", all)
+	seeds.Tied(t, breaches, all, ceilings)
 }

@@ -8,20 +8,6 @@ import (
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
-// The limits that docs/argocd-fence.md lists, besides those of package world.
-const (
-	unpatchedReplica world.Limit = "Unpatched replica"
-	failoverBeside   world.Limit = "Failover beside an unpatched replica"
-	cannotWrite      world.Limit = "Replica cannot use its Leases"
-	leaseTampered    world.Limit = "Lease deleted or edited"
-	forceDeleted     world.Limit = "Pod deleted by force"
-
-	holderFails    world.Limit = "Owner fails as its cluster moves"
-	tamperedUnheld world.Limit = "Lease taken away from its owner"
-	cannotFollow   world.Limit = "New owner cannot watch the Leases"
-	failoverStops  world.Limit = "Failover, and no writes"
-)
-
 // news is ample for a change to reach a process that is in no trouble, and for short work to end.
 const news = retryPeriod / 4
 

@@ -10,7 +10,7 @@ import (
 
 func toStock(t *template) { t.stock = true }
 
-// limits has a scenario for each case that docs/argocd-fence.md does not promise.
+// limits has a scenario for each case of limits.go.
 var limits = []struct {
 	limit world.Limit
 	name  string
@@ -134,5 +134,5 @@ func TestLimits(t *testing.T) {
 		all = append(all, scenario.limit)
 		t.Run(string(scenario.limit)+"/"+scenario.name, func(t *testing.T) { seeds.Scenario(t, story(scenario.tell), scenario.limit) })
 	}
-	seeds.Listed(t, "../../../docs/argocd-fence.md", all)
+	seeds.Tied(t, breaches, all, ceilings)
 }

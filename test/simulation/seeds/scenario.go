@@ -2,10 +2,7 @@ package seeds
 
 import (
 	"maps"
-	"os"
-	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/everyshard/everyshard/test/simulation/world"
@@ -32,34 +29,9 @@ func Promises[Cluster any](t *testing.T, story func(func(Cluster)) Play, promise
 	}
 }
 
-// limitRow matches a row of a table that begins with a name in bold.
-var limitRow = regexp.MustCompile(`(?m)^\| \*\*(.+?)\.?\*\*`)
-
-// Listed checks that the limits are exactly those that a page's first section lists.
-func Listed(t *testing.T, page string, limits []world.Limit) {
-	t.Helper()
-	var listed []world.Limit
-	for _, row := range limitRow.FindAllStringSubmatch(firstSection(t, page), -1) {
-		listed = append(listed, world.Limit(row[1]))
-	}
-	slices.Sort(listed)
-	if limits = slices.Compact(slices.Sorted(slices.Values(limits))); !slices.Equal(listed, limits) {
-		t.Errorf("%s lists\n%q\nand there are scenarios for\n%q", page, listed, limits)
-	}
-}
-
 func (play Play) calmly() Play {
 	return func(w *world.World) {
 		w.Calm = true
 		play(w)
 	}
-}
-
-func firstSection(t *testing.T, page string) string {
-	t.Helper()
-	text, err := os.ReadFile(page)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.Split(string(text), "\n## ")[1]
 }

@@ -1,5 +1,17 @@
 // Package seeds has the tests that the simulations share: random schedules, named
-// scenarios, and the removal of safety rules.
+// scenarios, and the removal of safety rules. They go by what the pods were sent and
+// what they did, never by their own account, and require:
+//
+//   - Safety: no key has two owners, unless the schedule's history shows one of its simulation's limits.
+//   - Liveness: no key waits longer than its mode promises, with the same exception.
+//   - Rest: once faults stop, every unit has exactly one owner, and handoffs end.
+//   - Ceilings: only so many schedules reach each limit.
+//   - Scenarios: each limit has one, in limits_test.go. Those of promises_test.go reach none.
+//   - Mutations: with any one rule taken out of the source, a schedule fails.
+//
+// To print the trace of a failure:
+//
+//	go test ./test/simulation/statefulset -run TestSchedules -schedules 1 -seed 42
 package seeds
 
 import (

@@ -7,37 +7,8 @@ import (
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
-// The limits that docs/protocol.md lists, besides those of package world.
-const (
-	forceDeleted    world.Limit = "Force-deleted pod"
-	pastGrace       world.Limit = "Cut off past the absence grace"
-	cutOffInRename  world.Limit = "Cut off while the buckets change"
-	unclaimedHome   world.Limit = "Pod that cannot write"
-	lostWhileCutOff world.Limit = "Record lost while a holder is cut off"
-	lostAtStart     world.Limit = "Record lost as a pod starts"
-	twoRecords      world.Limit = "Changed component or group"
-	stockOtherNames world.Limit = "Stock pod with other buckets"
-	stockScaledUp   world.Limit = "Stock pod added"
-	stockUncounted  world.Limit = "Stock pod scaled away"
-	stockHidden     world.Limit = "Stock pod hidden from inference"
-	stockFailover   world.Limit = "Stock pod beside failover"
-	countTooLow     world.Limit = "Count declared too low"
-	accessWithdrawn world.Limit = "Access to the StatefulSet withdrawn"
-
-	unknownVersion world.Limit = "Record of a later version"
-	failedHolder   world.Limit = "Holder fails"
-	lostLoan       world.Limit = "Record lost with a loan"
-	stuckShutdown  world.Limit = "Stuck reconcile at shutdown"
-	stuckRename    world.Limit = "Stuck reconcile while the buckets change"
-	panickingKey   world.Limit = "Key that panics"
-
-	lostRestartsWaits world.Limit = "Record lost"
-	takerFails        world.Limit = "Holder or taker fails"
-	killedAtScaleDown world.Limit = "Pod killed at a scale-down"
-)
-
 // excuse returns the limit that lets two holds overlap now, or "". Each is drawn as
-// narrowly as the history allows, and ends as the docs say. The mutation test shows
+// narrowly as the history allows, and ends as limits.go says. The mutation test shows
 // that they hide the removal of no rule.
 func (c *cluster) excuse(a, b *world.Hold) world.Limit {
 	t, other := tenure{c.process(a.Process), a}, tenure{c.process(b.Process), b}

@@ -9,7 +9,7 @@ import (
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
-// limits has a scenario for each case that docs/protocol.md does not promise.
+// limits has a scenario for each case of limits.go.
 var limits = []struct {
 	limit world.Limit
 	name  string
@@ -255,5 +255,5 @@ func TestLimits(t *testing.T) {
 		all = append(all, scenario.limit)
 		t.Run(string(scenario.limit)+"/"+scenario.name, func(t *testing.T) { seeds.Scenario(t, story(scenario.tell), scenario.limit) })
 	}
-	seeds.Listed(t, "../../../docs/protocol.md", all)
+	seeds.Tied(t, breaches, all, ceilings)
 }

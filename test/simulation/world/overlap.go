@@ -6,16 +6,6 @@ import (
 	"slices"
 )
 
-// The limits that come from the gate and the clock, whatever the state machine.
-const (
-	OutlivedClaim Limit = "Reconcile outlives its claim"
-	MappedKey     Limit = "Reconcile works on another key"
-	SlowClock     Limit = "Slow clock"
-)
-
-// Unpatched excuses what would happen with stock alone. It is no limit of ours, and is not counted.
-const Unpatched Limit = "unpatched"
-
 // overlap is two holds, of different processes, that are working on the same keys.
 type overlap struct{ earlier, later *Hold }
 

@@ -29,9 +29,6 @@ type Result struct {
 	Reached map[Limit]bool
 }
 
-// Limit is the name under which the docs list a case that is not promised.
-type Limit string
-
 // World is one schedule.
 type World struct {
 	*rand.Rand
