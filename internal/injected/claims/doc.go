@@ -23,6 +23,7 @@
 //  5. A Lease that is deleted, edited or put back stays its holder's for a lease duration. The holder writes it again,
 //     unless it has named someone else meanwhile. An old copy is known by its leaseTransitions or its renewTime going back,
 //     so a process never writes a claim with an earlier time than the last, whatever its clock says. It adds up to a second,
-//     since client-go compares whole seconds. Only the watch shows every change: a new version that comes another way counts as a renewal.
+//     since client-go compares whole seconds. A copy is also known by the process that it names, which did not ask for it.
+//     Only the watch shows every change: a new version that comes another way counts as a renewal.
 //  6. A request that gets a 429 is tried again as soon as the server says, and three times a second in a claim's last retry period.
 package claims

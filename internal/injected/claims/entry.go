@@ -22,6 +22,8 @@ type Entry struct {
 	displaced Claim
 	// contested means that the Lease has since named another holder, who may be working too.
 	contested bool
+	// asked means that this process has sent a claim since the Lease's claim last changed.
+	asked bool
 
 	// NeededBy is when a claim of this process lapses, unless the Lease is written.
 	NeededBy time.Duration
@@ -48,8 +50,9 @@ func (e *Entry) Forgettable(now time.Duration) bool {
 // update takes in a newer state of the Lease. process is the one that the entry belongs to.
 func (e *Entry) update(now time.Duration, next Lease, process string) {
 	before := e.Lease
-	// The process's own creation of the Lease can arrive after another has created it, and a person has deleted it.
-	overtaken := now < e.DisplacedUntil() && processOf(next.Holder) == process && processOf(e.displaced.Holder) != process
+	// A claim that names this process and was not asked for is an old copy, whatever its time says. Or it is the
+	// process's own creation of the Lease, which has arrived after another created it and a person deleted it.
+	unasked := !e.asked && processOf(next.Holder) == process && processOf(before.Holder) != process
 	if !next.Exists() {
 		// Whoever creates the Lease again goes on counting its transitions.
 		next.Claim = Claim{Group: before.Group, Transitions: before.Transitions}
@@ -64,9 +67,9 @@ func (e *Entry) update(now time.Duration, next Lease, process string) {
 		return
 	}
 
-	e.Since, e.OrphanAt = now, machine.Never
+	e.Since, e.OrphanAt, e.asked = now, machine.Never, false
 	switch {
-	case !overtaken && madeByElector(before.Claim, next.Claim):
+	case !unasked && madeByElector(before.Claim, next.Claim):
 		e.displaced, e.contested = Claim{}, false
 		return
 	case !e.Displaced():

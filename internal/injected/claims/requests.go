@@ -75,6 +75,7 @@ func (c *Core) send(e *Entry, verb machine.Verb, lease Lease) (sent bool) {
 	}
 	request := Request{Verb: verb, Name: e.Name, Lease: lease, Base: e.Object, Timeout: c.RenewDeadline}
 	e.Outstanding, e.sent = true, Attempt{request, c.Now, e.Failures > 0, c.steps, c.CompleteTo}
+	e.asked = e.asked || e.sent.IsClaim()
 	c.Out.Requests = append(c.Out.Requests, request)
 	return !e.MustRead
 }

@@ -14,7 +14,7 @@ const (
 
 	// leaseTampered is such a Lease, taken by a stock pod or by a patched one that did not see it held. Either may
 	// hand it on. A change that raises leaseTransitions and does not lower renewTime looks like a takeover, and misleads
-	// every pod. An old copy from a clock that was ahead can be such a change, and so can the release of a stock pod
+	// every pod but the one that it names. An old copy from a clock that was ahead can be such a change, and so can the release of a stock pod
 	// that has failed to renew, which it writes whoever has the Lease. It lasts until the holder sees the new one, or
 	// its claim lapses; or, if their bucket counts differ, until one count's pods are gone.
 	leaseTampered world.Limit = "Lease deleted or edited"

@@ -29,7 +29,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a Lease whose time goes back has been put back", "claims/entry.go", "case after.Renewed < before.Renewed:", "case false:", twoOwners),
 		rule("a change that the watch did not bring may hide a renewal", "claims/requests.go", "e.Since = c.Now", "", twoOwners),
 		rule("a displaced holder takes no Lease that another has had since", "claims/core.go", " && !e.contested", "", twoOwners),
-		rule("a creation that was overtaken claims nothing", "claims/entry.go", "!overtaken && ", "(true || !overtaken) && ", twoOwners),
+		rule("a claim that was not asked for claims nothing", "claims/entry.go", "!unasked && ", "(true || !unasked) && ", twoOwners),
 		rule("a claim's time moves on from its last send", "claims/requests.go", "since = min(since, e.sent.At)", "", "lapse"),
 		rule("no bucket is drained for a member that left one unclaimed", "balance/restart.go", " && m.shunnedUntil[member.Identity] <= m.Now", "", stopped),
 		rule("what stock has released waits half a retry period", "claims/core.go", "at += c.Turn()", "", twoOwners),
