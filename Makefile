@@ -2,7 +2,8 @@
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 MODULES := . hack/tools examples/checksum examples/checksum/conformance
-WORKFLOWS := .github/workflows/ci.yml examples/checksum/.github/workflows/sharding.yml
+WORKFLOWS := $(wildcard .github/workflows/*.yml examples/*/.github/workflows/*.yml)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 20s
 ROUNDS ?= 10
 SEED ?= 0
@@ -13,7 +14,7 @@ LONG := ./hack/upstream ./test/adoption ./test/conformance ./test/fleet
 SIMULATIONS := ./test/simulation/statefulset ./test/simulation/deployment ./test/simulation/fence
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test test-unit test-long conformance downstream simulate fuzz bench upstream vet lint api
+.PHONY: help build install release demo test test-unit test-long conformance downstream simulate fuzz bench upstream vet lint api
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -23,6 +24,14 @@ build: ## Build bin/everyshard
 
 install: ## Install everyshard in Go's bin folder
 	go install ./cmd/everyshard
+
+release: ## Build everyshard for each of PLATFORMS, into out/release
+	rm -rf out/release
+	for platform in $(PLATFORMS); do \
+		export CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
+		go build -ldflags=-s -o out/release/everyshard-$$GOOS-$$GOARCH$$(go env GOEXE) ./cmd/everyshard || exit; \
+	done
+	cd out/release && shasum -a 256 everyshard-* > SHA256SUMS
 
 demo: ## Run 8 buckets on 4 replicas, stock and then patched, on a real control plane
 	go run ./test/demo
