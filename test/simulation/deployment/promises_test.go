@@ -148,6 +148,20 @@ func TestPromises(t *testing.T) {
 			c.Put(old)
 			c.Run(leaseDuration)
 		},
+		"such a copy is from a clock that was ahead, and the pod that it names sees it": func(c *cluster) {
+			c.running(1, patched(1))
+			name, first := c.pod(0).names[0], c.pod(0)
+			first.Skew = 10 * time.Minute
+			c.Run(leaseDuration)
+			old := c.Get(name)
+			first.Cut(3 * leaseDuration)
+			c.Run(leaseDuration)
+			c.DeleteAll()
+			c.running(1, stock(1))
+			c.Run(3 * leaseDuration)
+			c.Put(old)
+			c.Run(leaseDuration)
+		},
 		"renewed Leases are put back as a cut-off pod last saw them": func(c *cluster) {
 			c.running(1, patched(1))
 			c.running(1, patched(1))
