@@ -87,13 +87,14 @@ func (t *Trial) Apply(objects []unstructured.Unstructured) {
 	t.Must(err)
 	dir := t.TempDir()
 	t.Must(os.WriteFile(filepath.Join(dir, "objects.json"), text, 0o600))
-	kubectl := func(args ...string) {
+	kubectl := func(args ...string) error {
 		_, err := rig.Command(t.Context(), dir, t.Plane.Kubectl(), append(args, "--kubeconfig", t.Plane.Kubeconfig(), "--cache-dir", dir)...)
-		t.Must(err)
+		return err
 	}
-	kubectl("apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "objects.json")
+	t.Must(kubectl("apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "objects.json"))
 	if objects[0].GetKind() == "CustomResourceDefinition" {
-		kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
+		// kubectl fails, and does not wait, while a new CRD has no conditions at all.
+		t.Need("the CRDs", func() bool { return kubectl("wait", "--for=condition=Established", "crd", "--all") == nil })
 	}
 }
 
