@@ -21,12 +21,16 @@ const (
 	// RendezvousURL is rendezvous hashing of the canonical server. Pins aside,
 	// no shard holds more than 1.10 times the mean number of servers, or the
 	// mean rounded up if that is more; and none is idle while another has two.
+	// Servers whose clusters all have SkipReconcile do not count.
 	RendezvousURL Algorithm = "rendezvous-url"
+	// Balanced starts from RendezvousURL, and moves few servers off the shards with most apps.
+	// A server weighs as much as its [Cluster.Weight] says, or else as its apps. See also [Plan].
+	Balanced Algorithm = "balanced"
 )
 
 // Algorithms lists every algorithm.
 func Algorithms() []Algorithm {
-	return []Algorithm{Legacy, RoundRobin, ConsistentHashing, LegacyURL, RendezvousURL}
+	return []Algorithm{Legacy, RoundRobin, ConsistentHashing, LegacyURL, RendezvousURL, Balanced}
 }
 
 // ParseAlgorithm reads an algorithm's name, ignoring letter case and surrounding whitespace.
@@ -45,7 +49,7 @@ func (a Algorithm) UsesIDs() bool {
 
 // UsesApps reports whether apps affect the algorithm.
 func (a Algorithm) UsesApps() bool {
-	return a == ConsistentHashing
+	return a == ConsistentHashing || a == Balanced
 }
 
 func (a Algorithm) check() error {

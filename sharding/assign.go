@@ -21,6 +21,7 @@ type place struct {
 	shard      int
 	registered bool // Some cluster has exactly this Server.
 	skipped    bool
+	split      bool
 }
 
 // Assign gives each cluster a shard from 0 to replicas-1. As in Argo CD, zero
@@ -32,7 +33,9 @@ func Assign(algorithm Algorithm, replicas int, clusters []Cluster, apps []App) (
 		return nil, err
 	}
 	var appCounts map[string]int
-	if algorithm.UsesApps() {
+	if algorithm == Balanced {
+		appCounts = NewDirectory(clusters).Count(apps)
+	} else if algorithm.UsesApps() {
 		appCounts = make(map[string]int, len(clusters))
 		for i := range apps {
 			appCounts[apps[i].Server]++
@@ -57,6 +60,14 @@ func (a *Assignment) Skipped(server string) bool {
 	return a.places[server].skipped
 }
 
+// Split reports whether a server, in any spelling, asks to have its apps divided among all shards, and has no
+// valid pin. [App.Part] and [DealParts] say how. Its own shard has all its apps while the replicas cannot divide
+// them safely. A [Cache] does not divide them, since that takes a fence.
+func (a *Assignment) Split(server string) bool {
+	p, _ := a.find(server)
+	return p.split
+}
+
 // Distribution returns the shard of each cluster's Server, as the cluster spells it.
 func (a *Assignment) Distribution() map[string]int {
 	shards := make(map[string]int, len(a.places))
@@ -68,7 +79,7 @@ func (a *Assignment) Distribution() map[string]int {
 	return shards
 }
 
-// Warnings returns the duplicates and the pins that were not followed, in order of server.
+// Warnings returns the duplicates, and the pins and annotations that were not followed, in order of server.
 func (a *Assignment) Warnings() []Warning {
 	return slices.Clone(a.warnings)
 }
@@ -87,6 +98,7 @@ type planner struct {
 	algorithm Algorithm
 	replicas  int   // From 1 to MaxReplicas.
 	ring      *ring // Built when first needed.
+	plan      *Plan // If set, Balanced follows it and looks at no app.
 }
 
 func newPlanner(algorithm Algorithm, replicas int) (*planner, error) {
@@ -108,10 +120,11 @@ func (p *planner) assign(clusters []Cluster, appCounts map[string]int) *Assignme
 		if g.pinned {
 			g.shard = g.pin
 		}
-		a.places[g.server] = place{shard: g.shard}
+		split := p.replicas > 1 && g.isSplit()
+		a.places[g.server] = place{shard: g.shard, split: split}
 		for _, member := range g.members {
 			skipped := member.SkipReconcile || len(g.members) > 1 && a.places[member.Server].skipped
-			a.places[member.Server] = place{shard: g.shard, registered: true, skipped: skipped}
+			a.places[member.Server] = place{shard: g.shard, registered: true, skipped: skipped, split: split}
 		}
 		a.warnings = append(a.warnings, g.warnings(p.replicas)...)
 	}
@@ -149,5 +162,15 @@ func (p *planner) place(groups []*group, appCounts map[string]int) {
 		p.ring.place(groups, appCounts)
 	case RendezvousURL:
 		placeByRendezvous(groups, p.replicas)
+	case Balanced:
+		if p.plan != nil {
+			p.plan.place(groups, p.replicas)
+			return
+		}
+		placeByRendezvous(groups, p.replicas)
+		balance(groups, p.replicas, appCounts)
 	}
 }
+
+// usesApps reports whether apps affect the assignment.
+func (p *planner) usesApps() bool { return p.algorithm.UsesApps() && p.plan == nil }

@@ -13,7 +13,7 @@ import (
 //
 // It owns nothing before Init, and nothing while its shard is negative or not
 // below the replica count. Every replica must be told of every cluster, and under
-// [ConsistentHashing] of every app, not only of its own.
+// [ConsistentHashing] of every app, not only of its own. Under [Balanced] too, unless it follows a [Plan].
 //
 // A change to an input of the algorithm discards the assignment, and the next
 // query computes it again, so a burst of changes costs one computation. Other
@@ -27,8 +27,8 @@ type Cache struct {
 	planner     *planner
 	initialised bool
 	clusters    map[clusterKey]Cluster
-	apps        map[appKey]string // The app's Server.
-	appCounts   map[string]int    // The values of apps, counted; no count is zero.
+	apps        map[appKey]destination
+	appCounts   map[string]int // The servers of apps, counted; no count is zero.
 }
 
 // clusterKey identifies a cluster by its ID or, lacking one, by its Server.
@@ -43,6 +43,8 @@ func keyOf(cluster Cluster) clusterKey {
 
 type appKey struct{ namespace, name string }
 
+type destination struct{ server, clusterName string }
+
 // NewCache returns an empty cache for the replica that has the given shard.
 // As in Argo CD, zero replicas means one.
 func NewCache(algorithm Algorithm, shard, replicas int) (*Cache, error) {
@@ -53,7 +55,7 @@ func NewCache(algorithm Algorithm, shard, replicas int) (*Cache, error) {
 	c := &Cache{
 		planner:   p,
 		clusters:  make(map[clusterKey]Cluster),
-		apps:      make(map[appKey]string),
+		apps:      make(map[appKey]destination),
 		appCounts: make(map[string]int),
 	}
 	c.shard.Store(int64(shard))
@@ -67,18 +69,19 @@ func (c *Cache) Init(clusters []Cluster, apps []App) {
 	for _, cluster := range clusters {
 		newClusters[keyOf(cluster)] = detach(cluster)
 	}
-	newApps := make(map[appKey]string, len(apps))
+	newApps := make(map[appKey]destination, len(apps))
 	for _, app := range apps {
-		newApps[appKey{app.Namespace, app.Name}] = app.Server
+		newApps[appKey{app.Namespace, app.Name}] = destination{app.Server, app.ClusterName}
 	}
 	newCounts := make(map[string]int, len(clusters))
-	for _, server := range newApps {
-		newCounts[server]++
+	for _, to := range newApps {
+		newCounts[to.server]++
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !maps.EqualFunc(c.clusters, newClusters, sameInputs) || c.planner.algorithm.UsesApps() && !maps.Equal(c.appCounts, newCounts) {
+	appsDiffer := c.planner.usesApps() && (!maps.Equal(c.appCounts, newCounts) || c.countsByName() && !maps.Equal(c.apps, newApps))
+	if appsDiffer || !maps.EqualFunc(c.clusters, newClusters, c.sameInputs) {
 		c.current.Store(nil)
 	}
 	c.initialised, c.clusters, c.apps, c.appCounts = true, newClusters, newApps, newCounts
@@ -97,7 +100,7 @@ func (c *Cache) Update(oldCluster, newCluster Cluster) {
 	if oldKey := keyOf(oldCluster); oldKey != key {
 		c.remove(oldKey)
 	}
-	if known, ok := c.clusters[key]; !ok || !sameInputs(known, newCluster) {
+	if known, ok := c.clusters[key]; !ok || !c.sameInputs(known, newCluster) {
 		c.current.Store(nil)
 	}
 	c.clusters[key] = detach(newCluster)
@@ -122,14 +125,14 @@ func (c *Cache) remove(key clusterKey) {
 func (c *Cache) AddApp(app App) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := appKey{app.Namespace, app.Name}
-	if server, ok := c.apps[key]; ok {
-		if server == app.Server {
+	key, to := appKey{app.Namespace, app.Name}, destination{app.Server, app.ClusterName}
+	if old, ok := c.apps[key]; ok {
+		if old == to {
 			return
 		}
-		c.countApp(server, -1)
+		c.countApp(old.server, -1)
 	}
-	c.apps[key] = app.Server
+	c.apps[key] = to
 	c.countApp(app.Server, +1)
 }
 
@@ -143,9 +146,9 @@ func (c *Cache) DeleteApp(app App) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := appKey{app.Namespace, app.Name}
-	if server, ok := c.apps[key]; ok {
+	if old, ok := c.apps[key]; ok {
 		delete(c.apps, key)
-		c.countApp(server, -1)
+		c.countApp(old.server, -1)
 	}
 }
 
@@ -153,7 +156,20 @@ func (c *Cache) countApp(server string, change int) {
 	if c.appCounts[server] += change; c.appCounts[server] == 0 {
 		delete(c.appCounts, server)
 	}
-	if a := c.current.Load(); a != nil && c.planner.algorithm.UsesApps() && a.Registered(server) {
+	if a := c.current.Load(); a != nil && c.planner.usesApps() && (c.countsByName() || a.Registered(server)) {
+		c.current.Store(nil)
+	}
+}
+
+// countsByName reports whether the assignment depends on the apps that are aimed at a cluster's Name.
+func (c *Cache) countsByName() bool { return c.planner.algorithm == Balanced && c.planner.usesApps() }
+
+// Follow makes a cache under [Balanced] go by a plan from now on, and no longer by the apps.
+func (c *Cache) Follow(plan Plan) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.planner.plan; c.planner.algorithm == Balanced && (old == nil || old.Replicas != plan.Replicas || !maps.Equal(old.Moved, plan.Moved)) {
+		c.planner.plan = &Plan{plan.Replicas, maps.Clone(plan.Moved)}
 		c.current.Store(nil)
 	}
 }
@@ -172,7 +188,7 @@ func (c *Cache) UpdateReplicas(replicas int) (bool, error) {
 	if err != nil || p.replicas == c.planner.replicas {
 		return false, err
 	}
-	c.planner = p
+	p.plan, c.planner = c.planner.plan, p
 	c.current.Store(nil)
 	return true, nil
 }
@@ -229,15 +245,24 @@ func (c *Cache) Assignment() *Assignment {
 	defer c.mu.Unlock()
 	if c.initialised && c.current.Load() == nil {
 		clusters := slices.AppendSeq(make([]Cluster, 0, len(c.clusters)), maps.Values(c.clusters))
-		c.current.Store(c.planner.assign(clusters, c.appCounts))
+		counts := c.appCounts
+		if c.countsByName() {
+			apps := make([]App, 0, len(c.apps))
+			for _, to := range c.apps {
+				apps = append(apps, App{Server: to.server, ClusterName: to.clusterName})
+			}
+			counts = NewDirectory(clusters).Count(apps)
+		}
+		c.current.Store(c.planner.assign(clusters, counts))
 	}
 	return c.current.Load()
 }
 
 // sameInputs compares two versions of one cluster.
-func sameInputs(a, b Cluster) bool {
+func (c *Cache) sameInputs(a, b Cluster) bool {
 	samePin := a.Shard == b.Shard || a.Shard != nil && b.Shard != nil && *a.Shard == *b.Shard
-	return samePin && a.Server == b.Server && a.SkipReconcile == b.SkipReconcile
+	return samePin && a.Server == b.Server && a.SkipReconcile == b.SkipReconcile &&
+		a.Weight == b.Weight && a.Split == b.Split && (a.Name == b.Name || !c.countsByName())
 }
 
 // detach returns a copy that shares no pin with the caller's cluster.

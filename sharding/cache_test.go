@@ -197,9 +197,9 @@ func TestRecomputesOnlyWhenAnInputChanges(t *testing.T) {
 		}{
 			{"1,000 apps refreshed", each(cache.UpdateApp), false},
 			{"the same list", func() { cache.Init(clusters, apps) }, false},
-			{"a new name", func() { cache.Update(clusters[0], renamed) }, false},
+			{"a new name", func() { cache.Update(clusters[0], renamed) }, algorithm == Balanced},
 			{"an unknown cluster deleted", func() { cache.Delete(red) }, false},
-			{"an app for an unknown server", func() { cache.AddApp(App{Name: "stray", Server: c1}) }, false},
+			{"an app for an unknown server", func() { cache.AddApp(App{Name: "stray", Server: c1}) }, algorithm == Balanced},
 			{"a new shard", func() { cache.UpdateShard(1) }, false},
 			{"the same count", func() { _, _ = cache.UpdateReplicas(3) }, false},
 			{"an app redirected", func() { cache.UpdateApp(App{Name: "stray", Server: renamed.Server}) }, algorithm.UsesApps()},
@@ -221,7 +221,7 @@ func TestRecomputesOnlyWhenAnInputChanges(t *testing.T) {
 
 func TestAppsAreToldApartByNamespace(t *testing.T) {
 	cache := mustCache(t, ConsistentHashing, 0, 2)
-	cache.Init(nil, []App{{"a", "web", c1}, {"b", "web", c1}, {"c", "web", "gone"}})
+	cache.Init(nil, []App{{Namespace: "a", Name: "web", Server: c1}, {Namespace: "b", Name: "web", Server: c1}, {Namespace: "c", Name: "web", Server: "gone"}})
 	cache.DeleteApp(App{Namespace: "c", Name: "web"})
 	if diff := cmp.Diff(map[string]int{c1: 2}, cache.GetAppDistribution()); diff != "" {
 		t.Error(diff)
@@ -332,8 +332,8 @@ func TestConcurrentUse(t *testing.T) {
 	group.Wait()
 
 	var apps []App
-	for _, server := range cache.apps {
-		apps = append(apps, App{Server: server})
+	for _, to := range cache.apps {
+		apps = append(apps, App{Server: to.server})
 	}
 	want := mustAssign(t, ConsistentHashing, 3, slices.Collect(maps.Values(cache.clusters)), apps)
 	if diff := cmp.Diff(want.Distribution(), cache.GetDistribution()); diff != "" {

@@ -1,8 +1,8 @@
 // Package sharding gives every cluster of a multi-cluster controller exactly one shard.
 //
 // It does not fence a handover. Replicas that know the same clusters, algorithm
-// and replica count (and, under [ConsistentHashing], the same apps) agree on
-// every owner. While a change has reached only some of them, a cluster that it
+// and replica count (and, under [ConsistentHashing] or [Balanced], the same apps
+// or [Plan]) agree on every owner. While a change has reached only some of them, a cluster that it
 // moves can have two owners or none.
 //
 // An assignment is a pure function of the set of clusters, whatever their order.

@@ -35,13 +35,17 @@ func groupByServer(clusters []Cluster, replicas int) []*group {
 	}
 	for _, g := range groups {
 		slices.SortFunc(g.members, compareMembers)
-		for _, member := range g.members {
-			if g.pin, g.pinned = member.validPin(replicas); g.pinned {
-				break
-			}
-		}
+		g.findPin(replicas)
 	}
 	return groups
+}
+
+func (g *group) findPin(replicas int) {
+	for _, member := range g.members {
+		if g.pin, g.pinned = member.validPin(replicas); g.pinned {
+			return
+		}
+	}
 }
 
 // compareMembers orders by ID. The other fields keep the result independent of
@@ -58,6 +62,8 @@ func compareMembers(a, b *Cluster) int {
 		strings.Compare(a.Server, b.Server),
 		cmp.Compare(pin(a), pin(b)),
 		strings.Compare(a.Name, b.Name),
+		strings.Compare(a.Weight, b.Weight),
+		strings.Compare(a.Split, b.Split),
 	)
 }
 
@@ -78,6 +84,46 @@ func (g *group) apps(appCounts map[string]int) int64 {
 	}
 	return total
 }
+
+// skips reports whether any cluster with exactly this Server has SkipReconcile.
+func (g *group) skips(server string) bool {
+	return slices.ContainsFunc(g.members, func(c *Cluster) bool { return c.SkipReconcile && c.Server == server })
+}
+
+// isSkipped reports whether no replica manages the server in any of its spellings.
+func (g *group) isSkipped() bool {
+	return !slices.ContainsFunc(g.members, func(c *Cluster) bool { return !c.SkipReconcile && !g.skips(c.Server) })
+}
+
+// weight is the group's load. The apps of a spelling that is skipped do not count.
+func (g *group) weight(appCounts map[string]int) (weight int64) {
+	if g.isSkipped() {
+		return 0
+	}
+	for i, member := range g.members {
+		if own, valid := member.weight(); valid {
+			return own
+		}
+		if !g.skips(member.Server) && !slices.ContainsFunc(g.members[:i], func(c *Cluster) bool { return c.Server == member.Server }) {
+			weight += int64(appCounts[member.Server])
+		}
+	}
+	return weight
+}
+
+// splitter returns the cluster whose annotation asks for the group to be split, or nil.
+func (g *group) splitter() *Cluster {
+	for _, member := range g.members {
+		if split, valid := member.split(); split {
+			return member
+		} else if valid {
+			break
+		}
+	}
+	return nil
+}
+
+func (g *group) isSplit() bool { return !g.pinned && g.splitter() != nil && !g.isSkipped() }
 
 // sortByID compares the first bytes of each ID as a number. That settles nearly
 // every pair of UIDs without following a pointer, which dominates in large fleets.

@@ -17,17 +17,24 @@ import (
 // fleet with so few servers a shard that rounding lowers the limit by more than
 // the new shard can take: the rest then move between old shards.
 //
-// Pinned groups count toward the load of their shard.
+// Pinned groups count toward the load of their shard. Skipped ones are no load, and go where they score highest.
 func placeByRendezvous(groups []*group, replicas int) {
 	r := rendezvous{loads: make([]int, replicas), servers: make([]bidder, 0, len(groups))}
 	for _, g := range groups {
+		skipped := g.isSkipped()
 		if g.pinned {
-			r.loads[g.pin]++
+			if !skipped {
+				r.loads[g.pin]++
+			}
 			continue
 		}
 		hash := fnv.New64a()
 		_, _ = hash.Write([]byte(g.server)) // A hash never fails to write.
 		server := bidder{group: g, hash: hash.Sum64()}
+		if skipped {
+			g.shard = server.favourite(replicas)
+			continue
+		}
 		server.score = server.scoreOn(0)
 		r.servers = append(r.servers, server)
 	}
@@ -69,6 +76,15 @@ func (b *bidder) scoreOn(shard int) int64 {
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return int64((x ^ x>>31) >> 1)
+}
+
+func (b *bidder) favourite(replicas int) (best int) {
+	for shard := range replicas {
+		if b.scoreOn(shard) > b.scoreOn(best) {
+			best = shard
+		}
+	}
+	return best
 }
 
 // bid is a possible move to the newest shard.

@@ -18,6 +18,8 @@ const (
 	ConflictingPin WarningKind = "conflicting-pin"
 	// ConflictingSkip means that only some of the clusters with one Server have SkipReconcile.
 	ConflictingSkip WarningKind = "conflicting-skip"
+	// IgnoredAnnotation means that a Weight or a Split is malformed, or that a pin keeps a cluster from being split.
+	IgnoredAnnotation WarningKind = "ignored-annotation"
 )
 
 // Warning is something about the clusters that their operator should know.
@@ -50,8 +52,16 @@ func (g *group) warnings(replicas int) []Warning {
 		}
 	}
 
+	if splitter := g.splitter(); splitter != nil && g.pinned {
+		warn(IgnoredAnnotation, fmt.Sprintf("cluster %s is not split, because its server is pinned to shard %d: remove the pin, or the annotation %s",
+			splitter.label(), g.pin, SplitAnnotation))
+	}
+
 	var winner *Cluster
 	for _, member := range g.members {
+		for _, fault := range member.annotationFaults() {
+			warn(IgnoredAnnotation, fault)
+		}
 		pin, valid := member.validPin(replicas)
 		switch {
 		case member.Shard == nil:

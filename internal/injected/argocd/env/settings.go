@@ -22,7 +22,7 @@ const NoShard = -1
 // These mirror package sharding, which this package does not import. A test keeps them equal.
 const maxReplicas = 10_000
 
-var algorithms = []string{"legacy", "round-robin", "consistent-hashing", "legacy-url", "rendezvous-url"}
+var algorithms = []string{"legacy", "round-robin", "consistent-hashing", "legacy-url", "rendezvous-url", "balanced"}
 
 // Settings is one application controller's place in its fleet.
 type Settings struct {
