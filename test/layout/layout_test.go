@@ -72,6 +72,7 @@ var layers = []struct {
 		"knative.dev/pkg/changeset", "knative.dev/pkg/hash", "knative.dev/pkg/logging", "knative.dev/pkg/network", "knative.dev/pkg/reconciler", "knative.dev/pkg/system",
 	})},
 	{injected + "argocd/env", nil},
+	{injected + "argocd/planlease", append(in("label"), append(kubernetes, "sharding")...)},
 	{injected + "argocd/fencename", append(in("fence"), "sharding")},
 	{injected + "argocd", slices.Concat(in("argocd/...", "machine", "gate", "report", "runner", "label", "claims/...", "fence"), kubernetes, []string{
 		"sharding", "github.com/prometheus/client_golang/prometheus",
@@ -84,7 +85,7 @@ var layers = []struct {
 	{"internal/patch/...", []string{root, "internal/patch/...", others}},
 	// Commands read what the injected code writes, and never take part in a fleet.
 	{"internal/cli/...", append(
-		in("label", "ordinal", "claims/...", "fence", "knative/bucket", "knative/leasename", "argocd/fencename"),
+		in("label", "ordinal", "claims/...", "fence", "knative/bucket", "knative/leasename", "argocd/fencename", "argocd/planlease"),
 		root, "internal/cli/...", "internal/envref", "internal/patch", "compat", "sharding", "podtemplate", others,
 	)},
 	{"cmd/everyshard", []string{"internal/cli"}},

@@ -54,7 +54,7 @@ func start(tb testing.TB, units int, first machine.Event, step func(time.Duratio
 }
 
 func startFence(tb testing.TB, clusters int) (*process, *claims.View) {
-	m, assign := fence.New(config, false), fence.Assign{Shards: 1, ShardOf: map[string]int{}}
+	m, assign := fence.New(config, false, 0), fence.Assign{Shards: 1, ShardOf: map[string]int{}}
 	for i := range clusters {
 		assign.ShardOf[fmt.Sprintf("%sc%d-example-com.%012x", fence.Prefix, i, i)] = 0
 	}

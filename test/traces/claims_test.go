@@ -52,6 +52,8 @@ func leaseContent(l claims.Lease) string {
 	switch m := l.Member; {
 	case m != nil && m.Shard != nil && m.Shard.Stopped != "":
 		return fmt.Sprintf("%s has stopped working on [%s]", shortIdentity(m.Identity), m.Shard.Stopped)
+	case m != nil && m.Shard != nil && m.Shard.Warming != "":
+		return fmt.Sprintf("%s wants [%s], and is getting ready for [%s]", shortIdentity(m.Identity), m.Shard.Wants, m.Shard.Warming)
 	case m != nil && m.Shard != nil && m.State != claims.Gone:
 		return fmt.Sprintf("%s is %s as shard %d of %d, wants [%s]", shortIdentity(m.Identity), m.State, m.Shard.Index, m.Shard.Of, m.Shard.Wants)
 	case m != nil:
@@ -60,6 +62,8 @@ func leaseContent(l claims.Lease) string {
 		return "released for " + shortIdentity(l.Successor)
 	case l.Holder == "":
 		return "released"
+	case l.Holder == fence.Divided:
+		return "divided"
 	case l.Tied:
 		return "held by " + shortIdentity(l.Holder)
 	}

@@ -7,17 +7,23 @@ import (
 
 func newFence() *script {
 	f := newClaimsFleet()
-	shardOf, views := map[string]int{}, map[string]fence.Assign{}
+	shardOf, split, views := map[string]int{}, map[string]bool{}, map[string]fence.Assign{}
 
 	// There are two shards. A mixed replica cannot tell that all pods have one template, so another shard may be unpatched.
-	f.define("start NEW-NAME [shard=NUMBER] [mixed] [failover] [container=WORD]", func(a arguments) {
+	// A cluster has two parts, but an early replica is of release 0.2.0, and knows none.
+	f.define("start NEW-NAME [shard=NUMBER] [mixed] [failover] [early] [container=WORD]", func(a arguments) {
 		name := a.words[0]
-		views[name] = fence.Assign{Shard: a.number("shard", 0), Shards: 2, ShardOf: shardOf, AllPatched: !a.has("mixed")}
-		m := fence.New(claimsConfig(a, f.seed()), a.has("failover"))
+		views[name] = fence.Assign{Shard: a.number("shard", 0), Shards: 2, ShardOf: shardOf, Split: split, AllPatched: !a.has("mixed"), PartShards: []int{0, 1}}
+		parts := 2
+		if a.has("early") {
+			parts = 0
+		}
+		m := fence.New(claimsConfig(a, f.seed()), a.has("failover"), parts)
 		f.start(name, engine[string, claims.Lease]{m.Step, shortLeaseName, m.DrainPatience()}, views[name])
 	})
 	// This gives each cluster its shard, in the view of every process or only of one. A cluster that is left out has been removed.
-	f.define("assign [east=NUMBER] [west=NUMBER] [only=PROCESS]", func(a arguments) {
+	// East may be split, and one process may have yet to fill its cache of east.
+	f.define("assign [east=NUMBER] [west=NUMBER] [split] [cold=PROCESS] [only=PROCESS]", func(a arguments) {
 		next := map[string]int{}
 		for _, cluster := range []string{"east", "west"} {
 			if a.has(cluster) {
@@ -25,11 +31,12 @@ func newFence() *script {
 			}
 		}
 		if !a.has("only") {
-			shardOf = next
+			shardOf, split = next, map[string]bool{fence.Prefix + "east": a.has("split")}
 		}
 		for _, p := range f.processes {
 			if view := views[p.name]; !a.has("only") || a.options["only"] == p.name {
 				view.ShardOf = next
+				view.Split, view.Cold = map[string]bool{fence.Prefix + "east": a.has("split")}, map[string]bool{fence.Prefix + "east": a.options["cold"] == p.name}
 				p.inputs = append(p.inputs, view)
 			}
 		}

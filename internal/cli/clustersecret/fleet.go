@@ -1,63 +1,53 @@
 package clustersecret
 
 import (
-	"strings"
+	"cmp"
+	"fmt"
 
 	"github.com/everyshard/everyshard/sharding"
 )
 
-// App is what matters here of an Application. A valid destination has a Server or a ClusterName, not both.
-type App struct {
-	Namespace, Name, Server, ClusterName string
-}
-
 // Fleet is the clusters and the Applications of one Argo CD.
 type Fleet struct {
-	Clusters      []sharding.Cluster
-	Apps          []App
-	registered    map[string]bool
-	serversByName map[string][]string
-}
-
-// NewFleet indexes the clusters.
-func NewFleet(clusters []sharding.Cluster, apps []App) Fleet {
-	f := Fleet{clusters, apps, map[string]bool{}, map[string][]string{}}
-	for _, cluster := range clusters {
-		f.registered[cluster.Server] = true
-		f.serversByName[cluster.Name] = append(f.serversByName[cluster.Name], cluster.Server)
-	}
-	return f
+	Clusters []sharding.Cluster
+	Apps     []sharding.App
+	// Plan, if set, is what the algorithm balanced goes by.
+	Plan *sharding.Plan
 }
 
 // Assign gives each cluster its shard.
 func (f Fleet) Assign(algorithm sharding.Algorithm, replicas int) (*sharding.Assignment, error) {
-	apps := make([]sharding.App, len(f.Apps))
-	for i, app := range f.Apps {
-		apps[i] = sharding.App{Namespace: app.Namespace, Name: app.Name, Server: app.Server}
+	if algorithm == sharding.Balanced && f.Plan != nil {
+		return f.Plan.Assign(replicas, f.Clusters)
 	}
-	return sharding.Assign(algorithm, replicas, f.Clusters, apps)
+	return sharding.Assign(algorithm, replicas, f.Clusters, f.Apps)
 }
 
-// Resolve returns the server of an app's destination, as Argo CD finds it.
-func (f Fleet) Resolve(app App) (server string, ok bool) {
-	if named := f.serversByName[app.ClusterName]; app.Server == "" && len(named) == 1 {
-		return named[0], true
-	}
-	if server = strings.TrimRight(app.Server, "/"); app.Server != "" && app.ClusterName == "" && f.registered[server] {
-		return server, true
-	}
-	return "", false
-}
-
-// CountApps counts the apps aimed at each server. A stray app's destination does not resolve.
-func (f Fleet) CountApps() (byServer map[string]int, stray int) {
-	byServer = map[string]int{}
-	for _, app := range f.Apps {
-		if server, ok := f.Resolve(app); ok {
-			byServer[server]++
-		} else {
-			stray++
+// SuggestSplits has a sentence for each cluster that outweighs a shard's share.
+func (f Fleet) SuggestSplits(replicas int) (sentences []string) {
+	for _, hot := range sharding.FindHot(replicas, f.Clusters, f.Apps) {
+		unpin := ""
+		if hot.Pinned {
+			unpin = " and remove its pin"
 		}
+		sentences = append(sentences, fmt.Sprintf(`cluster %q weighs %d apps, and a shard's share is %d. To spread its apps over the replicas of a patched controller, `+
+			`give its Secret the annotation %s: "true"%s. Every replica will then cache and watch the whole cluster`, hot.Server, hot.Weight, hot.Share, sharding.SplitAnnotation, unpin))
 	}
-	return byServer, stray
+	return sentences
+}
+
+// Hydrator is an Application's spec.sourceHydrator. T is the type of its texts.
+type Hydrator[T ~string] struct {
+	SyncSource Branch[T] `json:"syncSource" yaml:"syncSource"`
+	HydrateTo  Branch[T] `json:"hydrateTo" yaml:"hydrateTo"`
+}
+
+// Branch is a part of a Hydrator.
+type Branch[T ~string] struct {
+	TargetBranch T `json:"targetBranch" yaml:"targetBranch"`
+}
+
+// Target returns the branch that the app's manifests are written to, or "".
+func (h Hydrator[T]) Target() string {
+	return string(cmp.Or(h.HydrateTo.TargetBranch, h.SyncSource.TargetBranch))
 }

@@ -25,6 +25,8 @@ type Secret struct {
 	Namespace, Name, UID string
 	// SkipReconcile is the value of SkipAnnotation.
 	SkipReconcile string
+	// Weight and Split are the values of everyshard's own annotations.
+	Weight, Split string
 	Data          map[string][]byte
 }
 
@@ -35,6 +37,7 @@ func (s Secret) Cluster() (cluster sharding.Cluster, faults []string) {
 		ID:     s.UID,
 		Name:   cmp.Or(string(s.Data["name"]), s.Name),
 		Server: strings.TrimRight(string(s.Data["server"]), "/"),
+		Weight: s.Weight, Split: s.Split,
 	}
 	// A value that does not parse is false.
 	cluster.SkipReconcile, _ = strconv.ParseBool(s.SkipReconcile)

@@ -21,6 +21,7 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
 	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/fence"
+	"github.com/everyshard/everyshard/sharding"
 )
 
 const (
@@ -155,7 +156,7 @@ func TestArgoCDSecrets(t *testing.T) {
 		"duplicates, when patched":   {twoShards(secret("twin", east, ""), vouched), findings{Notes: texts{duplicates, computedNote}}},
 		"duplicates pinned alike":    {twoShards(secret("twin", east, "1")), findings{Notes: texts{duplicates, computedNote}}},
 		"duplicates pinned apart":    {twoShards(secret("twin", east, "0")), findings{Notes: texts{duplicates, computedNote}, Problems: texts{"conflicting-pin: …"}}},
-		"one duplicate is skipped":   {twoShards(secret("twin", east, "1", skip)), findings{Notes: texts{duplicates, computedNote}, Problems: texts{"conflicting-skip: …"}}},
+		"one duplicate is skipped":   {twoShards(secret("twin", east, "1", skip)), findings{Notes: texts{duplicates, computedNote, idleNote}, Problems: texts{"conflicting-skip: …"}}},
 		"an algorithm of the patch":  {given(argoSet(1), byURL, pending("ctl-0")), findings{Problems: texts{"pod-not-running: …"}, Notes: texts{"…an unpatched one uses legacy in its place…"}}},
 		"a pin too high":             {pinned("7"), findings{Notes: notes, Problems: texts{"ignored-pin: …shard 7…gives that cluster to shard 0…kubectl patch secret/west…"}}},
 		"a negative pin":             {pinned("-1"), findings{Notes: notes, Problems: texts{"ignored-pin: …that cluster has no owner, unless the controller is patched…"}}},
@@ -177,7 +178,7 @@ func TestArgoCDSecrets(t *testing.T) {
 func TestArgoCDLookupsAndRefusals(t *testing.T) {
 	notes := texts{computedNote}
 	apps := func(c *cluster) {
-		for _, app := range []clustersecret.App{
+		for _, app := range []sharding.App{
 			{Namespace: namespace, Name: "by-name", ClusterName: "name-east"}, {Namespace: "team", Name: "by-server", Server: east + "/"},
 		} {
 			c.argo.Apps = append(c.argo.Apps, snapshot.App{App: app})

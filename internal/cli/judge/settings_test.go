@@ -9,6 +9,7 @@ import (
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/sharding"
 )
 
 func TestWhyAnAppIsNotReconciled(t *testing.T) {
@@ -17,7 +18,7 @@ func TestWhyAnAppIsNotReconciled(t *testing.T) {
 		return append(append(given(argoSet(1), secret("east", east, "")), more...), func(c *cluster) { c.argo.Apps, c.query.ArgoCDApp = []snapshot.App{app}, "web" })
 	}
 	to := func(server, name string) snapshot.App {
-		return snapshot.App{App: clustersecret.App{Server: server, ClusterName: name}}
+		return snapshot.App{App: sharding.App{Server: server, ClusterName: name}}
 	}
 	data := func(key, value string) func(*corev1.Secret) {
 		return func(s *corev1.Secret) { s.Data[key] = []byte(value) }

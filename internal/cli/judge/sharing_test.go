@@ -8,9 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/sharding"
 )
 
 func TestWorkloadsThatHoldNoLease(t *testing.T) {
@@ -48,7 +48,7 @@ func TestWorkloadsThatShareKeys(t *testing.T) {
 	argo := func(apps ...string) []step {
 		return given(argoSet(1), func(c *cluster) {
 			for _, app := range apps {
-				c.argo.Apps = append(c.argo.Apps, snapshot.App{App: clustersecret.App{Namespace: "team", Name: app, ClusterName: "in-cluster"}})
+				c.argo.Apps = append(c.argo.Apps, snapshot.App{App: sharding.App{Namespace: "team", Name: app, ClusterName: "in-cluster"}})
 			}
 		})
 	}

@@ -27,6 +27,7 @@ type options struct {
 	algorithm, fromAlgorithm string
 	replicas, fromReplicas   int
 	noInCluster, recursive   bool
+	apps                     bool
 	format                   output.Format
 }
 
@@ -38,7 +39,11 @@ func Command() *cobra.Command {
 		Short: "Show which shard of a patched Argo CD each cluster would be on",
 		Long: fmt.Sprintf(`Show which shard (replica) of a patched Argo CD would manage each cluster, and the
 load of each shard. It warns of Secrets that register the same server, and of pins
-(a Secret's "shard" key) that are ignored or in conflict. No cluster is contacted.
+(a Secret's "shard" key) that are ignored or in conflict, and suggests splitting a
+cluster that outweighs a shard's share. No cluster is contacted.
+
+With balanced, it shows the plan that a fleet would start with, or that it would go
+on to from --from-replicas. For a running fleet's present plan, use status.
 
 Give it what kubectl prints, or manifests: JSON or YAML files of up to %d MiB.
 It reads cluster Secrets, Applications and the ConfigMap argocd-cm, and passes over
@@ -46,8 +51,8 @@ other objects. In a directory it also passes over, with a warning, templates and
 files that hold no object. Credentials are never printed, and warnings leave the
 exit status at 0. Decrypt a sops file first, and pipe it in.
 
-Manifests from git have no UIDs, so they can be planned only with legacy-url and
-rendezvous-url, or with legacy if all are pinned.`, MaxInput>>20),
+Manifests from git have no UIDs, so they can be planned only with legacy-url,
+rendezvous-url and balanced, or with legacy if all are pinned.`, MaxInput>>20),
 		Example: `  kubectl get secrets,applications,configmaps -n argocd -o json | everyshard plan clusters -f - --replicas 3
 
   # What would a fourth replica move?
@@ -63,6 +68,7 @@ rendezvous-url, or with legacy if all are pinned.`, MaxInput>>20),
 	flags.StringVar(&o.fromAlgorithm, "from-algorithm", "", "show what moves when changing from this algorithm")
 	flags.IntVar(&o.fromReplicas, "from-replicas", 0, "show what moves when changing from this number of replicas")
 	flags.BoolVar(&o.noInCluster, "no-in-cluster", false, "leave out https://kubernetes.default.svc unless a Secret registers it")
+	flags.BoolVar(&o.apps, "apps", false, "also show the shard of each Application")
 	output.AddFlag(flags, &o.format)
 	return cmd
 }
@@ -103,6 +109,9 @@ func (o *options) run(cmd *cobra.Command) error {
 	result, err := Make(&inventory, *layout, from)
 	if err != nil {
 		return err
+	}
+	if !o.apps {
+		result.Apps = nil
 	}
 	return output.Write(cmd.OutOrStdout(), o.format, result)
 }

@@ -12,8 +12,20 @@ import (
 // Describe implements output.Result.
 func (r *Result) Describe(page *output.Page) {
 	page.Table([]string{"CLUSTER", "SERVER", "SHARD", "APPS", "NOTES"}, words.Each(r.Clusters, func(c Cluster) []string {
+		if c.Split {
+			return []string{c.Name, c.Server, "all", strconv.Itoa(c.Apps), c.notes()}
+		}
 		return []string{c.Name, c.Server, strconv.Itoa(c.Shard), strconv.Itoa(c.Apps), c.notes()}
 	}))
+	if len(r.Apps) > 0 {
+		page.Gap()
+		page.Table([]string{"APP", "SERVER", "SHARD"}, words.Each(r.Apps, func(a App) []string {
+			if a.Skipped {
+				return []string{a.Name, a.Server, "none"}
+			}
+			return []string{a.Name, a.Server, strconv.Itoa(a.Shard)}
+		}))
+	}
 	page.Gap()
 	page.Table([]string{"SHARD", "CLUSTERS", "SERVERS", "APPS"}, words.Each(r.Shards, func(s Shard) []string {
 		return words.Numbers([]int{s.Shard, s.Clusters, s.Servers, s.Apps})
@@ -51,6 +63,12 @@ func (c Cluster) notes() string {
 		notes = append(notes, "pinned")
 	default:
 		notes = append(notes, fmt.Sprintf("pin %d ignored", *c.Pin))
+	}
+	if c.Split {
+		notes = append(notes, "split")
+	}
+	if c.Weight != "" {
+		notes = append(notes, fmt.Sprintf("weight %.24s", strings.TrimSpace(c.Weight)))
 	}
 	if c.Skipped {
 		notes = append(notes, "skip-reconcile")

@@ -18,10 +18,10 @@ type Inventory struct {
 	// NoInCluster leaves out the entry that Argo CD adds for its own cluster when no Secret registers it.
 	NoInCluster bool
 
-	secrets      map[string]registration      // By namespace and name.
-	applications map[string]clustersecret.App // By namespace and name.
-	generators   []string                     // Objects that stand for a cluster's Secret, and cannot be read as one.
-	passedOver   []string                     // Warnings of files and Secrets that may have been meant to count.
+	secrets      map[string]registration // By namespace and name.
+	applications map[string]sharding.App // By namespace and name.
+	generators   []string                // Objects that stand for a cluster's Secret, and cannot be read as one.
+	passedOver   []string                // Warnings of files and Secrets that may have been meant to count.
 
 	// From argocd-cm. Disabling leaves out Argo CD's own cluster even if a Secret registers it.
 	inClusterDisabled bool
@@ -51,9 +51,9 @@ func (in *Inventory) addSecret(s clustersecret.Secret) {
 }
 
 // addApplication adds an Application, in place of any of the same namespace and name.
-func (in *Inventory) addApplication(app clustersecret.App) {
+func (in *Inventory) addApplication(app sharding.App) {
 	if in.applications == nil {
-		in.applications = make(map[string]clustersecret.App)
+		in.applications = make(map[string]sharding.App)
 	}
 	in.applications[qualified(app.Namespace, app.Name)] = app
 }

@@ -1,5 +1,7 @@
 package planclusters
 
+import "github.com/everyshard/everyshard/internal/cli/clustersecret"
+
 // The types in this file are the parts of Kubernetes objects that are read.
 
 // manifest is an object of any kind, or a list of them.
@@ -31,6 +33,8 @@ type (
 		UID         text `json:"uid" yaml:"uid"`
 		Annotations struct {
 			SkipReconcile text `json:"argocd.argoproj.io/skip-reconcile" yaml:"argocd.argoproj.io/skip-reconcile"`
+			Weight        text `json:"everyshard/weight" yaml:"everyshard/weight"`
+			Split         text `json:"everyshard/split" yaml:"everyshard/split"`
 		} `json:"annotations" yaml:"annotations"`
 	}
 )
@@ -42,6 +46,7 @@ type applicationSpec struct {
 		Server text `json:"server" yaml:"server"`
 		Name   text `json:"name" yaml:"name"`
 	} `json:"destination" yaml:"destination"`
+	SourceHydrator clustersecret.Hydrator[text] `json:"sourceHydrator" yaml:"sourceHydrator"`
 }
 
 // generatorSpec is the spec of a SealedSecret, which has Template, or of an ExternalSecret, which has Target.

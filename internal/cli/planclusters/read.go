@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
+	"github.com/everyshard/everyshard/sharding"
 )
 
 const (
@@ -156,6 +157,7 @@ func (in *Inventory) readSecret(m manifest) error {
 	secret := clustersecret.Secret{
 		Namespace: string(id.Namespace), Name: id.name(len(in.secrets)), UID: string(metadata.UID),
 		SkipReconcile: string(metadata.Annotations.SkipReconcile), Data: make(map[string][]byte),
+		Weight: string(metadata.Annotations.Weight), Split: string(metadata.Annotations.Split),
 	}
 	// As on the API server, stringData wins.
 	if err := cmp.Or(
@@ -212,9 +214,9 @@ func (in *Inventory) readApplication(m manifest) error {
 	if err := cmp.Or(idErr, specErr); err != nil {
 		return err
 	}
-	in.addApplication(clustersecret.App{
+	in.addApplication(sharding.App{
 		Namespace: string(id.Namespace), Name: id.name(len(in.applications)),
-		Server: string(spec.Destination.Server), ClusterName: string(spec.Destination.Name),
+		Server: string(spec.Destination.Server), ClusterName: string(spec.Destination.Name), HydratesTo: spec.SourceHydrator.Target(),
 	})
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/sharding"
@@ -20,6 +21,8 @@ type Result struct {
 	Layout
 	Clusters []Cluster `json:"clusters"`
 	Shards   []Shard   `json:"shards"`
+	// Apps is left out unless it is asked for.
+	Apps []App `json:"apps,omitempty"`
 	// From is the layout compared with, if any, and Moves what differs from it.
 	From     *Layout  `json:"from,omitempty"`
 	Moves    []Move   `json:"moves,omitzero"`
@@ -42,9 +45,24 @@ type Cluster struct {
 	Duplicate bool `json:"duplicate,omitempty"`
 	// Skipped means that no replica reconciles it.
 	Skipped bool `json:"skipped,omitempty"`
+	// Split means that its apps are spread over all shards. Shard has them while they cannot be.
+	Split bool `json:"split,omitempty"`
+	// Weight is the value of its annotation everyshard/weight.
+	Weight string `json:"weight,omitempty"`
 }
 
-// Shard is the load of one replica.
+// App is an Application, and the shard that works on it.
+type App struct {
+	// Name has its namespace too, if the input does.
+	Name string `json:"name"`
+	// Server is empty if its destination is no known cluster.
+	Server string `json:"server"`
+	Shard  int    `json:"shard"`
+	// Skipped means that its cluster is.
+	Skipped bool `json:"skipped,omitempty"`
+}
+
+// Shard is the load of one replica. It leaves out the skipped clusters, and has each split one.
 type Shard struct {
 	Shard    int `json:"shard"`
 	Clusters int `json:"clusters"`
@@ -69,25 +87,30 @@ func Make(inventory *Inventory, layout Layout, from *Layout) (*Result, error) {
 	for i, c := range clusters {
 		plain[i] = c.Cluster
 	}
-	fleet := clustersecret.NewFleet(plain, slices.Collect(maps.Values(inventory.applications)))
+	fleet := clustersecret.Fleet{Clusters: plain, Apps: slices.Collect(maps.Values(inventory.applications))}
+	var before *sharding.Assignment
+	if from != nil {
+		var err error
+		if before, err = assign(fleet, clusters, *from); err != nil {
+			return nil, err
+		}
+		if fleet.Plan, err = planAfter(fleet, *from, layout); err != nil {
+			return nil, err
+		}
+	}
 	assignment, err := assign(fleet, clusters, layout)
 	if err != nil {
 		return nil, err
 	}
 	result := &Result{Layout: layout, From: from, Clusters: make([]Cluster, len(clusters)), Shards: make([]Shard, max(1, layout.Replicas))}
-	apps, strayApps := fleet.CountApps()
-	result.fill(clusters, assignment, apps)
-	result.Shards[0].Apps += strayApps
-	result.Warnings = append([]string{}, slices.Concat(inventory.passedOver, faults, inventory.warnings(clusters, layout, assignment, strayApps))...)
+	apps := result.placeApps(fleet, assignment)
+	result.placeClusters(clusters, assignment, apps)
+	result.Warnings = append([]string{}, slices.Concat(inventory.passedOver, faults, inventory.warnings(clusters, layout, assignment, apps[""]), fleet.SuggestSplits(layout.Replicas))...)
 
 	if from != nil {
-		before, err := assign(fleet, clusters, *from)
-		if err != nil {
-			return nil, err
-		}
 		result.Moves = []Move{}
 		for i, c := range result.Clusters {
-			if shard, _ := before.Shard(clusters[i].Server); shard != c.Shard {
+			if shard, _ := before.Shard(clusters[i].Server); shard != c.Shard && !c.Skipped && (!c.Split || !before.Split(clusters[i].Server)) {
 				result.Moves = append(result.Moves, Move{ID: c.ID, Name: c.Name, Server: c.Server, From: shard, To: c.Shard})
 			}
 		}
@@ -95,30 +118,70 @@ func Make(inventory *Inventory, layout Layout, from *Layout) (*Result, error) {
 	return result, nil
 }
 
-func (r *Result) fill(clusters []registration, assignment *sharding.Assignment, apps map[string]int) {
+// planAfter returns the plan that a balanced fleet goes on to when it is scaled, or nil for any other change.
+func planAfter(fleet clustersecret.Fleet, from, to Layout) (*sharding.Plan, error) {
+	if from.Algorithm != sharding.Balanced || to.Algorithm != sharding.Balanced || from.Replicas == to.Replicas {
+		return nil, nil
+	}
+	first, err := sharding.Rebalance(sharding.Plan{}, from.Replicas, fleet.Clusters, fleet.Apps)
+	if err != nil {
+		return nil, err
+	}
+	next, err := sharding.Rebalance(first.Plan, to.Replicas, fleet.Clusters, fleet.Apps)
+	return &next.Plan, err
+}
+
+// placeApps returns the number of apps aimed at each server, and under "" at none.
+func (r *Result) placeApps(fleet clustersecret.Fleet, assignment *sharding.Assignment) map[string]int {
+	directory, partShards := sharding.NewDirectory(fleet.Clusters), sharding.DealParts(len(r.Shards))
+	for _, app := range fleet.Apps {
+		placed := App{Name: qualified(app.Namespace, app.Name)}
+		if server, found := directory.Resolve(app); found {
+			placed.Server, placed.Skipped = sharding.RedactServer(server), assignment.Skipped(server)
+			if placed.Shard, _ = assignment.Shard(server); assignment.Split(server) {
+				placed.Shard = partShards[app.Part()]
+			}
+		}
+		if r.Apps = append(r.Apps, placed); !placed.Skipped {
+			r.Shards[placed.Shard].Apps++
+		}
+	}
+	slices.SortFunc(r.Apps, func(a, b App) int { return strings.Compare(a.Name, b.Name) })
+	return directory.Count(fleet.Apps)
+}
+
+func (r *Result) placeClusters(clusters []registration, assignment *sharding.Assignment, apps map[string]int) {
 	for i := range r.Shards {
 		r.Shards[i].Shard = i
 	}
-	groupSizes := make(map[string]int, len(clusters))
+	groupSizes, counted := make(map[string]int, len(clusters)), make(map[string]bool, len(clusters))
 	for _, c := range clusters {
 		groupSizes[sharding.CanonicalServer(c.Server)]++
 	}
 	for i, c := range clusters {
 		shard, _ := assignment.Shard(c.Server)
-		r.Shards[shard].Clusters++
+		canonical := sharding.CanonicalServer(c.Server)
 		r.Clusters[i] = Cluster{
 			ID: c.ID, Name: sharding.RedactServer(c.Name), Server: sharding.RedactServer(c.Server), Shard: shard,
-			Secret: c.secret, Pin: c.Shard, Apps: apps[c.Server],
-			Duplicate: groupSizes[sharding.CanonicalServer(c.Server)] > 1, Skipped: assignment.Skipped(c.Server),
+			Secret: c.secret, Pin: c.Shard, Weight: c.Weight,
+			Duplicate: groupSizes[canonical] > 1, Skipped: assignment.Skipped(c.Server), Split: assignment.Split(c.Server),
 		}
-	}
-	for server := range groupSizes {
-		shard, _ := assignment.Shard(server)
-		r.Shards[shard].Servers++
-	}
-	for server, count := range apps {
-		shard, _ := assignment.Shard(server)
-		r.Shards[shard].Apps += count
+		if c.Server != "" {
+			r.Clusters[i].Apps = apps[c.Server]
+		}
+		if r.Clusters[i].Skipped {
+			continue
+		}
+		loaded := r.Shards[shard : shard+1]
+		if r.Clusters[i].Split {
+			loaded = r.Shards[:min(len(r.Shards), sharding.Parts)]
+		}
+		for s := range loaded {
+			if loaded[s].Clusters++; !counted[canonical] {
+				loaded[s].Servers++
+			}
+		}
+		counted[canonical] = true
 	}
 }
 
@@ -131,8 +194,8 @@ func assign(fleet clustersecret.Fleet, registrations []registration, layout Layo
 	}
 	if len(unidentified) > 0 {
 		return nil, fmt.Errorf("%s places a cluster by its Secret's UID, and metadata.uid is missing from Secret %q (%d in all): "+
-			"read the live Secrets with kubectl get, or use %s or %s, which need no UID",
-			layout.Algorithm, unidentified[0], len(unidentified), sharding.RendezvousURL, sharding.LegacyURL)
+			"read the live Secrets with kubectl get, or use %s, %s or %s, which need no UID",
+			layout.Algorithm, unidentified[0], len(unidentified), sharding.Balanced, sharding.RendezvousURL, sharding.LegacyURL)
 	}
 	return fleet.Assign(layout.Algorithm, layout.Replicas)
 }
@@ -174,6 +237,10 @@ func (in *Inventory) warnings(clusters []registration, layout Layout, assignment
 	}
 	if layout.Algorithm.UsesApps() && layout.Replicas > 1 && len(in.applications) == 0 {
 		warnings = append(warnings, fmt.Sprintf("%s depends on the Applications, and the input has none: include them, or the live shards may differ from these", layout.Algorithm))
+	}
+	unnamespaced := func(app sharding.App) bool { return app.Namespace == "" }
+	if slices.ContainsFunc(clusters, func(c registration) bool { return assignment.Split(c.Server) }) && slices.ContainsFunc(slices.Collect(maps.Values(in.applications)), unnamespaced) {
+		warnings = append(warnings, "a split cluster's Applications are placed by namespace and name, and some have no namespace: add it, or their live shards will differ from these")
 	}
 	if strayApps > 0 {
 		warnings = append(warnings, fmt.Sprintf("Applications whose destination matches no cluster, or several, go to shard 0 (%d in all)", strayApps))

@@ -135,7 +135,8 @@ type Bucket struct {
 	Outage
 	// Holder is the identity in the bucket's own Lease, whether or not it still counts.
 	Holder string `json:"holder,omitempty"`
-	// Clusters and Apps are how many a shard has, if they could be counted.
+	// Clusters and Apps are how many a shard has, if they could be counted. Skipped clusters and their apps are left out,
+	// and a split cluster counts for each shard that has a part of it.
 	Clusters *int `json:"clusters,omitempty"`
 	Apps     *int `json:"apps,omitempty"`
 }
@@ -178,6 +179,8 @@ type Pod struct {
 	Buckets []int `json:"buckets"`
 	// Load is how many Leases it holds in Lease mode, or clusters behind Argo CD's fence, if that can be told.
 	Load *int `json:"load,omitempty"`
+	// Apps is how many apps it holds behind that fence, if they could be counted.
+	Apps *int `json:"apps,omitempty"`
 	// Revision is Kubernetes' hash of the pod's template.
 	Revision string `json:"revision,omitempty"`
 	// Version is a member's release of everyshard, or [EarlyVersion].
@@ -232,6 +235,9 @@ type Cluster struct {
 	Source Source   `json:"source"`
 	// Skipped means that the cluster or the app has the annotation skip-reconcile.
 	Skipped bool `json:"skipped,omitempty"`
+	// Split means that the cluster's apps are divided among the replicas. Part is then the app's, and Shard and Owners are that part's.
+	Split bool `json:"split,omitempty"`
+	Part  *int `json:"part,omitempty"`
 	// MovingTo is the pod that has asked the owner for the cluster.
 	MovingTo string `json:"movingTo,omitempty"`
 }

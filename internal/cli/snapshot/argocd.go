@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/everyshard/everyshard/compat"
-	"github.com/everyshard/everyshard/internal/cli/clustersecret"
 	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/sharding"
 )
 
 const (
@@ -76,7 +76,7 @@ func NewArgoCD(w *workload.Workload, template workload.Instance, env *workload.E
 
 // App is an Application.
 type App struct {
-	clustersecret.App
+	sharding.App
 	// Skipped means that its own annotation tells Argo CD to leave it alone.
 	Skipped bool
 }

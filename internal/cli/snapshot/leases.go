@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/internal/injected/argocd/planlease"
 	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/claims/codec"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
@@ -40,6 +41,8 @@ type Leases struct {
 	Claims map[string]Claim
 	// Components has the components in the records of each patched StatefulSet.
 	Components map[string][]string
+	// Plan is what Argo CD's algorithm balanced has published.
+	Plan sharding.Plan
 }
 
 // Claim is what a Lease says of its holder.
@@ -82,6 +85,9 @@ func NewLeases(namespace string, objects []*coordinationv1.Lease, now time.Time)
 		l.Claims[lease.Name] = claim
 		if lease.Member != nil {
 			l.Slots[lease.Member.Identity] = Slot{lease.Member, claim.Renewed}
+		}
+		if object.Name == planlease.Name {
+			l.Plan = planlease.Decode(object)
 		}
 		if id := FleetOf(object); id.StatefulSet != "" {
 			l.Components[id.StatefulSet] = append(l.Components[id.StatefulSet], id.Component)

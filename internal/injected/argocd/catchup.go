@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
@@ -36,12 +35,11 @@ type tenure struct {
 type gains struct {
 	// tenures is indexed by Lease.
 	tenures map[string]*tenure
-	// servers have apps to be queued, and strays says that the apps with no known cluster have too.
-	servers map[string]bool
-	strays  bool
+	// requeue has the Leases whose apps are to be queued.
+	requeue map[string]bool
 }
 
-func newGains() gains { return gains{tenures: map[string]*tenure{}, servers: map[string]bool{}} }
+func newGains() gains { return gains{tenures: map[string]*tenure{}, requeue: map[string]bool{}} }
 
 // awaited is the version of an app that the informer must reach, and when to stop waiting for that.
 type awaited struct {
@@ -53,8 +51,7 @@ func (o *Owner) addGains(more gains) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	maps.Copy(o.due.tenures, more.tenures)
-	maps.Copy(o.due.servers, more.servers)
-	o.due.strays = o.due.strays || more.strays
+	maps.Copy(o.due.requeue, more.requeue)
 	notify(o.gainsDue)
 }
 
@@ -97,7 +94,8 @@ func (o *Owner) prepare(ctx context.Context, due gains, bound time.Duration) {
 		if o.storedVersion(key) >= version {
 			continue
 		}
-		if cluster, known := o.controller.Destination(key); !known || due.tenures[leaseOf(cluster)] != nil {
+		target, known := o.controller.Target(key)
+		if whole, part := target.leases(); !known || due.tenures[whole] != nil || due.tenures[part] != nil {
 			behind[key] = awaited{version, until}
 		}
 	}
@@ -109,9 +107,17 @@ func (o *Owner) prepare(ctx context.Context, due gains, bound time.Duration) {
 		t.ready = true
 	}
 	o.mu.Unlock()
-	if due.strays || len(due.servers) > 0 {
-		o.controller.Requeue(ctx, due.servers)
+	if len(due.requeue) > 0 {
+		o.requeue(ctx, due.requeue)
 	}
+}
+
+// requeue queues the apps under some Leases, and the strays.
+func (o *Owner) requeue(ctx context.Context, leases map[string]bool) {
+	o.controller.Requeue(ctx, func(t Target) bool {
+		whole, part := t.leases()
+		return t.Cluster == nil || leases[whole] || leases[part]
+	})
 }
 
 // listVersions returns each app's resource version by its key, as the API server has it now.
@@ -158,17 +164,15 @@ func (o *Owner) endWaits(ctx context.Context, bound time.Duration) {
 	o.mu.Unlock()
 
 	var late []string
-	leases, servers := map[string]bool{}, map[string]bool{}
+	leases := map[string]bool{}
 	maps.DeleteFunc(behind, func(key string, a awaited) bool {
 		if o.storedVersion(key) >= a.version {
 			return true
 		} else if time.Now().Before(a.until) {
 			return false
 		}
-		if cluster, known := o.controller.Destination(key); known && o.manages(leaseOf(cluster)) {
-			if late, leases[leaseOf(cluster)] = append(late, key), true; leaseOf(cluster) != fencename.Strays {
-				servers[cluster.Server] = true
-			}
+		if target, known := o.controller.Target(key); known && o.managesApp(target) {
+			late, leases[o.leaseFor(target)] = append(late, key), true
 		}
 		return true
 	})
@@ -180,6 +184,6 @@ func (o *Owner) endWaits(ctx context.Context, bound time.Duration) {
 		o.metrics.staleStarts.Add(float64(len(leases)))
 		o.replica.log.Warnf("everyshard: this pod's watch of Applications has not shown the last change to %d apps, such as %q, %s after it gained their cluster, "+
 			"so it starts on them with old copies; check its CPU and its connection to the API server", len(late), slices.Min(late), bound)
-		o.controller.Requeue(ctx, servers)
+		o.requeue(ctx, leases)
 	}
 }

@@ -26,5 +26,6 @@
 // The request to ask git again after an operation is lost with the old owner, and auto-sync would then deploy the older revision
 // in the status. So any refresh asks again if the operation finished at or after reconciledAt, and deployed another revision
 // than the status has. Other apps cost git nothing. The timer of --sync-timeout and the hydrator's queue are lost, as at an
-// unpatched restart, and the app's next event or refresh makes up for them. A cluster's live objects are dropped when it is lost.
+// unpatched restart, and the app's next event or refresh makes up for them. A cluster's live objects are dropped when it is lost,
+// and listed before it is asked for.
 package argocd

@@ -19,6 +19,7 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/internal/injected/report"
 	"github.com/everyshard/everyshard/internal/injected/runner"
+	"github.com/everyshard/everyshard/sharding"
 )
 
 const withoutFence = "Until then this pod manages its own clusters without waiting for their last owner to finish"
@@ -56,7 +57,7 @@ func timingsOf(options env.Options) machine.Timings {
 func (m *fenceMode) run(first fence.Assign, later <-chan machine.Event) {
 	m.machine = fence.New(claims.Config{
 		Timings: m.Timings, Host: m.owner.pod.Hostname, Nonce: runner.NewNonce(), Seed: rand.Uint64(), Container: m.container(), Version: label.Release,
-	}, m.failover)
+	}, m.failover, sharding.Parts)
 	loop := runner.Loop[string, claims.Lease]{Mode: m, Leases: m.leases, Gates: m.owner.gates, Patience: m.machine.DrainPatience(), Inputs: later}
 	loop.Run(first)
 }
@@ -89,6 +90,7 @@ func (m *fenceMode) Step(now time.Duration, event machine.Event) claims.Output {
 func (m *fenceMode) Report(now time.Duration) (again time.Duration) {
 	status := m.machine.Status()
 	m.owner.noteGrant(m.granted)
+	m.owner.noteWarming(status.Warming)
 	m.owner.metrics.update(m.granted, status)
 	if lapsed := m.BeginStep(now, m.granted); len(lapsed) > 0 {
 		m.Lapsed("holds "+report.FormatLeases(lapsed), "starts no more work on those clusters")
@@ -104,7 +106,23 @@ func (m *fenceMode) Report(now time.Duration) (again time.Duration) {
 		}
 		m.Repeat(now, "unowned", m.Error, "no known owner for "+report.FormatLeases(unowned)+", so those clusters may not be managed; "+cause)
 	}
+	m.reportUndivided(now, status.Undivided)
 	return m.WakeAt
+}
+
+var obstacles = map[fence.Obstacle]string{
+	fence.NoLeases:           "this pod cannot write its Leases; grant its ServiceAccount RBAC permission for leases (everyshard enable), and leave quota for 60 more",
+	fence.MemberKnowsNoParts: "a replica runs everyshard 0.2.0, which cannot split a cluster; finish the rollout",
+	fence.ShardHasNoMember:   "a shard has no pod with Leases, so it is down, missing or unpatched; run everyshard status",
+}
+
+// reportUndivided logs why clusters are not split, once that has lasted longer than a start takes.
+func (m *fenceMode) reportUndivided(now time.Duration, undivided map[string]fence.Obstacle) {
+	if len(undivided) > 0 && m.DueElseWake(m.Since("undivided")+2*m.RetryPeriod) {
+		leases := slices.Sorted(maps.Keys(undivided))
+		m.Repeat(now, "undivided", m.Warn, fmt.Sprintf("%s waits for the cluster of %s, whose own shard has all its apps meanwhile: %s",
+			sharding.SplitAnnotation, report.FormatLeases(leases), obstacles[undivided[leases[0]]]))
+	}
 }
 
 func (m *fenceMode) ReportRequest(now time.Duration, request claims.Request, _ machine.Outcome, err error) {
@@ -119,7 +137,7 @@ func (m *fenceMode) ReportRequest(now time.Duration, request claims.Request, _ m
 	switch {
 	case err == nil:
 	case request.Verb == machine.Delete:
-		m.Repeat(now, "delete", m.Warn, fmt.Sprintf("Lease %s/%s is of a cluster that was removed, and this pod cannot delete it; "+
+		m.Repeat(now, "delete", m.Warn, fmt.Sprintf("Lease %s/%s is of a cluster that was removed or is no longer split, and this pod cannot delete it; "+
 			"grant its ServiceAccount RBAC permission to delete leases (everyshard enable). The error: %v", m.Namespace, request.Name, err))
 	case request.Verb != machine.List:
 		m.RequestFailed(now, request.Name, err, report.OurLeases, meanwhile)

@@ -28,6 +28,14 @@ const (
 	reminderPeriod = 5 * time.Minute
 )
 
+// fleet is one list of the clusters and the apps. It is immutable.
+type fleet struct {
+	clusters  []sharding.Cluster
+	apps      []sharding.App
+	directory sharding.Directory
+	replicas  int
+}
+
 // follower is the state that belongs to the goroutine of [Owner.Run].
 type follower struct {
 	*Owner
@@ -39,7 +47,10 @@ type follower struct {
 	// malformed says what is wrong with everyshard's own variables.
 	malformed error
 	// listed means that the cache has had a list since the informers synced. sized means that the wait for the StatefulSet is over.
-	listed, sized bool
+	// planned means that the wait for a plan is over, if the algorithm has one.
+	listed, sized, planned bool
+	// last is the last list.
+	last fleet
 	// complete means that a list of the clusters has succeeded, so the cache no longer goes by the apps.
 	complete bool
 	// found has, by ID, every cluster that an app has led to until then. A lookup picks among duplicates at random, so none is forgotten.
@@ -61,6 +72,10 @@ func (o *Owner) Run(ctx context.Context) {
 	defer stopController()
 	f := o.newFollower()
 	sets := f.watchStatefulSet(ctx)
+	var plans <-chan sharding.Plan
+	if f.planned = sharding.Algorithm(o.replica.settings.Algorithm) != sharding.Balanced; !f.planned {
+		plans = o.followPlan(ctx, f.fence.Timings, f.unlisted.Logger)
+	}
 	go o.catchUp(ctx, f.fence.LeaseDuration)
 	relist, remind := time.NewTicker(relistPeriod), time.NewTicker(reminderPeriod)
 	defer relist.Stop()
@@ -90,12 +105,16 @@ func (o *Owner) Run(ctx context.Context) {
 			f.list(ctx)
 		case set := <-sets:
 			f.followStatefulSet(ctx, set)
+		case plan := <-plans:
+			f.planned = true
+			f.cache.Follow(plan)
 		case <-unsized:
 			f.sized = true
 		case <-o.replica.changed:
 		}
-		if f.listed && f.sized {
-			f.announce()
+		if f.listed && f.sized && f.planned {
+			f.announce(ctx)
+			f.shareFleet()
 		}
 	}
 }
@@ -151,8 +170,18 @@ func (f *follower) list(ctx context.Context) {
 	if size, ok := f.controller.Deployment(); ok {
 		f.resize(size)
 	}
-	f.cache.Init(clusters, f.controller.Apps())
+	f.last = fleet{clusters: clusters, apps: f.controller.Apps(), directory: sharding.NewDirectory(clusters)}
+	f.cache.Init(clusters, f.last.apps)
 	f.listed, f.rebuild, f.unwatched = true, f.unwatched, nil
+}
+
+// shareFleet passes a new list or count on to the planner and the metrics, unless the list may lack clusters.
+func (f *follower) shareFleet() {
+	if f.complete && f.last.replicas != f.size.Replicas {
+		f.last.replicas = f.size.Replicas
+		shared := f.last
+		f.fleet.Store(&shared)
+	}
 }
 
 // reportUnlisted reports a replica that has never been able to list the clusters, and has found so many through the apps.
@@ -172,8 +201,8 @@ func (f *follower) reportUnlisted(found int, err error) {
 // as in 3.0 while argocd-secret has no key, and an unpatched replica then goes on working.
 func (f *follower) clustersOfApps() []sharding.Cluster {
 	for _, app := range f.controller.Apps() {
-		if cluster, _ := f.controller.Destination(app.Namespace + "/" + app.Name); cluster != nil {
-			f.found[cluster.ID] = *cluster
+		if target, _ := f.controller.Target(app.Namespace + "/" + app.Name); target.Cluster != nil {
+			f.found[target.Cluster.ID] = *target.Cluster
 		}
 	}
 	return slices.Collect(maps.Values(f.found))

@@ -5,12 +5,13 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/everyshard/everyshard/internal/injected/argocd/fencename"
+	"github.com/everyshard/everyshard/internal/injected/fence"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/sharding"
@@ -24,9 +25,8 @@ type Controller interface {
 	Clusters(context.Context) ([]sharding.Cluster, error)
 	// Apps lists every app, whoever owns it.
 	Apps() []sharding.App
-	// Destination returns the cluster of the app with a queue's key, which is nil if
-	// it does not resolve, and whether there is such an app.
-	Destination(key string) (cluster *sharding.Cluster, exists bool)
+	// Target returns the app with a queue's key, and whether there is such an app.
+	Target(key string) (target Target, exists bool)
 	// Deployment returns the controller's size, if dynamic distribution is on and the size is known.
 	Deployment() (Size, bool)
 	// ListApps returns a request for the apps that the informer watches.
@@ -35,10 +35,11 @@ type Controller interface {
 	Version(key string) string
 	// Forget drops what the replica remembers of apps, such as their diffs, since another may have worked on them meanwhile.
 	Forget()
-	// Requeue queues a refresh and an operation for this replica's apps that are aimed
-	// at one of the servers, or at no known cluster.
-	Requeue(ctx context.Context, servers map[string]bool)
-	// Evict drops the caches of the clusters that are not managed.
+	// Requeue queues a refresh and an operation for those of this replica's apps that are due.
+	Requeue(ctx context.Context, due func(Target) bool)
+	// FillCache returns once the cache of an app's cluster is filled, or that has failed.
+	FillCache(key string)
+	// Evict drops the caches that [Replica.KeepsCache] does not want.
 	Evict()
 }
 
@@ -61,6 +62,8 @@ type Owner struct {
 	metrics    *metrics
 	// gainsDue holds a token while due is not empty.
 	gainsDue chan struct{}
+	// fleet is the last complete list, for the planner and the metrics.
+	fleet atomic.Pointer[fleet]
 
 	mu sync.Mutex
 	// queues has those that [Owner.Gate] was given.
@@ -68,6 +71,11 @@ type Owner struct {
 	// promoted has the Leases under which work may start. held also has those that are draining.
 	promoted map[string]*tenure
 	held     map[string]bool
+	// inPart has the clusters of which either has a part, by the whole's Lease.
+	inPart map[string]bool
+	// warming has the clusters that the fence is waiting to ask for, and warm the caches that are kept for that or for a split.
+	warming []string
+	warm    map[string]*warmth
 	// due is the work that catchUp has yet to take, and behind has the apps that wait for the informer, by their keys.
 	due    gains
 	behind map[string]awaited
@@ -86,23 +94,13 @@ func (r *Replica) Own(pod Pod, controller Controller) *Owner {
 	o := &Owner{
 		replica: r, pod: pod, controller: controller, gates: gate.NewGroup[string](), metrics: newMetrics(),
 		gainsDue: make(chan struct{}, 1), promoted: map[string]*tenure{}, gained: map[string]*tenure{}, due: newGains(), behind: map[string]awaited{},
+		inPart: map[string]bool{}, warm: map[string]*warmth{},
 	}
 	o.gate = o.gates.Add(gated{o})
+	// Until a plan is read, the replica must not balance by its own count of the apps.
+	r.cache.Follow(sharding.Plan{})
 	r.owner.Store(o)
 	return o
-}
-
-func leaseOf(cluster *sharding.Cluster) string {
-	if cluster == nil {
-		return fencename.Strays
-	}
-	return fencename.Of(cluster.Server)
-}
-
-func (o *Owner) manages(lease string) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.promoted[lease] != nil || o.held[lease]
 }
 
 // gated is the Owner as its gate sees it.
@@ -127,6 +125,7 @@ func (g gated) Promote(lease string) error {
 	defer g.mu.Unlock()
 	t := new(tenure)
 	g.promoted[lease], g.gained[lease] = t, t
+	g.noteIfPart(lease)
 	notify(g.replica.changed)
 	return nil
 }
@@ -135,6 +134,9 @@ func (g gated) Demote(lease string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.promoted, lease)
+	if _, part := fence.WholeOf(lease); part >= 0 {
+		g.findParts()
+	}
 	notify(g.replica.changed)
 }
 
@@ -151,8 +153,26 @@ func (o *Owner) noteGrant(next machine.Grant[string]) {
 		o.held[lease] = true
 		delete(before, lease)
 	}
+	o.findParts()
 	if len(before) > 0 {
 		o.drained = true
 		notify(o.replica.changed)
+	}
+}
+
+// findParts brings inPart up to date. mu is held.
+func (o *Owner) findParts() {
+	clear(o.inPart)
+	for lease := range o.held {
+		o.noteIfPart(lease)
+	}
+	for lease := range o.promoted {
+		o.noteIfPart(lease)
+	}
+}
+
+func (o *Owner) noteIfPart(lease string) {
+	if whole, part := fence.WholeOf(lease); part >= 0 {
+		o.inPart[whole] = true
 	}
 }

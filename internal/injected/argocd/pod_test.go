@@ -95,13 +95,15 @@ func (p *pod) Deployment() (size Size, ok bool) {
 	return size, size.Replicas > 0
 }
 
-// Destination takes a key for the app's server.
-func (p *pod) Destination(key string) (*sharding.Cluster, bool) {
+// Target takes a key for the app's server.
+func (p *pod) Target(key string) (Target, bool) {
 	if key == "stray" {
-		return nil, true
+		return Target{}, true
 	}
-	return &sharding.Cluster{Server: key}, key != "deleted"
+	return Target{Cluster: &sharding.Cluster{Server: key}}, key != "deleted"
 }
+
+func (*pod) FillCache(string) {}
 
 func (p *pod) ListApps() *rest.Request {
 	client := &restfake.RESTClient{NegotiatedSerializer: scheme.Codecs, Client: restfake.CreateHTTPClient(func(*http.Request) (_ *http.Response, err error) {
@@ -130,7 +132,9 @@ func (p *pod) Version(key string) (version string) {
 func (p *pod) Forget() { p.forgettings.Add(1) }
 func (p *pod) Evict()  { p.evictions.Add(1) }
 
-func (p *pod) Requeue(_ context.Context, servers map[string]bool) {
+func (p *pod) Requeue(_ context.Context, due func(Target) bool) {
+	servers := maps.Clone(p.GetDistribution())
+	maps.DeleteFunc(servers, func(server string, _ int) bool { return !due(Target{Cluster: &sharding.Cluster{Server: server}}) })
 	p.with(func() { p.requeued = append(p.requeued, slices.Sorted(maps.Keys(servers))) })
 }
 

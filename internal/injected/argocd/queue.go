@@ -48,11 +48,11 @@ func (q *gatedQueue) Get() (key string, shutdown bool) {
 }
 
 func (q *gatedQueue) admit(key string) bool {
-	cluster, exists := q.owner.controller.Destination(key)
-	if !exists || q.owner.replica.skips(cluster) {
+	target, exists := q.owner.controller.Target(key)
+	if !exists || q.owner.replica.skips(target.Cluster) {
 		return false
 	}
-	lease := leaseOf(cluster)
+	lease := q.owner.leaseFor(target)
 	// Argo CD's workers take no context, so there is nothing to cancel.
 	ticket, open := q.owner.gate.Enter(task{q.work, key, lease}, func(error) {})
 	if !open {

@@ -145,15 +145,15 @@ func (r *Replica) UpdateShard(shard int) bool {
 	return changed
 }
 
-// IsManagedCluster reports whether this replica is to keep a cache of the cluster and to
-// queue its apps. That lasts until a cluster which it gives up has drained. A nil cluster
+// IsManagedCluster reports whether this replica is to queue a cluster's apps, or
+// those that [Replica.IsManagedApp] allows. That lasts until a cluster which it gives up has drained. A nil cluster
 // stands for a destination that does not resolve.
 func (r *Replica) IsManagedCluster(cluster *sharding.Cluster) bool {
 	o := r.owner.Load()
 	if o == nil {
 		return r.cache.IsManagedCluster(cluster)
 	}
-	return !r.skips(cluster) && o.manages(leaseOf(cluster))
+	return !r.skips(cluster) && o.managesAnyOf(leaseOf(cluster))
 }
 
 func (r *Replica) skips(cluster *sharding.Cluster) bool {

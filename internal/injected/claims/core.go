@@ -96,14 +96,8 @@ func (c *Core) Review(e *Entry) {
 	}
 }
 
-// Holds reports whether this process holds the Lease. A Lease that was deleted or
-// edited by hand still counts, until another pod claims it.
-func (c *Core) Holds(e *Entry) bool {
-	if e.Displaced() {
-		return processOf(e.displaced.Holder) == c.process && !e.contested
-	}
-	return processOf(e.Holder) == c.process
-}
+// Holds reports whether this process is the Lease's [Entry.RightfulHolder].
+func (c *Core) Holds(e *Entry) bool { return processOf(e.RightfulHolder()) == c.process }
 
 // Inherits reports whether the Lease names the process that this container ran before, which must be dead.
 func (c *Core) Inherits(e *Entry) bool {

@@ -34,6 +34,17 @@ type Entry struct {
 // Displaced reports whether something other than an elector has taken a claim away, whose holder may be working still.
 func (e *Entry) Displaced() bool { return e.displaced.Holder != "" }
 
+// RightfulHolder is the Lease's holder. One that a deletion or an edit took away still counts, until another claims the Lease.
+func (e *Entry) RightfulHolder() string {
+	switch {
+	case !e.Displaced():
+		return e.Holder
+	case e.contested:
+		return ""
+	}
+	return e.displaced.Holder
+}
+
 // DisplacedUntil is when the holder of the displaced claim must have stopped, or 0 if there is none.
 func (e *Entry) DisplacedUntil() time.Duration {
 	if !e.Displaced() {

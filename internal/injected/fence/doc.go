@@ -22,6 +22,20 @@
 //  8. On SIGTERM a process drains, marks its slot gone and releases. It exits after a retry period at most. A StatefulSet's
 //     pod takes over its name's claims at once, and a Deployment's those of its own restarted container.
 //  9. A removed unit's Lease is released, and deleted half a retry period later. A deletion that fails waits five lease durations.
+//  10. A process asks a holder for a unit only once it is ready to work on it. It takes a free one at once.
+//
+// # Parts
+//
+// A unit can be divided into parts, each with a Lease and the rules above. The whole and its parts exclude each other:
+//
+//  11. Only a process that holds every part changes the form. To divide, the whole's own process claims them, drains the whole,
+//     and writes [Divided] as its holder. To join, one member asks for every part, and then claims the whole. That is the
+//     whole's own, or else the lowest that knows parts. It keeps the whole until the tasks of its parts have returned.
+//  12. Work under either form begins only once the view has caught up with the claim, and shows no holder of the other form.
+//  13. A unit is divided only while every member knows parts, and is first divided only while every shard has a member.
+//  14. The parts' holders renew the whole's Lease in each retry period, so a process that knows no parts waits for it. If it expires, no part begins.
+//  15. The other members stand in for a missing shard's parts, so no part is run without a claim. But without failover the
+//     parts stop while the whole's own shard has no member, since that may be running the whole: unpatched, or by rule 6.
 //
 // A process has at most 16 requests for units outstanding. Those that fail are tried again at ten in a retry period, until one succeeds.
 package fence

@@ -21,6 +21,9 @@ type Machine struct {
 	claims.Core
 	// With failover, the process takes the units of a missing one, and so runs no unit without a claim.
 	failover bool
+	// partCount is how many parts a unit can be divided into. divisible has the wholes that have parts.
+	partCount int
+	divisible []*unit
 
 	// units is sorted by name, and has a unit for each Lease that is assigned or exists.
 	units []*unit
@@ -48,11 +51,17 @@ type Assign struct {
 	ShardOf map[string]int
 	// AllPatched means that every process runs a fence. Otherwise a shard with no member may be working all the same.
 	AllPatched bool
+	// Split has the units that should be divided. PartShards has the shard of each part, and as many as [New] was told.
+	Split      map[string]bool
+	PartShards []int
+	// Cold has the units that the process is not ready for. It asks no holder for those, or for their parts: see [Status.Warming].
+	Cold map[string]bool
 }
 
 // New returns the machine of a process that has just started. Its first event must be an [Assign].
-func New(config claims.Config, failover bool) *Machine {
-	m := &Machine{failover: failover, firstListAt: machine.Never, room: window}
+// A unit can be divided into so many parts. With none, the machine is that of release 0.2.0.
+func New(config claims.Config, failover bool, parts int) *Machine {
+	m := &Machine{failover: failover, partCount: parts, firstListAt: machine.Never, room: window}
 	m.heardAt, m.seenRenewed = map[int]time.Duration{}, map[string]bool{}
 	m.Core = claims.NewCore(config, func(l claims.Lease) bool { return strings.HasPrefix(l.Name, Prefix) }, m.noteChange)
 	return m
@@ -103,6 +112,7 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 		m.WriteSlot(m.member(), m.Stopping && !slices.ContainsFunc(m.visited, (*unit).working))
 	}
 	if !m.Stopping {
+		m.forgetParts()
 		m.forgetRemoved()
 	}
 	return m.FinishStep(m.released)
@@ -110,8 +120,11 @@ func (m *Machine) Step(now time.Duration, event machine.Event) claims.Output {
 
 // member is what the process says of its units in its slot.
 func (m *Machine) member() (self claims.Member) {
-	var stopped []string
+	var stopped, warming []string
 	for _, u := range m.visited {
+		if m.isWarming(u) {
+			warming = append(warming, u.key)
+		}
 		if u.stuck && !m.isOwn(u) {
 			self.Holdups = append(self.Holdups, claims.Holdup{Lease: u.Name, Task: u.holdup})
 		}
@@ -120,7 +133,7 @@ func (m *Machine) member() (self claims.Member) {
 		}
 	}
 	shard := *m.shard
-	shard.Stopped, self.Shard = strings.Join(stopped, " "), &shard
+	shard.Stopped, shard.Warming, self.Shard = strings.Join(stopped, " "), strings.Join(warming, " "), &shard
 	return self
 }
 
@@ -129,18 +142,19 @@ func (m *Machine) beating() bool { return m.Joined() && m.Now < m.BeatAt()+m.Ren
 
 func (m *Machine) assign(a Assign) {
 	for _, name := range slices.Sorted(maps.Keys(a.ShardOf)) {
-		m.unit(name)
+		if u := m.unit(name); a.Split[name] || u.RightfulHolder() == Divided {
+			m.addParts(u)
+		}
 	}
 	if a.Shard >= a.Shards {
 		a.Shard = -1
 	}
-	var wants []string
 	for _, u := range m.units {
-		if u.shard, u.assigned = a.ShardOf[u.Name]; u.assigned && u.shard == a.Shard {
-			wants = append(wants, u.key)
-		}
+		u.shard, u.assigned = a.ShardOf[u.Name]
+		u.split, u.cold = u.assigned && a.Split[u.Name], a.Cold[u.Name]
 	}
-	m.shard, m.allPatched, m.surveyed = &claims.Shard{Index: a.Shard, Of: a.Shards, Wants: strings.Join(wants, " ")}, a.AllPatched, false
+	m.shard, m.surveyed = &claims.Shard{Index: a.Shard, Of: a.Shards, Parts: m.partCount > 0}, false
+	m.allPatched, m.partShards = a.AllPatched, a.PartShards
 }
 
 // unit returns the unit with that name, and adds it if it is new.
@@ -156,7 +170,7 @@ func (m *Machine) unit(name string) *unit {
 func (m *Machine) forgetRemoved() {
 	removed := map[*claims.Entry]bool{}
 	m.units = slices.DeleteFunc(m.units, func(u *unit) bool {
-		if u.assigned || u.working() || !u.Forgettable(m.Now) {
+		if u.assigned || u.working() || u.hasOtherForm() || !u.Forgettable(m.Now) {
 			return false
 		}
 		removed[u.Entry] = true

@@ -10,7 +10,7 @@ import (
 
 func TestOnlyAForbiddenListWaitsLong(t *testing.T) {
 	timings := machine.Timings{LeaseDuration: 60 * time.Second, RenewDeadline: 40 * time.Second, RetryPeriod: 10 * time.Second}
-	f := New(claims.Config{Timings: timings, Host: "ctl-0", Nonce: "n"}, false)
+	f := New(claims.Config{Timings: timings, Host: "ctl-0", Nonce: "n"}, false, 0)
 	var now time.Duration
 	f.Step(now, Assign{Shards: 1})
 	waitAfter := func(answer claims.Listed) time.Duration {

@@ -17,6 +17,11 @@ type unit struct {
 	// assigned means that the last [Assign] gave the unit a shard.
 	assigned bool
 	shard    int
+	// cold is from the last [Assign] too.
+	cold bool
+	// whole is set in a part, and division in a whole.
+	whole *unit
+	division
 
 	phase machine.Phase
 	// unclaimed means that the unit had no good claim when it was last active.
@@ -27,6 +32,8 @@ type unit struct {
 
 	// written is the last claim that this process wrote, for as long as it holds the Lease.
 	written claims.Claim
+	// claimedIn is the resource version of that claim.
+	claimedIn uint64
 	// vouchedAt is the send time of the last heartbeat that covers that claim.
 	vouchedAt time.Duration
 	// claimlessSince is since when the unit has lacked only its claim, and spareSince since when it has been spare.
@@ -36,6 +43,8 @@ type unit struct {
 }
 
 func (u *unit) working() bool { return u.phase != machine.Idle }
+
+func (u *unit) isCold() bool { return u.cold || u.whole != nil && u.whole.cold }
 
 func (u *unit) noteDrained() {
 	if u.stuck = false; u.phase != machine.Active {
@@ -62,7 +71,7 @@ func (m *Machine) updatePhase(u *unit) {
 	// A claim is good while no other process can find it free.
 	good := u.written.Holder != "" && !m.DueElseWake(u.vouchedAt+m.RenewDeadline)
 	switch unclaimed := m.mayRunUnclaimed(u, good); {
-	case (unclaimed || good && m.shouldKeep(u)) && (u.phase == machine.Idle || u.phase == machine.Active || u.stuck):
+	case (unclaimed || good && m.shouldKeep(u) && m.formIsFree(u)) && (u.phase == machine.Idle || u.phase == machine.Active || u.stuck):
 		u.phase, u.unclaimed = machine.Active, unclaimed
 	case u.phase == machine.Idle || u.phase == machine.Lapsed:
 	case good || u.unclaimed && (u.phase == machine.Draining || !m.isOwn(u)):
@@ -76,14 +85,21 @@ func (m *Machine) updatePhase(u *unit) {
 // own units, unless it has seen a live holder. Failover forbids that, except to a process which
 // has never been allowed to use Leases: its peers cannot use them either, so they take nothing.
 func (m *Machine) mayRunUnclaimed(u *unit, hasGoodClaim bool) bool {
-	if hasGoodClaim || m.failover && !m.neverAllowed || !m.isOwn(u) ||
-		!m.Holds(u.Entry) && !m.Inherits(u.Entry) && !m.DueElseWake(m.abandonedAt(u.Entry)) && !m.holderHasStopped(u) {
+	if hasGoodClaim || m.failover && !m.neverAllowed || !m.isOwn(u) || u.whole != nil ||
+		!u.isDivided() && m.isAnothers(u) || slices.ContainsFunc(u.parts, m.partIsServed) {
 		u.claimlessSince = machine.Never
 		return false
 	}
 	u.claimlessSince = min(u.claimlessSince, m.Now)
 	return u.phase == machine.Active || m.neverAllowed || m.DueElseWake(u.claimlessSince+m.RetryPeriod)
 }
+
+// isAnothers reports whether another process holds the unit, and may still be serving it.
+func (m *Machine) isAnothers(u *unit) bool {
+	return !m.Holds(u.Entry) && !m.Inherits(u.Entry) && !m.DueElseWake(m.abandonedAt(u.Entry)) && !m.holderHasStopped(u)
+}
+
+func (m *Machine) partIsServed(p *unit) bool { return p.phase == machine.Active || m.isAnothers(p) }
 
 // abandonedAt is when a Lease would be free if this process could mark its holder as gone.
 func (m *Machine) abandonedAt(e *claims.Entry) time.Duration {
@@ -110,18 +126,26 @@ func (m *Machine) requestIfNeeded(u *unit) {
 		u.spareSince = machine.Never
 	}
 	switch {
-	case held && !u.working() && !m.shouldKeep(u):
-		m.giveUp(u)
+	case held && !u.working() && !m.shouldKeep(u) && !u.coversParts():
+		if m.readyToDivide(u) {
+			m.markDivided(u)
+		} else {
+			m.giveUp(u)
+		}
 	case held:
 		if m.renewalDue(u) {
 			m.claim(u)
 		}
+	case !free && u.isDivided():
+		m.tendDivided(u)
 	case !free:
 	case m.shouldTake(u):
 		m.claim(u)
 	case m.Inherits(u.Entry) && m.Now < u.OrphanAt, !u.assigned && u.Holder != "":
 		// No other process knows that an inherited Lease is free, and a removed unit's Lease is released before it is deleted.
 		m.giveUp(u)
+	case u.whole != nil && u.whole.assigned && u.whole.isDivided():
+		// A part that has been stopped keeps its Lease, since a quota might refuse a new one.
 	case !u.assigned && u.Exists() && !m.wantedByPeer[u.key] && m.DueElseWake(max(u.deleteAt, u.Since+m.Turn())):
 		m.ifRoom(func() { m.Delete(u.Entry) })
 	}
@@ -152,6 +176,6 @@ func (m *Machine) giveUp(u *unit) {
 // wait for the view like any other, because the Lease may have been deleted in between.
 func (m *Machine) noteClaimWritten(sent claims.Attempt, written claims.Lease) {
 	if u := m.unit(written.Name); written.Holder == m.LastTerm() {
-		u.written, u.vouchedAt = written.Claim, min(sent.At, m.BeatAt())
+		u.written, u.claimedIn, u.vouchedAt = written.Claim, written.ResourceVersion, min(sent.At, m.BeatAt())
 	}
 }

@@ -41,7 +41,7 @@ func Recognize(modulePath string) (graft.Target, bool) {
 		if modulePath != module {
 			return fmt.Errorf("only Argo CD 3 can be patched: %w", graft.ErrUnsupported)
 		}
-		for _, step := range []func(*graft.Draft) error{checkShape, wrapSharding, wrapController, wrapSecretReaders} {
+		for _, step := range []func(*graft.Draft) error{checkShape, wrapSharding, wrapController, wrapCache, wrapSecretReaders} {
 			if err := step(d); err != nil {
 				return err
 			}
@@ -67,13 +67,28 @@ func wrapController(d *graft.Draft) error {
 	return errors.Join(
 		d.Rename(startHook, "func(context.Context)"),
 		d.Rename(controllerMethod("needRefreshAppStatus"), "func(*appv1.Application, time.Duration, time.Duration) (bool, appv1.RefreshType, CompareWith)"),
+		d.Rename(controllerMethod("canProcessApp"), "func(any) bool"),
+		d.Rename(graft.Func{Dir: controllerDir, Receiver: "*clusterInfoUpdater", Name: "Run"}, "func(context.Context)"),
 		relocation.AddWrapper(d, path.Join("util/cache", wrapperFile), "memory.go"),
 		relocation.AddWrapper(d, path.Join(controllerDir, wrapperFile), "controller.go"),
-		d.Rename(graft.Func{Dir: cacheDir, Receiver: "*liveStateCache", Name: "handleDeleteEvent"}, "func(string)"),
-		relocation.AddWrapper(d, path.Join(cacheDir, wrapperFile), "cache.go"),
 		relocation.AddWrapper(d, path.Join("controller/metrics", wrapperFile), "metrics.go"),
 		d.Rename(newCommand, "func() *cobra.Command"),
 		relocation.AddWrapper(d, path.Join(commandDir, wrapperFile), "command.go"),
+	)
+}
+
+func wrapCache(d *graft.Draft) error {
+	method := func(name string) graft.Func { return graft.Func{Dir: cacheDir, Receiver: "*liveStateCache", Name: name} }
+	// That package moved into Argo CD's repository in 3.4.
+	engine, err := d.Import(method("GetClustersInfo"), "clustercache")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		d.Rename(method("handleDeleteEvent"), "func(string)"),
+		d.Rename(method("canHandleCluster"), "func(*appv1.Cluster) bool"),
+		d.Rename(method("GetClustersInfo"), "func() []clustercache.ClusterInfo"),
+		relocation.AddWrapper(d, path.Join(cacheDir, wrapperFile), "cache.go", "github.com/argoproj/gitops-engine/pkg/cache", engine),
 	)
 }
 

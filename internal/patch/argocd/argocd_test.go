@@ -110,12 +110,12 @@ func TestPatchIsIdempotentAndUndoable(t *testing.T) {
 			}
 			patched := contents(t, dir)
 			for name := range patched {
-				if pkg, injected := strings.CutPrefix(name, graft.InjectedDir); injected && regexp.MustCompile(`knative|ordinal|balance|stateful\.`).MatchString(pkg) {
+				if pkg, injected := strings.CutPrefix(name, graft.InjectedDir); injected && regexp.MustCompile(`knative|ordinal|balance/|stateful\.`).MatchString(pkg) {
 					t.Errorf("%s is Knative's", name)
 				}
 			}
 			for name, text := range original {
-				if strings.NewReplacer("stockSecretToCluster(*", "secretToCluster(*", "stockHandle", "handle", "stockNeed", "need", "stock", "").Replace(patched[name]) != strings.ReplaceAll(text, "stock", "") {
+				if strings.NewReplacer("stockSecretToCluster(*", "secretToCluster(*", "stockHandle", "handle", "stockNeed", "need", "stockCan", "can", "stock", "").Replace(patched[name]) != strings.ReplaceAll(text, "stock", "") {
 					t.Errorf("%s has more than a name changed:\n%s", name, patched[name])
 				}
 			}

@@ -44,6 +44,20 @@ func (d *Draft) Identifiers(f Func) (map[string]bool, error) {
 	return Identifiers(decl), nil
 }
 
+// Import returns the path of the package that f's file imports under an explicit name.
+func (d *Draft) Import(f Func, name string) (string, error) {
+	file, _, err := d.find(f)
+	if err != nil {
+		return "", err
+	}
+	for _, spec := range file.Syntax.Imports {
+		if spec.Name != nil && spec.Name.Name == name {
+			return importPath(spec), nil
+		}
+	}
+	return "", fmt.Errorf("%s imports nothing as %s: %w", file.Path, name, ErrUnsupported)
+}
+
 // Identifiers returns the names that occur in a piece of code.
 func Identifiers(root ast.Node) map[string]bool {
 	names := map[string]bool{}

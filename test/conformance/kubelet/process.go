@@ -28,6 +28,9 @@ type Exit struct {
 	Code int
 }
 
+// PID returns the process's ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Signal sends a signal: SIGKILL crashes the process, SIGSTOP freezes it and SIGCONT wakes it.
 func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
 

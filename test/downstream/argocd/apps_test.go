@@ -132,6 +132,10 @@ func (i *install) createApps() {
 	}
 	var text strings.Builder
 	for n, app := range i.names() {
+		cluster := fmt.Sprintf("server: %q", i.server(n%i.clusters))
+		if i.aim != nil {
+			cluster = fmt.Sprint("name: cluster-", i.aim(n))
+		}
 		// Every second app has its diff made by the API server, which Argo CD remembers for longer.
 		fmt.Fprintf(&text, `---
 apiVersion: argoproj.io/v1alpha1
@@ -140,9 +144,9 @@ metadata: {name: %s, namespace: %s, annotations: {argocd.argoproj.io/compare-opt
 spec:
   project: default
   source: {repoURL: %q, targetRevision: main, path: %[1]s}
-  destination: {server: %[5]q, namespace: %s}
+  destination: {%[5]s, namespace: %s}
   syncPolicy: %s
-`, app, i.Workload.Namespace, n%2 == 1, "file://"+i.repository(), i.server(n%i.clusters), i.destination(), policy)
+`, app, i.Workload.Namespace, n%2 == 1, "file://"+i.repository(), cluster, i.destination(), policy)
 	}
 	i.Apply(i.Decode(strings.NewReader(text.String())))
 }

@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -62,6 +63,13 @@ type setup struct {
 	keyless bool
 	// image is the first, if it is not the trial's.
 	image string
+	// args are further flags of the controller. applyTime takes the place of the constant.
+	args      []string
+	applyTime time.Duration
+	// aim, if set, gives each app its cluster, which the app then names by its name.
+	aim func(app int) (cluster int)
+	// slowLists, if set, keeps the managed clusters from answering a list while it is locked.
+	slowLists *sync.RWMutex
 }
 
 // install is Argo CD in a namespace of its own. Its managed clusters are paths of the proxy, which all lead to the one API server.
@@ -119,6 +127,7 @@ func (i *install) start() {
 		Env: map[string]string{"ARGOCD_BINARY_NAME": controller, "PATH": os.Getenv("PATH"), "HOME": i.group.Dir(), replicasVar: strconv.Itoa(i.replicas)},
 		Edit: func(set *appsv1.StatefulSet) {
 			set.Spec.Template.Spec.Containers[0].Args = []string{"--redis=127.0.0.1:" + redis, "--repo-server=127.0.0.1:" + repoServer, "--repo-server-plaintext", "--logformat=text"}
+			set.Spec.Template.Spec.Containers[0].Args = append(set.Spec.Template.Spec.Containers[0].Args, i.args...)
 			for name, value := range i.env {
 				rig.WithVar(name, value)(set)
 			}
@@ -143,12 +152,19 @@ func (i *install) start() {
 	}
 	for cluster := range i.clusters {
 		i.register(fmt.Sprint("cluster-", cluster), cluster)
-		i.Proxy.Set(proxy.When(isApply, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-			i.applies.Add(1)
-			time.Sleep(applyTime)
-			server.ServeHTTP(w, r)
-		}), fmt.Sprint("cluster-", cluster))
+		i.Proxy.Set(i.serveAsManagedCluster, fmt.Sprint("cluster-", cluster))
 	}
+}
+
+func (i *install) serveAsManagedCluster(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	if isApply(r) {
+		i.applies.Add(1)
+		time.Sleep(cmp.Or(i.applyTime, applyTime))
+	} else if i.slowLists != nil && r.URL.Query().Has("limit") {
+		i.slowLists.RLock()
+		defer i.slowLists.RUnlock()
+	}
+	server.ServeHTTP(w, r)
 }
 
 func isApply(r *http.Request) bool {

@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,7 +21,7 @@ import (
 	"github.com/everyshard/everyshard/test/internal/probe"
 )
 
-// controller implements argocd.Controller. An app's key is its server, or that of its job.
+// controller implements argocd.Controller. An app's key is its server, that with a space and a number, or that of its job.
 type controller struct {
 	pod                   argocd.Pod
 	replica               *argocd.Replica
@@ -40,7 +42,10 @@ func clusterOf(object any) sharding.Cluster {
 	secret := object.(*corev1.Secret)
 	pin, _ := sharding.ParsePin(string(secret.Data["shard"])) // Argo CD too ignores one that is no number.
 	// The name stands for the UID, which a test cannot choose.
-	return sharding.Cluster{ID: secret.Name, Server: string(secret.Data["server"]), Shard: pin}
+	return sharding.Cluster{
+		ID: secret.Name, Server: string(secret.Data["server"]), Shard: pin,
+		Weight: secret.Annotations[sharding.WeightAnnotation], Split: secret.Annotations[sharding.SplitAnnotation],
+	}
 }
 
 func (c *controller) startInformers(ctx context.Context) {
@@ -78,8 +83,24 @@ func (c *controller) startInformers(ctx context.Context) {
 	factory.WaitForCacheSync(ctx.Done())
 }
 
-func (*controller) Synced() bool         { return true }
-func (*controller) Apps() []sharding.App { return nil }
+func (*controller) Synced() bool { return true }
+
+func (c *controller) Apps() (apps []sharding.App) {
+	for _, object := range c.secrets.GetStore().List() {
+		count, _ := strconv.Atoi(string(object.(*corev1.Secret).Data[probe.AppsEntry]))
+		for n := range count {
+			apps = append(apps, appOf(fmt.Sprint(clusterOf(object).Server, " ", n)))
+		}
+	}
+	return apps
+}
+
+// appOf returns the app with a key, which may have the slash that follows an empty namespace.
+func appOf(key string) sharding.App {
+	name := strings.TrimPrefix(key, "/")
+	server, _, _ := strings.Cut(name, " ")
+	return sharding.App{Name: name, Server: server}
+}
 
 func (c *controller) Clusters(context.Context) (clusters []sharding.Cluster, _ error) {
 	if _, broken, _ := c.secrets.GetStore().GetByKey(c.pod.Namespace + "/" + probe.UnreadableSecret); broken {
@@ -98,11 +119,12 @@ func (c *controller) secretOf(server string) *corev1.Secret {
 	return nil
 }
 
-func (c *controller) Destination(server string) (*sharding.Cluster, bool) {
-	if job := c.job(server); job != nil {
-		server = job.Data[probe.ServerEntry]
+func (c *controller) Target(key string) (argocd.Target, bool) {
+	app := appOf(key)
+	if job := c.job(key); job != nil {
+		app.Server = job.Data[probe.ServerEntry]
 	}
-	return &sharding.Cluster{Server: server}, c.secretOf(server) != nil
+	return argocd.Target{App: app, Cluster: &sharding.Cluster{Server: app.Server}}, c.secretOf(app.Server) != nil
 }
 
 func (c *controller) Deployment() (argocd.Size, bool) {
@@ -116,21 +138,40 @@ func (c *controller) Deployment() (argocd.Size, bool) {
 	return argocd.SizeOfDeployment(deployment)
 }
 
-func (c *controller) Requeue(_ context.Context, servers map[string]bool) {
-	for server := range servers {
-		c.refreshes.Add(server)
-		c.operations.Add(server)
+func (c *controller) Requeue(_ context.Context, due func(argocd.Target) bool) {
+	apps := c.Apps()
+	for _, object := range c.secrets.GetStore().List() {
+		apps = append(apps, appOf(clusterOf(object).Server))
+	}
+	for _, app := range apps {
+		if target, _ := c.Target(app.Name); due(target) {
+			c.refreshes.Add(app.Name)
+			c.operations.Add(app.Name)
+		}
 	}
 	for _, object := range c.jobs.GetStore().List() {
 		c.queueJob(object)
 	}
 }
 
-func (c *controller) manages(server string) bool {
-	return c.replica.IsManagedCluster(&sharding.Cluster{Server: server})
+func (c *controller) manages(key string) bool {
+	target, _ := c.Target(key)
+	return c.replica.IsManagedCluster(target.Cluster) && c.replica.IsManagedApp(func() argocd.Target { return target })
 }
 
-func (c *controller) Evict() { c.dropCaches(func(server string) bool { return !c.manages(server) }) }
+func (c *controller) keeps(server string) bool {
+	return c.replica.KeepsCache(&sharding.Cluster{Server: server})
+}
+
+func (c *controller) Evict() { c.dropCaches(func(server string) bool { return !c.keeps(server) }) }
+
+func (c *controller) FillCache(key string) {
+	if secret := c.secretOf(appOf(key).Server); secret != nil {
+		listTime, _ := time.ParseDuration(string(secret.Data[probe.ListTimeEntry]))
+		time.Sleep(listTime)
+		c.refresh(key)
+	}
+}
 
 func (c *controller) dropCaches(unwanted func(server string) bool) {
 	c.mu.Lock()
@@ -143,33 +184,35 @@ func (c *controller) dropCaches(unwanted func(server string) bool) {
 	}
 }
 
-func report(kind journal.Kind, server string) {
-	probe.Emit(journal.Event{Kind: kind, Work: journal.Work{Controller: probe.ControllerName(0), Key: sharding.CanonicalServer(server)}})
+func report(kind journal.Kind, key string) {
+	server := appOf(key).Server
+	probe.Emit(journal.Event{Kind: kind, Work: journal.Work{Controller: probe.ControllerName(0), Key: sharding.CanonicalServer(server) + key[len(server):]}})
 }
 
-func (c *controller) refresh(server string) {
+func (c *controller) refresh(key string) {
+	server := appOf(key).Server
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.caches[server] && c.manages(server) {
+	if !c.caches[server] && c.keeps(server) {
 		c.caches[server] = true
 		report(probe.CacheBuilt, server)
 	}
 }
 
-func (c *controller) sync(server string) {
-	if job := c.job(server); job != nil {
+func (c *controller) sync(key string) {
+	if job := c.job(key); job != nil {
 		_ = probe.DoJob(context.Background(), c.pod.Client, job) // Its next event queues it again.
 		return
 	}
-	report(journal.Started, server)
+	report(journal.Started, key)
 	time.Sleep(c.step)
-	for secret := c.secretOf(server); secret != nil && probe.Fault(secret.Data[probe.FaultEntry]) == probe.Hang; secret = c.secretOf(server) {
-		report(probe.Hanging, server)
+	for secret := c.secretOf(key); secret != nil && probe.Fault(secret.Data[probe.FaultEntry]) == probe.Hang; secret = c.secretOf(key) {
+		report(probe.Hanging, key)
 		time.Sleep(c.step)
 	}
-	if !c.manages(server) {
-		report(probe.SyncFailed, server)
+	if !c.manages(key) || !c.keeps(appOf(key).Server) {
+		report(probe.SyncFailed, key)
 	}
-	report(journal.Ended, server)
-	c.operations.Add(server)
+	report(journal.Ended, key)
+	c.operations.Add(key)
 }

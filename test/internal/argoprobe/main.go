@@ -5,6 +5,8 @@
 // Like Argo CD, the probe queues a sync's next step without asking who owns the app, so two
 // owners show as overlapping steps. It refreshes an app only when it is told to.
 //
+// A Secret may ask for more such apps, which unlike the first are listed, and so have weight.
+//
 // Each ConfigMap that is one of the probe's jobs is another app, whose sync is done once, going by an informer.
 package main
 
@@ -67,10 +69,10 @@ func main() {
 	<-ctx.Done()
 }
 
-func work(queue argocd.Queue, process func(server string)) {
-	for server, shutdown := queue.Get(); !shutdown; server, shutdown = queue.Get() {
-		process(server)
-		queue.Done(server)
+func work(queue argocd.Queue, process func(key string)) {
+	for key, shutdown := queue.Get(); !shutdown; key, shutdown = queue.Get() {
+		process(key)
+		queue.Done(key)
 	}
 }
 

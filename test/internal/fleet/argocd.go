@@ -78,6 +78,13 @@ func (f *Fleet) SetInSecret(cluster int, entry, value string) {
 	f.Must(err)
 }
 
+// Annotate sets an annotation of a cluster's first Secret.
+func (f *Fleet) Annotate(cluster int, annotation, value string) {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, annotation, value)
+	_, err := f.secrets().Patch(f.Context(), SecretOf(cluster), types.MergePatchType, patch, metav1.PatchOptions{})
+	f.Must(err)
+}
+
 // Pin puts a cluster on a shard.
 func (f *Fleet) Pin(cluster, shard int) { f.SetInSecret(cluster, "shard", fmt.Sprint(shard)) }
 

@@ -27,6 +27,8 @@ const (
 	Released = "released"
 	// Argo is a stand-in for Argo CD's application controller, round the code that is injected there.
 	Argo = "argo"
+	// ReleasedArgo is that stand-in as releasedCommit has it, with one app for each server.
+	ReleasedArgo = "released-argo"
 )
 
 // releasedCommit is the last release, whose pods must be able to share a fleet with this checkout's.
@@ -41,6 +43,8 @@ type Builder struct {
 	builds   map[string]func() error
 	// patched returns the go.mod with which this module builds against a patched knative.dev/pkg.
 	patched func() (string, error)
+	// unpacked puts the tree of releasedCommit in the folder "release".
+	unpacked func() error
 }
 
 // NewBuilder returns a builder for the checkout that holds the working directory.
@@ -50,12 +54,13 @@ func NewBuilder(ctx context.Context) (_ *Builder, err error) {
 		return nil, err
 	}
 	b.patched = sync.OnceValues(func() (string, error) { return b.patch(ctx, b.checkout) })
-	for _, image := range []string{Stock, Patched, Library, Race, Released, Argo} {
+	b.unpacked = sync.OnceValue(func() error { return b.unpackRelease(ctx) })
+	for _, image := range []string{Stock, Patched, Library, Race, Released, Argo, ReleasedArgo} {
 		main := "test/internal/probe/sharedmain"
 		switch image {
 		case Library:
 			main = "test/internal/probe/library"
-		case Argo:
+		case Argo, ReleasedArgo:
 			main = "test/internal/argoprobe"
 		}
 		b.builds[image] = sync.OnceValue(func() error { return b.Build(ctx, image, main, b.path(image)) })
@@ -92,17 +97,21 @@ func (b *Builder) Probe(tb testing.TB, image string) string {
 
 // Build compiles the main package in a folder of the checkout, as the image's probe is compiled.
 func (b *Builder) Build(ctx context.Context, image, main, binary string) (err error) {
-	var modfile string
+	tree, modfile := b.checkout, ""
 	switch image {
 	case Patched, Race:
 		modfile, err = b.patched()
 	case Released:
-		modfile, err = b.patchAsReleased(ctx)
+		if err = b.unpacked(); err == nil {
+			modfile, err = b.patch(ctx, b.path("release"))
+		}
+	case ReleasedArgo:
+		tree, err = b.path("release"), b.unpacked()
 	}
 	if err != nil {
 		return err
 	}
-	return rig.Build(ctx, filepath.Join(b.checkout, main), binary, "-modfile="+modfile, fmt.Sprint("-race=", image == Race))
+	return rig.Build(ctx, filepath.Join(tree, main), binary, "-modfile="+modfile, fmt.Sprint("-race=", image == Race))
 }
 
 // patch runs the `everyshard patch` of a source tree on a copy of this module's go.mod, whose path it returns.
@@ -122,13 +131,11 @@ func (b *Builder) patch(ctx context.Context, tree string) (string, error) {
 	return filepath.Join(module, "go.mod"), err
 }
 
-func (b *Builder) patchAsReleased(ctx context.Context) (string, error) {
+func (b *Builder) unpackRelease(ctx context.Context) error {
 	archive := b.path("release.tar")
 	if _, err := rig.Command(ctx, b.checkout, "git", "archive", "--prefix=release/", "-o", archive, releasedCommit); err != nil {
-		return "", errors.Join(errNoHistory, err)
+		return errors.Join(errNoHistory, err)
 	}
-	if _, err := rig.Command(ctx, b.scratch.Dir(), "tar", "-xf", archive); err != nil {
-		return "", err
-	}
-	return b.patch(ctx, b.path("release"))
+	_, err := rig.Command(ctx, b.scratch.Dir(), "tar", "-xf", archive)
+	return err
 }

@@ -33,6 +33,12 @@ const (
 // DynamicVariable makes that stand-in take its shard from a ConfigMap entry that is named after its pod.
 const DynamicVariable = "ARGOCD_ENABLE_DYNAMIC_CLUSTER_DISTRIBUTION"
 
+// Entries of a cluster's Secret for that stand-in: how many more apps it has, and how long its cache takes to fill.
+const (
+	AppsEntry     = "apps"
+	ListTimeEntry = "list-time"
+)
+
 // UnreadableSecret is the name of a Secret that keeps that stand-in from listing its clusters.
 const UnreadableSecret = "unreadable"
 

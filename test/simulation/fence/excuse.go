@@ -26,21 +26,21 @@ func (p *process) troubledUntil() time.Duration {
 
 // excuse returns the limit that lets two holds overlap now, or "". a is the one that is at fault.
 func (f *fleet) excuse(a, b *world.Hold) world.Limit {
-	p, other, c := f.process(a.Process), f.process(b.Process), a.Index
+	p, other, c, lease := f.process(a.Process), f.process(b.Process), a.Family, leaseOf(a.Unit)
 	switch {
 	case p.fence == nil && other.fence == nil:
 		return world.Unpatched
 	case p.fence == nil:
 		return ""
 	case other.fence == nil:
-		return f.excuseBesideStock(p, other, c)
+		return f.excuseBesideStock(p, other, a)
 	case p.pod != other.pod && p.pod.ordinal == other.pod.ordinal && f.Now < max(other.StartedAt, p.HearsFrom())+retryPeriod:
 		return forceDeleted
-	case f.tamperedUnseen(p, other, c):
+	case f.tamperedUnseen(p, other, lease):
 		return leaseTampered
-	case a.Serving() && p.justToldOf(other, c):
+	case a.Serving() && p.justToldOf(other, leaseOf(b.Unit)):
 		return ""
-	case p.unclaimed[c] && (!p.pod.template.failover || p.wasBarred) && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
+	case lease == c && p.unclaimed[c] && (!p.pod.template.failover || p.wasBarred) && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
 		return cannotWrite
 	}
 	return ""
@@ -59,10 +59,11 @@ func (p *process) justToldOf(other *process, c int) bool {
 
 // excuseBesideStock allows what would happen without a fence: the two both take the cluster for
 // their own, or one is finishing its work. A fence may not keep one that it knows to be the other's.
-func (f *fleet) excuseBesideStock(p, stock *process, c int) world.Limit {
+func (f *fleet) excuseBesideStock(p, stock *process, hold *world.Hold) world.Limit {
+	c := hold.Family
 	agree := p.view.homes[c] == stock.pod.ordinal && !p.view.uniform
 	switch {
-	case !p.Holds()[c].Serving() || !stock.owns(c) || !agree:
+	case !hold.Serving() || !stock.owns(c) || !agree:
 		return unpatchedReplica
 	case p.pod.template.failover:
 		return failoverBeside
@@ -99,10 +100,10 @@ func (f *fleet) checkCause(p *process, c int, what string) {
 	f.Fail(fmt.Sprintf("no cause: %s %s on cluster %d", p.Name, what, c))
 }
 
-// tamperedSince reports whether a person has changed the cluster's Lease, or any slot.
+// tamperedSince reports whether a person has changed a Lease of the same cluster, or any slot.
 func (f *fleet) tamperedSince(c int, since time.Duration) bool {
 	for _, name := range f.Names {
-		if name != leaseNames[c] && slices.Contains(leaseNames[:], name) {
+		if lease := slices.Index(leaseNames[:], name); lease >= 0 && unitOf(lease).Family != unitOf(c).Family {
 			continue
 		}
 		for _, s := range slices.Backward(f.History[name]) {

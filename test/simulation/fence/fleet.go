@@ -4,11 +4,9 @@ package fence
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
-	"github.com/everyshard/everyshard/internal/injected/fence"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/namespace"
 	"github.com/everyshard/everyshard/test/simulation/world"
@@ -40,6 +38,10 @@ type fleet struct {
 	template template
 	// readable: pods may read their StatefulSet. barred: they may never use Leases.
 	readable, barred bool
+	// splits means that cluster 0 may be split in this schedule, and split that its Secret asks for that.
+	splits, split bool
+	// plan has one more than the shard of each cluster that the published plan moves, or 0.
+	plan [maxClusters]int
 
 	// pods has the current one of each ordinal, or nil. processes has all that are running.
 	pods      []*pod
@@ -57,6 +59,8 @@ type secret struct {
 // template is what a pod runs with.
 type template struct {
 	stock, failover bool
+	// early is release 0.2.0, which knows no parts and no plan.
+	early bool
 	// variable is the declared replica count, and algorithm shifts every cluster's shard.
 	variable, algorithm int
 	// revision tells apart templates that are otherwise the same.
@@ -78,19 +82,12 @@ func newFleet(w *world.World) *fleet {
 	return f
 }
 
-var leaseNames = func() (names [maxClusters]string) {
-	for c := range names {
-		names[c] = fence.Prefix + strconv.Itoa(c)
-	}
-	return names
-}()
-
 // view is the fleet as one process believes it to be.
 type view struct {
 	// homes has each cluster's shard, or -1 if it does not exist.
-	homes   [maxClusters]int
-	shards  int
-	uniform bool
+	homes          [maxClusters]int
+	shards         int
+	uniform, split bool
 }
 
 // viewFor returns what a pod would see if it looked now.
@@ -108,8 +105,14 @@ func (f *fleet) viewFor(t template) view {
 			v.homes[c] = -1
 		case s.pin > 0 && s.pin <= v.shards:
 			v.homes[c] = s.pin - 1
+			continue
+		case f.plan[c] > 0 && f.plan[c] <= v.shards && !t.stock && !t.early && !f.barred:
+			v.homes[c] = f.plan[c] - 1
 		default:
 			v.homes[c] = (c + t.algorithm) % v.shards
+		}
+		if c == 0 {
+			v.split = f.split && s.exists && v.shards > 1 && !t.stock && !t.early
 		}
 	}
 	return v
@@ -122,10 +125,10 @@ func (f *fleet) changed() {
 	}
 }
 
-// owners counts the processes that are serving a cluster.
-func (f *fleet) owners(cluster int) (owners int) {
+// owners counts the processes that are serving a cluster or a part.
+func (f *fleet) owners(lease int) (owners int) {
 	for _, p := range f.processes {
-		if p.Holds()[cluster].Serving() {
+		if p.Holds()[lease].Serving() {
 			owners++
 		}
 	}

@@ -29,7 +29,7 @@ const (
 
 // In these cases a cluster can wait longer for its owner than without the fence.
 const (
-	// holderFails is an owner that dies, is frozen or is cut off. It lasts for a lease duration after
+	// holderFails is an owner that dies, is frozen or is cut off, or a replica that dies once it has asked for a part. It lasts for a lease duration after
 	// its last heartbeat, or after the new owner first read the Leases.
 	holderFails world.Limit = "Owner fails as its cluster moves"
 
@@ -44,6 +44,14 @@ const (
 	// failoverStops comes about because a replica that cannot write its heartbeat gives up its clusters.
 	// If none can write, none is managed. It lasts until one can.
 	failoverStops world.Limit = "Failover, and no writes"
+
+	// partsNeedLeases is a replica that is refused, frozen or cut off while a cluster is split. No part is run without
+	// a claim. It lasts until the others have marked the replica gone, or the cluster's own shard has waited as long and runs all of it.
+	partsNeedLeases world.Limit = "Split, and no Leases"
+
+	// rolledBackSplit is the cluster's own shard at release 0.2.0, with no later replica left to make the cluster
+	// whole. It lasts for a lease duration after the last of those, or after the pod first read the Leases.
+	rolledBackSplit world.Limit = "Rolled back while split"
 )
 
 var breaches = world.Breaches{
@@ -51,6 +59,8 @@ var breaches = world.Breaches{
 	failoverBeside:      world.PodsAlike,
 	cannotWrite:         world.PodsReachServer,
 	cannotFollow:        world.PodsReachServer,
+	partsNeedLeases:     world.PodsReachServer,
+	rolledBackSplit:     world.PodsAlike,
 	failoverStops:       world.PodsReachServer,
 	leaseTampered:       world.LeasesLeftAlone,
 	tamperedUnheld:      world.LeasesLeftAlone,

@@ -122,6 +122,30 @@ var limits = []struct {
 		f.Run(time.Second)
 		f.pod(1).Cut(renewDeadline)
 	}},
+	{partsNeedLeases, "a replica is frozen, and the others then stand in for it", func(f *fleet) {
+		f.runningSplit(3, template{})
+		f.pod(1).Freeze(3 * leaseDuration)
+		f.Run(takeoverTime)
+		f.require(0, "every part is served", f.partsCovered)
+	}},
+	{partsNeedLeases, "every write is refused, and the cluster's own shard then runs all of it", func(f *fleet) {
+		f.runningSplit(3, template{})
+		f.pod(1).LoseWrites(3 * leaseDuration)
+		f.Run(2 * retryPeriod)
+		f.RefuseWrites(world.Invalid, 3*leaseDuration)
+		f.require(takeoverTime, "the whole is served", f.serves(0, 0))
+	}},
+	{holderFails, "a dead replica's parts wait for a lease duration", func(f *fleet) {
+		f.runningSplit(3, template{})
+		f.pod(1).goDown(3 * leaseDuration)
+		f.require(takeoverTime, "the others stand in", func() bool { return f.owners(maxClusters+1) == 1 })
+	}},
+	{rolledBackSplit, "every pod is replaced at once", func(f *fleet) {
+		f.runningSplit(2, template{})
+		f.template.early = true
+		f.remove(f.pods[0])
+		f.remove(f.pods[1])
+	}},
 	{failoverStops, "every claim lapses", func(f *fleet) {
 		f.running(2, failover)
 		f.RefuseWrites(world.Invalid, 2*leaseDuration)

@@ -18,9 +18,14 @@ const (
 
 // coverage is when each cluster last had an owner, or did not exist.
 type coverage struct {
-	servedAt [maxClusters]time.Duration
+	servedAt     [maxClusters]time.Duration
+	partServedAt [parts]time.Duration
 	// lastDeath is when a process last died, or a write of a dead one arrived.
 	lastDeath time.Duration
+	// lastKilled is the last patched process that died before its fence had stopped.
+	lastKilled *process
+	// troubleOfGone is the last time at which a patched process that has since ended could not count on its Leases.
+	troubleOfGone time.Duration
 }
 
 // checkLiveness requires that no cluster waits for long while a running replica takes it
@@ -30,7 +35,10 @@ func (f *fleet) checkLiveness() {
 		p.checkClaims()
 	}
 	for c := range maxClusters {
-		if f.owners(c) > 0 || !f.secrets[c].exists {
+		if c == 0 && f.splits {
+			f.servedAt[c] = max(f.servedAt[c], f.partsServedAt())
+		}
+		if f.owners(c) > 0 || !f.secrets[c].exists || f.servedAt[c] == f.Now {
 			f.servedAt[c] = f.Now
 			continue
 		}
@@ -54,9 +62,13 @@ func (f *fleet) excuseStop(p *process, c int, since time.Duration) {
 	case p.pod.template.failover && !f.barred && f.Now < p.troubledUntil()+handoffTime:
 		f.Reach(failoverStops)
 	case f.tamperedSince(c, f.Now-takeoverTime), f.Now < p.troubledUntil()+takeoverTime && f.tamperedSince(c, since-2*world.LongestFault),
-		f.Now < p.StartedAt+takeoverTime && f.editedAsOf(c, p.StartedAt):
+		f.Now < p.StartedAt+takeoverTime && slices.ContainsFunc(f.leasesOf(c), func(l int) bool { return f.editedAsOf(l, p.StartedAt) }):
 		f.Reach(tamperedUnheld)
-	case waitsFor(f.lastHolder(c, p, f.Now)), waitsFor(f.lastHolder(c, p, f.Now-news)):
+	case c == 0 && f.excuseStoppedParts(p) != "":
+		f.Reach(f.excuseStoppedParts(p))
+	case slices.ContainsFunc(f.leasesOf(c), func(l int) bool {
+		return waitsFor(f.lastHolder(l, p, f.Now)) || waitsFor(f.lastHolder(l, p, f.Now-news))
+	}):
 		// Whoever has just claimed it has yet to get the answer.
 		f.Reach(holderFails)
 	case f.Now < p.HearsFrom()+handoffTime:
@@ -108,7 +120,20 @@ func (f *fleet) substitutes(p *process, c int, since time.Duration) bool {
 // claim, with no Lease left of one that was removed. It is empty if nothing does.
 func (f *fleet) unrest() string {
 	fenced := !f.template.stock && !f.barred
-	for c, name := range leaseNames {
+	split := fenced && f.viewFor(f.template).split
+	if split && f.unrestOfParts() != "" {
+		return f.unrestOfParts()
+	}
+	for _, name := range leaseNames[maxClusters:] {
+		// A replica of 0.2.0 deletes them too, as those of a removed cluster.
+		if fenced && !split && f.Get(name).Exists() {
+			return "Lease " + name + " is left over"
+		}
+	}
+	for c, name := range leaseNames[:maxClusters] {
+		if c == 0 && split {
+			continue
+		}
 		if fenced && f.Get(name).Exists() != f.secrets[c].exists {
 			return "Lease " + name + " is missing, or left over"
 		}

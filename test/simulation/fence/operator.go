@@ -19,6 +19,8 @@ func (f *fleet) play() {
 	for c := range f.secrets {
 		f.secrets[c].exists = f.Chance(0.8)
 	}
+	f.splits = f.Chance(0.4)
+	f.split, f.template.early = f.splits && f.Chance(0.7), f.splits && f.Chance(0.1)
 	f.scale(replicas)
 	if f.Chance(0.9) {
 		f.Plague(f.Between(3*time.Second, 20*time.Second), f.faults())
@@ -44,8 +46,26 @@ func (f *fleet) bar() {
 
 func (f *fleet) operate() {
 	next, cluster := f.template, f.IntN(maxClusters)
-	switch f.IntN(12) {
-	case 0, 1, 2:
+	operations := 12
+	if f.splits {
+		operations = 18
+	}
+	switch f.IntN(operations) {
+	case 12, 13, 14, 15:
+		f.Note("split or join a cluster")
+		f.annotate(!f.split)
+		return
+	case 16, 17:
+		f.Note("switch between 0.2.0 and this release")
+		next.early = !next.early
+	case 2:
+		f.Note("publish a plan")
+		for c := range f.plan {
+			f.plan[c] = f.IntN(f.replicas + 1)
+		}
+		f.changed()
+		return
+	case 0, 1:
 		f.Note("change a pin")
 		f.pin(cluster, f.IntN(maxReplicas+1)-1)
 		return

@@ -12,7 +12,7 @@ import (
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
-// process is one run of a pod's container. It has a hold on each cluster, in their order.
+// process is one run of a pod's container. It has a hold for each Lease, in their order.
 type process struct {
 	*world.Process
 	fleet *fleet
@@ -31,9 +31,11 @@ type process struct {
 	// wroteAt is when the server last took a write of it, and beatAt when it last took a heartbeat.
 	wroteAt, beatAt time.Duration
 	// unclaimed has the clusters that it last held while the server had no good claim of it.
-	unclaimed [maxClusters]bool
+	unclaimed [maxLeases]bool
 	// stoppedAt has, for each cluster, when the process last held it for a stuck step alone.
-	stoppedAt [maxClusters]time.Duration
+	stoppedAt [maxLeases]time.Duration
+	// coldUntil has, for each cluster, when the process will have filled its cache.
+	coldUntil [maxClusters]time.Duration
 	// wasBarred means that a list was forbidden before any had succeeded.
 	wasBarred, hasListed bool
 }
@@ -46,12 +48,19 @@ func (f *fleet) start(pod *pod) *process {
 		f.Log(fmt.Sprintf("%s starts as %+v", p.Name, pod.template))
 	}
 	for c := range maxClusters {
-		p.Hold(world.Unit{Index: c})
+		p.Hold(unitOf(c))
+	}
+	for _, lease := range f.leasesOf(0) {
+		p.Hold(unitOf(lease))
 	}
 	if !pod.template.stock {
-		p.fence = fence.New(claims.Config{Timings: timings, Host: pod.name(), Nonce: p.nonce, Seed: f.Uint64(), Container: pod.name()}, pod.template.failover)
+		known := parts
+		if pod.template.early {
+			known = 0
+		}
+		p.fence = fence.New(claims.Config{Timings: timings, Host: pod.name(), Nonce: p.nonce, Seed: f.Uint64(), Container: pod.name()}, pod.template.failover, known)
 		p.Client = f.Connect(p, p.Process, renewDeadline, p.step)
-		nameOf := func(u world.Unit) string { return leaseNames[u.Index] }
+		nameOf := func(u world.Unit) string { return leaseNames[leaseOf(u)] }
 		p.Patch(world.Drains{
 			Patience: p.fence.DrainPatience(), Confined: true,
 			Drained: func(units []world.Unit) { p.step(claims.Drained{Units: world.Names(units, nameOf)}) },
@@ -80,20 +89,19 @@ func (p *process) look() {
 	if p.viewAt = f.Now; f.Tracing() {
 		f.Log(fmt.Sprintf("%s sees %+v", p.Name, p.view))
 	}
-	assign := fence.Assign{Shard: p.pod.ordinal, Shards: p.view.shards, AllPatched: p.view.uniform, ShardOf: map[string]int{}}
 	for c, home := range p.view.homes {
-		if home >= 0 {
-			assign.ShardOf[leaseNames[c]] = home
-		}
 		if before.shards == 0 || before.homes[c] != home {
 			p.ownSince[c] = f.Now
+			if p.knowsParts() && f.Mishap(0.3) {
+				p.coolDown(c, f.Between(0, leaseDuration))
+			}
 		}
 	}
 	if p.fence != nil {
-		p.step(assign)
+		p.assign()
 		return
 	}
-	for c, hold := range p.Holds() {
+	for c, hold := range p.Holds()[:maxClusters] {
 		if p.owns(c) {
 			hold.Shift(world.Active)
 		} else if hold.Phase == world.Active {
@@ -101,6 +109,29 @@ func (p *process) look() {
 		}
 	}
 	p.Admit(world.Never)
+}
+
+// coolDown has the process take some time to fill a cluster's cache.
+func (p *process) coolDown(c int, length time.Duration) {
+	p.coldUntil[c] = p.fleet.Now + length
+	p.After(length, p.assign)
+}
+
+func (p *process) assign() {
+	v := p.view
+	assign := fence.Assign{Shard: p.pod.ordinal, Shards: v.shards, AllPatched: v.uniform, ShardOf: map[string]int{}, Cold: map[string]bool{}}
+	for c, home := range v.homes {
+		if home >= 0 {
+			assign.ShardOf[leaseNames[c]], assign.Cold[leaseNames[c]] = home, p.fleet.Now < p.coldUntil[c]
+		}
+	}
+	if v.split {
+		assign.Split = map[string]bool{leaseNames[0]: true}
+		for part := range parts {
+			assign.PartShards = append(assign.PartShards, part%v.shards)
+		}
+	}
+	p.step(assign)
 }
 
 func (p *process) terminate() {
@@ -123,6 +154,10 @@ func (p *process) checkClaims() {
 			p.stoppedAt[c] = f.Now
 		}
 		before := p.unclaimed[c]
+		if before && len(f.leasesOf(c)) > 1 && (hold.Phase == world.Draining || f.Now < f.changedAt(c)+news) {
+			// A claim that comes late does not cover what began beside the holders of parts.
+			continue
+		}
 		if p.unclaimed[c] = !p.named(f.Get(leaseNames[c]).Holder) || f.Now-p.beatAt > f.Soonest(renewDeadline); p.unclaimed[c] && !before {
 			f.checkCause(p, c, "runs without a claim")
 		}
@@ -143,7 +178,7 @@ func (p *process) step(event machine.Event) {
 	}
 	p.Grant(out.AdmitUntil, func(hold *world.Hold, phase world.Phase) {
 		if phase == world.Lapsed {
-			f.checkCause(p, hold.Index, "lets its claim lapse")
+			f.checkCause(p, leaseOf(hold.Unit), "lets its claim lapse")
 		}
 	})
 	p.checkClaims()

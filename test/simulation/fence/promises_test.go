@@ -12,6 +12,7 @@ import (
 var failover = template{failover: true}
 
 func TestPromises(t *testing.T) {
+	seeds.Promises(t, story, promisesOfParts())
 	seeds.Promises(t, story, map[string]func(*fleet){
 		"a cluster with a slow, retried step moves, and its other apps hardly stop": func(f *fleet) {
 			f.running(2, template{})

@@ -2,6 +2,7 @@ package fence
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/everyshard/everyshard/test/simulation/seeds"
@@ -68,7 +69,7 @@ func (f *fleet) with(change func(*template)) template {
 
 // onlyOwnShardsHeld requires that every claim there has been was made by the cluster's own shard.
 func (f *fleet) onlyOwnShardsHeld() {
-	for c, name := range leaseNames {
+	for c, name := range leaseNames[:maxClusters] {
 		for _, s := range f.History[name] {
 			if s.Holder != "" && s.Writer != nil && !s.Writer.owns(c) {
 				f.Fail(fmt.Sprintf("cluster %d moved to %s", c, s.Writer.Name))
@@ -76,3 +77,16 @@ func (f *fleet) onlyOwnShardsHeld() {
 		}
 	}
 }
+
+// runningSplit is running, with cluster 0 split. Part p is on shard p modulo the replicas.
+func (f *fleet) runningSplit(replicas int, t template) {
+	f.splits, f.split = true, true
+	f.running(replicas, t)
+}
+
+// partsCovered reports whether every part of cluster 0 has one owner, in either form.
+func (f *fleet) partsCovered() bool {
+	return !slices.ContainsFunc(f.leasesOf(0)[1:], func(part int) bool { return f.owners(part) != 1 }) || f.owners(0) == 1
+}
+
+func (f *fleet) isDivided() bool { return f.unrestOfParts() == "" }

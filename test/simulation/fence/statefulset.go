@@ -90,6 +90,12 @@ func (p *process) kill() {
 		return
 	}
 	f := p.fleet
+	if p.fence != nil && !p.Exiting() {
+		f.lastKilled = p
+	}
+	if p.fence != nil {
+		f.troubleOfGone = max(f.troubleOfGone, min(f.Now, p.troubledUntil()))
+	}
 	p.Exit()
 	f.lastDeath = f.Now
 	f.processes = slices.DeleteFunc(f.processes, func(other *process) bool { return other == p })

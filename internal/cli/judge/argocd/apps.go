@@ -40,7 +40,7 @@ func newDestinations(all []registration) *destinations {
 }
 
 // resolve returns the server of an app's destination, or "" if that is no known cluster.
-func (d *destinations) resolve(app clustersecret.App) string {
+func (d *destinations) resolve(app sharding.App) string {
 	server, named := strings.TrimRight(app.Server, "/"), d.withName[app.ClusterName]
 	switch {
 	case (app.Server == "") == (app.ClusterName == ""):
@@ -58,7 +58,7 @@ func (d *destinations) resolve(app clustersecret.App) string {
 }
 
 // whyUnresolved explains an app that resolve finds no server for.
-func (d *destinations) whyUnresolved(app clustersecret.App) (why, fix string) {
+func (d *destinations) whyUnresolved(app sharding.App) (why, fix string) {
 	named := d.withName[app.ClusterName]
 	switch {
 	case app.Server != "" && app.ClusterName != "":
@@ -103,7 +103,7 @@ func whitespaceIn(text string) string {
 
 // lookUpCluster answers for a cluster's server, its name or its Secret's.
 func (o *owners) lookUpCluster(cluster string) {
-	server := o.destinations.resolve(clustersecret.App{ClusterName: cluster})
+	server := o.destinations.resolve(sharding.App{ClusterName: cluster})
 	for _, r := range o.destinations.all {
 		if r.ignored == "" && sharding.CanonicalServer(r.server) == sharding.CanonicalServer(cluster) {
 			server = r.server
@@ -116,7 +116,7 @@ func (o *owners) lookUpCluster(cluster string) {
 		o.Error = fmt.Sprintf("no one cluster has the name or the server %q: give its URL, or the name of its Secret", sharding.RedactServer(cluster))
 		return
 	}
-	o.Cluster = &o.ownership(server).Cluster
+	o.Cluster = o.sumUp(server)
 }
 
 // lookUpApp answers for an app, and reports whatever keeps Argo CD from reconciling it.
@@ -139,7 +139,7 @@ func (o *owners) lookUpApp(key string) {
 
 	app := o.read.Apps[i]
 	server := o.destinations.resolve(app.App)
-	o.Cluster = &o.ownership(server).Cluster
+	o.Cluster = &holdingOf(o.holdings(server), app.App).Cluster
 	never := func(code report.Code, why, fix string) {
 		o.Problem(code, "app "+key+" is not reconciled: "+why, fix)
 	}

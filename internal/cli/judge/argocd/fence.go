@@ -19,7 +19,7 @@ func (o *owners) listMoves(servers []*holding) {
 		if c.holder == nil {
 			continue
 		}
-		move := report.Move{What: c.Server, From: c.holder.Name, To: c.MovingTo}
+		move := report.Move{What: c.name(), From: c.holder.Name, To: c.MovingTo}
 		holdups := c.holder.member.Holdups
 		if i := slices.IndexFunc(holdups, func(h claims.Holdup) bool { return h.Lease == c.lease }); i >= 0 {
 			move.WaitsFor = holdups[i].Task
@@ -31,7 +31,7 @@ func (o *owners) listMoves(servers []*holding) {
 		o.Moves = append(o.Moves, move)
 	}
 	if len(unexplained) > 0 {
-		o.Problem(report.HandoffUnderWay, "a handoff is under way: no new step starts on "+words.ListedSome("cluster", unexplained)+" until the running ones return",
+		o.Problem(report.HandoffUnderWay, "a handoff is under way: no new step starts on "+words.ListedSome("cluster", words.Distinct(unexplained))+" until the running ones return",
 			"wait; if this lasts, look in the owner's log for an app whose step has not returned")
 	}
 }
@@ -64,7 +64,7 @@ func (o *owners) settleDoubts(servers []*holding) {
 	case len(o.BucketsIn(report.Unowned)) == 0 || len(o.doubts) == 0:
 		p := report.Problem{Code: report.Unclaimed, Outage: outage, Fix: "wait a few seconds; if this lasts, remove the cause that the pods' logs name"}
 		p.Message = fmt.Sprintf("no pod holds the Lease of %s, such as %q. Either they are changing hands, or a pod cannot write their Leases; without failover it then manages its own all the same",
-			words.Counted(len(unowned), "cluster"), unowned[0].Server)
+			words.Counted(countServers(unowned), "cluster"), unowned[0].name())
 		if !outage.TakeoverAt.IsZero() && !o.IsOverdue(outage.TakeoverAt) {
 			p.Fix = draft.AwaitTakeover(outage.TakeoverAt) + ". Leave the Leases as they are: the wait begins again if they are deleted"
 		}
@@ -85,7 +85,7 @@ func (o *owners) outage(c *holding) (outage report.Outage) {
 	} else if claim.Holder == "" {
 		outage.Since = claim.Renewed
 	}
-	if wait > 0 && !outage.Since.IsZero() && (wanted || slices.ContainsFunc(o.running(), func(p pod) bool { return p.Options.Failover })) {
+	if wait > 0 && !outage.Since.IsZero() && (wanted || c.Split || slices.ContainsFunc(o.running(), func(p pod) bool { return p.Options.Failover })) {
 		outage.TakeoverAt = outage.Since.Add(wait)
 	}
 	return outage

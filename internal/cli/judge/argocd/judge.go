@@ -136,7 +136,9 @@ func (a *argo) checkClusters(query snapshot.Query) error {
 	servers, strays := o.count()
 	o.settleDoubts(servers)
 	o.listMoves(servers)
-	o.noteCounts(len(servers))
+	o.noteCounts(servers)
+	o.noteSplits()
+	o.noteProgress(servers)
 	if query.ArgoCDCluster != "" {
 		o.lookUpCluster(query.ArgoCDCluster)
 	} else if query.ArgoCDApp != "" {

@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ type owners struct {
 	// common is what most pods go by, and assignments has that and each other one that has been needed.
 	common      *sharding.Assignment
 	assignments map[assignmentID]*sharding.Assignment
+	partShards  []int
 	// wantedBy has the members that want each Lease, by its [fence.WantKey].
 	wantedBy map[string][]*pod
 	// lastShard has the shard that wanted each Lease before its pod stopped, by the same key.
@@ -32,11 +34,12 @@ type assignmentID struct {
 }
 
 func newOwners(a *argo, clusters []sharding.Cluster, destinations *destinations) *owners {
-	apps := make([]clustersecret.App, len(a.read.Apps))
+	apps := make([]sharding.App, len(a.read.Apps))
 	for i, app := range a.read.Apps {
 		apps[i] = app.App
 	}
-	o := &owners{argo: a, fleet: clustersecret.NewFleet(clusters, apps), destinations: destinations, assignments: map[assignmentID]*sharding.Assignment{}, wantedBy: map[string][]*pod{}, lastShard: map[string]int{}}
+	o := &owners{argo: a, fleet: clustersecret.Fleet{Clusters: clusters, Apps: apps, Plan: &a.read.Leases.Plan}, destinations: destinations, assignments: map[assignmentID]*sharding.Assignment{}, wantedBy: map[string][]*pod{}, lastShard: map[string]int{}}
+	o.partShards = sharding.DealParts(a.Count.Value)
 	o.common = o.assignment(assignmentID{a.inUse().Algorithm, a.Count.Value})
 	for i, p := range a.pods {
 		slot := a.read.Leases.LastFenceSlot(p.Instance)
@@ -62,21 +65,42 @@ func (o *owners) assignment(id assignmentID) *sharding.Assignment {
 	return o.assignments[id]
 }
 
-// holding is who has a server.
+// holding is who has a server, or one part of it.
 type holding struct {
 	report.Cluster
 	lease string
+	// placed is the shard that the fleet's settings give it.
+	placed int
 	// holder is the member that holds the Lease, if one does.
 	holder *pod
 }
 
-// ownership returns who has a server. The empty one stands for the destinations that do not resolve.
-func (o *owners) ownership(server string) *holding {
+func (c *holding) name() string {
+	if c.Part != nil {
+		return fmt.Sprintf("%s (part %d)", c.Server, *c.Part)
+	}
+	return c.Server
+}
+
+// countServers counts a split cluster once.
+func countServers(holdings []*holding) int {
+	return len(words.Distinct(words.Each(holdings, func(c *holding) string { lease, _ := fence.WholeOf(c.lease); return lease })))
+}
+
+// whole stands for all of a server's parts.
+const whole = -1
+
+// ownership returns who has a part of a server. The empty server stands for the destinations that do not resolve.
+func (o *owners) ownership(server string, part int) *holding {
 	c := &holding{Cluster: report.Cluster{Server: sharding.RedactServer(server), Owners: []string{}, Source: report.Computed}, lease: fencename.Of(server)}
 	if server == "" {
 		c.lease = fencename.Strays
 	}
 	c.Shard, _ = o.common.Shard(server)
+	if part != whole {
+		c.Split, c.Part, c.Shard, c.lease = true, &part, o.partShards[part], fence.PartName(c.lease, part)
+	}
+	c.placed = c.Shard
 	c.Skipped = o.common.Skipped(server)
 	computed := false
 	for i, p := range o.pods {
@@ -113,50 +137,83 @@ func (o *owners) ownership(server string) *holding {
 	return c
 }
 
-// count gives each shard its servers and apps, and each member its load. Several Secrets may have one server.
-// It returns who has each server, and the apps that have none.
+// load is what a shard or a pod has. A cluster counts once, however many Secrets it has, and however many of its parts are there.
+type load struct {
+	clusters map[string]bool
+	apps     int
+}
+
+// count gives each shard and each member its load. It returns who has each server or part, and the apps that have no server.
 func (o *owners) count() (servers []*holding, strays []string) {
-	byLease, byServer := map[string]*holding{}, map[string]*holding{}
-	clusters, apps, loads := make([]int, len(o.Buckets)), make([]int, len(o.Buckets)), map[string]int{}
+	shards, pods := make([]load, len(o.Buckets)), map[string]*load{}
+	for shard := range shards {
+		shards[shard].clusters = map[string]bool{}
+	}
+	for _, p := range o.pods {
+		pods[p.Name] = &load{clusters: map[string]bool{}}
+	}
+	loadsOf := func(c *holding) []*load {
+		loads := []*load{&shards[c.Shard]}
+		for _, owner := range c.Owners {
+			loads = append(loads, pods[owner])
+		}
+		return loads
+	}
+
+	byLease, byServer := map[string][]*holding{}, map[string][]*holding{"": o.holdings("")}
 	for _, cluster := range o.fleet.Clusters {
 		lease := fencename.Of(cluster.Server)
 		if byLease[lease] == nil {
-			c := o.ownership(cluster.Server)
-			byLease[lease], servers = c, append(servers, c)
-			clusters[c.Shard]++
-			for _, owner := range c.Owners {
-				loads[owner]++
-			}
+			byLease[lease] = o.holdings(cluster.Server)
+			servers = append(servers, byLease[lease]...)
+		}
+		if o.common.Skipped(cluster.Server) {
+			continue
 		}
 		byServer[cluster.Server] = byLease[lease]
+		for _, c := range byLease[lease] {
+			for _, l := range loadsOf(c) {
+				l.clusters[lease] = true
+			}
+		}
 	}
 	for _, app := range o.read.Apps {
-		if server := o.destinations.resolve(app.App); server != "" {
-			apps[byServer[server].Shard]++
-		} else if apps[0]++; !app.Skipped {
+		server := o.destinations.resolve(app.App)
+		if server == "" && !app.Skipped {
 			strays = append(strays, app.Key())
 		}
+		if holdings := byServer[server]; holdings != nil {
+			for _, l := range loadsOf(holdingOf(holdings, app.App)) {
+				l.apps++
+			}
+		}
+	}
+
+	counts := func(l *load) (clusters, apps *int) {
+		if o.read.AppsErr == nil {
+			apps = &l.apps
+		}
+		return new(len(l.clusters)), apps
 	}
 	for shard := range o.Buckets {
-		if o.Buckets[shard].Clusters = &clusters[shard]; o.read.AppsErr == nil {
-			o.Buckets[shard].Apps = &apps[shard]
-		}
+		o.Buckets[shard].Clusters, o.Buckets[shard].Apps = counts(&shards[shard])
 	}
 	for i, p := range o.pods {
 		if p.member != nil {
-			o.Pods[i].Load = new(loads[p.Name])
+			o.Pods[i].Load, o.Pods[i].Apps = counts(pods[p.Name])
 		}
 	}
 	return servers, strays
 }
 
-func (o *owners) noteCounts(servers int) {
+func (o *owners) noteCounts(holdings []*holding) {
+	servers := countServers(slices.DeleteFunc(slices.Clone(holdings), func(c *holding) bool { return c.Skipped }))
 	if len(o.Buckets) == 1 {
 		return
 	}
 	if !o.allFenced() {
 		computed := "each shard's clusters are computed from the Secrets as a patched controller would, and not read from the pods"
-		if algorithm := o.inUse().Algorithm; sharding.Algorithm(algorithm).UsesApps() && o.read.AppsErr != nil {
+		if algorithm := o.inUse().Algorithm; sharding.Algorithm(algorithm) == sharding.ConsistentHashing && o.read.AppsErr != nil {
 			computed += ". " + algorithm + " also goes by the Applications, which could not be read"
 		}
 		o.Notef("%s", computed)
@@ -170,8 +227,8 @@ func (o *owners) noteCounts(servers int) {
 	switch {
 	case len(idle) == 0 || len(o.Moves) > 0:
 	case servers < len(o.Buckets):
-		o.Notef("no cluster is on %s. Argo CD never splits a cluster between shards and has only %s, so further replicas stand idle",
-			words.Listed("shard", words.Numbers(idle)), words.Counted(servers, "cluster"))
+		o.Notef("no cluster is on %s. Argo CD has only %s, so further replicas stand idle unless one is split (%s)",
+			words.Listed("shard", words.Numbers(idle)), words.Counted(servers, "cluster"), sharding.SplitAnnotation)
 	default:
 		o.Notef("no cluster is on %s, which leaves a replica idle. Pin clusters there, or compare the algorithms with everyshard plan clusters", words.Listed("shard", words.Numbers(idle)))
 	}

@@ -33,6 +33,7 @@ type clusterSecrets struct {
 func (c *clusterSecrets) add(secret *corev1.Secret) {
 	f := c.fleet
 	read := clustersecret.Secret{Name: secret.Name, UID: string(secret.UID), SkipReconcile: secret.Annotations[clustersecret.SkipAnnotation], Data: secret.Data}
+	read.Weight, read.Split = secret.Annotations[sharding.WeightAnnotation], secret.Annotations[sharding.SplitAnnotation]
 	cluster, faults := read.Cluster()
 	r := registration{secret: secret.Name, name: string(secret.Data["name"]), server: cluster.Server}
 	if err := read.CheckConfig(); err != nil {
@@ -93,6 +94,8 @@ func (c *clusterSecrets) checkDuplicates() error {
 	for _, warning := range assignment.Warnings() {
 		switch warning.Kind {
 		case sharding.IgnoredPin: // Reported with its Secret.
+		case sharding.IgnoredAnnotation:
+			f.Notef("%s", warning.Message)
 		case sharding.DuplicateServer:
 			message := fmt.Sprintf("%s are duplicates of the server %q", words.Listed("Secret", c.names[warning.Server]), warning.Server)
 			if c.patched || f.Count.Value == 1 || !c.unpinned[warning.Server] {

@@ -104,7 +104,14 @@ func describeCluster(page *output.Page, c *report.Cluster) {
 	if c.Source == report.Computed {
 		source = "computed from the Secrets and the pods' settings, not seen"
 	}
-	page.Linef("%s is on shard %d, %s (%s).", subject, c.Shard, owner, source)
+	switch {
+	case c.Part != nil:
+		page.Linef("%s is split. The app is in part %d, on shard %d, %s (%s).", subject, *c.Part, c.Shard, owner, source)
+	case c.Split:
+		page.Linef("%s is split, %s (%s).", subject, owner, source)
+	default:
+		page.Linef("%s is on shard %d, %s (%s).", subject, c.Shard, owner, source)
+	}
 	page.Gap()
 }
 

@@ -84,8 +84,8 @@ func describeBuckets(page *output.Page, f *report.Fleet, unit string, now time.T
 	table(page, slices.Concat([]string{unit, "OWNER", "STATE", "CLUSTERS", "APPS"}, outageHeader), 3, words.Each(f.Buckets, func(b report.Bucket) []string {
 		return append([]string{strconv.Itoa(b.Index), strings.Join(b.Owners, ","), b.State.Word(), optional(b.Clusters), optional(b.Apps)}, outageCells(b.Outage, now)...)
 	}))
-	table(page, []string{"POD", "STATUS", "ROLE", unit + "S", "CLUSTERS HELD", "REVISION", "VERSION", unit + " COUNT"}, 4, words.Each(f.Pods, func(p report.Pod) []string {
-		return append([]string{p.Name, p.Status, string(p.Role), words.Commas(p.Buckets), optional(p.Load)}, buildCells(p)...)
+	table(page, []string{"POD", "STATUS", "ROLE", unit + "S", "CLUSTERS HELD", "APPS HELD", "REVISION", "VERSION", unit + " COUNT"}, 4, words.Each(f.Pods, func(p report.Pod) []string {
+		return append([]string{p.Name, p.Status, string(p.Role), words.Commas(p.Buckets), optional(p.Load), optional(p.Apps)}, buildCells(p)...)
 	}))
 }
 

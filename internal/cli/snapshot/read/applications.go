@@ -16,6 +16,7 @@ import (
 	"github.com/everyshard/everyshard/internal/cli/snapshot/namespaces"
 	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/internal/cli/workload"
+	"github.com/everyshard/everyshard/sharding"
 )
 
 // appsLastFor is how long --watch goes by one list of the Applications, which can be tens of megabytes.
@@ -64,7 +65,10 @@ func (r *Reader) applications(ctx context.Context, namespace string, others name
 					Namespace, Name string
 					Annotations     map[string]string
 				}
-				Spec struct{ Destination struct{ Server, Name string } }
+				Spec struct {
+					Destination    struct{ Server, Name string }
+					SourceHydrator clustersecret.Hydrator[string]
+				}
 			}
 		}
 		if err := json.Unmarshal(body, &page); err != nil {
@@ -73,7 +77,7 @@ func (r *Reader) applications(ctx context.Context, namespace string, others name
 		for _, item := range page.Items {
 			meta, to := item.Metadata, item.Spec.Destination
 			if enabled, _ := isEnabled(meta.Namespace); enabled {
-				app := snapshot.App{App: clustersecret.App{Namespace: meta.Namespace, Name: meta.Name, Server: to.Server, ClusterName: to.Name}}
+				app := snapshot.App{App: sharding.App{Namespace: meta.Namespace, Name: meta.Name, Server: to.Server, ClusterName: to.Name, HydratesTo: item.Spec.SourceHydrator.Target()}}
 				app.Skipped, _ = strconv.ParseBool(meta.Annotations[clustersecret.SkipAnnotation]) // A value that does not parse is false.
 				apps = append(apps, app)
 			}

@@ -2,8 +2,6 @@
 package fencename
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"net/url"
 	"strings"
 
@@ -18,7 +16,6 @@ const Strays = fence.Prefix + "unknown"
 // the host, for people, and a hash. A URL that may have credentials gets only the hash.
 func Of(server string) string {
 	canonical := sharding.CanonicalServer(server)
-	sum := sha256.Sum256([]byte(canonical))
 	name := fence.Prefix
 	if parsed, err := url.Parse(canonical); err == nil && !strings.Contains(canonical, "@") {
 		words := strings.FieldsFunc(parsed.Hostname(), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
@@ -26,5 +23,5 @@ func Of(server string) string {
 			name += strings.TrimSuffix(host[:min(len(host), 40)], "-") + "."
 		}
 	}
-	return name + hex.EncodeToString(sum[:6])
+	return name + sharding.ServerKey(server)
 }
