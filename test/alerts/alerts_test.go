@@ -56,7 +56,7 @@ func TestEveryPanelShowsEachWorkloadUnderANameOfItsOwn(t *testing.T) {
 			expr := strings.NewReplacer("$__rate_interval", "5m", "$namespace", ".*").Replace(target.Expr)
 			legend := strings.Join(regexp.MustCompile(`\w+`).FindAllString(target.LegendFormat, -1), ", ")
 			queries = append(queries, fmt.Sprintf("{eval_time: 5m, expr: %q, exp_samples: [{value: %d}]}", "count(count by ("+legend+") ("+expr+"))", len(sources)))
-			metric := regexp.MustCompile(`everyshard_\w+\{`).FindString(expr)
+			metric := regexp.MustCompile(`(everyshard|argocd)_\w+\{`).FindString(expr)
 			for _, source := range sources {
 				if strings.HasSuffix(metric, "_bucket{") {
 					source += `, le="+Inf"`
