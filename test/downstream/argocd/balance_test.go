@@ -38,8 +38,7 @@ func (i *install) split(on bool) {
 var appsHeld = regexp.MustCompile(`(?m)^everyshard_cluster_apps_held (\d+)$`)
 
 // awaitLoads waits until the running pods hold all the apps, and their numbers, in rising order, are as wanted.
-func (i *install) awaitLoads(what string, wanted func(loads []int) bool) {
-	var loads []int
+func (i *install) awaitLoads(what string, wanted func(loads []int) bool) (loads []int) {
 	if !i.Within(patience, func() bool {
 		time.Sleep(time.Second / 2)
 		total := 0
@@ -53,10 +52,11 @@ func (i *install) awaitLoads(what string, wanted func(loads []int) bool) {
 	}) {
 		i.Wrong("want %s, and the pods hold %v apps", what, loads)
 	}
+	return loads
 }
 
-func (i *install) awaitSplit(on bool) {
-	i.awaitLoads(fmt.Sprint("a cluster whose split is ", on), func(loads []int) bool {
+func (i *install) awaitSplit(on bool) (loads []int) {
+	return i.awaitLoads(fmt.Sprint("a cluster whose split is ", on), func(loads []int) bool {
 		return on && loads[0] > 0 || !on && loads[len(loads)-1] == i.apps
 	})
 }

@@ -48,8 +48,8 @@ func TestSyncOfOneHotCluster(t *testing.T) {
 				}
 				i.split(s.split)
 				await("OutOfSync", 1)
-				i.awaitSplit(s.split)
 				time.Sleep(20 * time.Second) // The refreshes that follow a gain are over by then.
+				i.Figure("the replicas hold %v apps", i.awaitSplit(s.split))
 
 				before, start := i.cpuTicks(), time.Now()
 				i.sync()
