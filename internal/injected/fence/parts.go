@@ -152,12 +152,8 @@ func (m *Machine) formIsFree(u *unit) bool {
 		// Once the whole's Lease has expired, its own process may be running it without a claim.
 		return u.whole.isDivided() && (begun || m.Now < m.FreeAt(u.whole.Entry))
 	}
-	return begun || !slices.ContainsFunc(u.parts, func(p *unit) bool { return !m.Holds(p.Entry) && m.mayBeWorkedOn(p) })
-}
-
-// mayBeWorkedOn reports whether a Lease names a holder, or did until it was taken away, and is not free yet.
-func (m *Machine) mayBeWorkedOn(u *unit) bool {
-	return (u.Holder != "" || u.Displaced()) && !m.FreeElseWake(u.Entry)
+	// A part's Lease that has vanished is not waited for. Each join deletes them, and a gap in the watch hides their release.
+	return begun || !slices.ContainsFunc(u.parts, func(p *unit) bool { return p.Holder != "" && !m.Holds(p.Entry) && !m.FreeElseWake(p.Entry) })
 }
 
 // holdsEveryPart reports whether no other process can be working on a part.

@@ -70,8 +70,9 @@ func (m *Machine) updatePhase(u *unit) {
 
 	// A claim is good while no other process can find it free.
 	good := u.written.Holder != "" && !m.DueElseWake(u.vouchedAt+m.RenewDeadline)
-	switch unclaimed := m.mayRunUnclaimed(u, good); {
-	case (unclaimed || good && m.shouldKeep(u) && m.formIsFree(u)) && (u.phase == machine.Idle || u.phase == machine.Active || u.stuck):
+	enough := good && m.formIsFree(u)
+	switch unclaimed := m.mayRunUnclaimed(u, enough); {
+	case (unclaimed || enough && m.shouldKeep(u)) && (u.phase == machine.Idle || u.phase == machine.Active || u.stuck):
 		u.phase, u.unclaimed = machine.Active, unclaimed
 	case u.phase == machine.Idle || u.phase == machine.Lapsed:
 	case good || u.unclaimed && (u.phase == machine.Draining || !m.isOwn(u)):

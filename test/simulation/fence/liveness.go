@@ -62,7 +62,7 @@ func (f *fleet) excuseStop(p *process, c int, since time.Duration) {
 	case p.pod.template.failover && !f.barred && f.Now < p.troubledUntil()+handoffTime:
 		f.Reach(failoverStops)
 	case f.tamperedSince(c, f.Now-takeoverTime), f.Now < p.troubledUntil()+takeoverTime && f.tamperedSince(c, since-2*world.LongestFault),
-		f.Now < p.StartedAt+takeoverTime && slices.ContainsFunc(f.leasesOf(c), func(l int) bool { return f.editedAsOf(l, p.StartedAt) }):
+		f.countsFromItsStart(p, c), c == 0 && f.partAwaitsANewPod():
 		f.Reach(tamperedUnheld)
 	case c == 0 && f.excuseStoppedParts(p) != "":
 		f.Reach(f.excuseStoppedParts(p))
@@ -84,6 +84,11 @@ func (p *process) learnsOfDeathBy(holder *process) time.Duration {
 		return holder.troubledUntil() + handoffTime
 	}
 	return max(holder.wroteAt, p.StartedAt, p.troubledUntil()) + takeoverTime
+}
+
+// countsFromItsStart reports whether a process found a Lease edited when it started, and must still be waiting for that claim to expire.
+func (f *fleet) countsFromItsStart(p *process, lease int) bool {
+	return f.Now < p.StartedAt+takeoverTime && f.editedAsOf(lease, p.StartedAt)
 }
 
 // editedAsOf reports whether, at some time, a cluster's Lease named a holder that a person had put there.

@@ -21,11 +21,11 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a spare unit is taken only if every shard has a member", "fence/placement.go", "missing || m.noShardMissing || ", "missing || true || ", "moved"),
 		rule("a slot counts only once it has been seen renewed", "fence/placement.go", "|| m.seenRenewed[e.Name]", "|| true", twoOwners),
 		rule("a process gives up a Lease that names another", "fence/unit.go", "if !m.Holds(u.Entry) {", "if false {", twoOwners),
-		rule("a part is worked on only while its whole is divided", "fence/parts.go", "return u.whole.isDivided() && (begun || m.Now < m.FreeAt(u.whole.Entry))", "return true", twoOwners),
+		rule("a part is worked on only while its whole is divided", "fence/parts.go", "return u.whole.isDivided() && (begun || m.Now < m.FreeAt(u.whole.Entry))", "return true", stopped),
 		rule("a whole waits for the holders of its parts", "fence/parts.go", "return begun || !slices", "return true || !slices", twoOwners),
 		rule("a whole is kept for the tasks of its parts", "fence/parts.go", "return slices.ContainsFunc(u.parts, (*unit).working)", "return false", twoOwners),
 		rule("no part is run without a claim", "fence/unit.go", " || u.whole != nil ||", " ||", twoOwners),
-		rule("the parts stop while the whole's shard has no member", "fence/parts.go", " && (m.failover || m.hasMember(whole.shard))", "", twoOwners),
+		rule("the parts stop while the whole's shard has no member", "fence/parts.go", " && (m.failover || m.hasMember(whole.shard))", "", "the stop"),
 
 		rule("a split waits for a member that knows no parts", "fence/parts.go", "case m.memberKnowsNoParts:", "case false:", stopped),
 		rule("every part is claimed before a whole is divided", "fence/parts.go", "m.preparesToDivide(u) && m.holdsEveryPart(u)", "m.preparesToDivide(u)", stopped),

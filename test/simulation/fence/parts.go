@@ -99,6 +99,13 @@ func (f *fleet) excuseStoppedParts(p *process) world.Limit {
 	return ""
 }
 
+// partAwaitsANewPod is [fleet.countsFromItsStart] for the parts, which any process may have asked for.
+func (f *fleet) partAwaitsANewPod() bool {
+	return slices.ContainsFunc(f.leasesOf(0)[1:], func(part int) bool {
+		return slices.ContainsFunc(f.processes, func(p *process) bool { return f.countsFromItsStart(p, part) })
+	})
+}
+
 func (p *process) knowsParts() bool { return p.fence != nil && !p.pod.template.early }
 
 // unrestOfParts is [fleet.unrest] for a cluster that should be split.

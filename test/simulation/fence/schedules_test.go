@@ -11,7 +11,7 @@ import (
 // is met. They keep a change from hiding behind one.
 var ceilings = seeds.Ceilings{
 	unpatchedReplica: 230, failoverBeside: 135, cannotWrite: 400, world.OutlivedClaim: 20, leaseTampered: 10,
-	holderFails: 510, tamperedUnheld: 400, cannotFollow: 10, failoverStops: 860, partsNeedLeases: 15, rolledBackSplit: 25,
+	holderFails: 510, tamperedUnheld: 400, cannotFollow: 10, failoverStops: 860, partsNeedLeases: 70, rolledBackSplit: 40,
 }
 
 func play(w *world.World) { newFleet(w).play() }
