@@ -122,7 +122,7 @@ func (c *Core) FreeAt(e *Entry) time.Duration {
 		// An unpatched process may still be reconciling. Its unpatched peers would wait as long, on average.
 		at += c.Turn()
 	}
-	return max(at, e.DisplacedUntil())
+	return max(at, e.DisplacedUntil(), e.shunnedUntil)
 }
 
 // FreeElseWake reports whether the Lease may be taken from whoever it names. If not, it asks for a step when it may.

@@ -21,7 +21,7 @@
 //     duration after the last heartbeat that it can have made. A live process that loses its slot takes another and writes
 //     its claims again, without stopping. One that can get no slot holds Leases all the same. Slots are reused, lowest first.
 //  5. A Lease that is deleted, edited or put back stays its holder's for a lease duration. The holder writes it again,
-//     unless it has named someone else meanwhile. An old copy is known by its leaseTransitions or its renewTime going back,
+//     unless it has named someone else meanwhile. A tied claim is waited for even if that one hands the Lease on. An old copy is known by its leaseTransitions or its renewTime going back,
 //     so a process never writes a claim with an earlier time than the last, whatever its clock says. It adds up to a second,
 //     since client-go compares whole seconds. A copy is also known by the process that it names, which did not ask for it.
 //     Only the watch shows every change: a new version that comes another way counts as a renewal.

@@ -22,6 +22,8 @@ type Entry struct {
 	displaced Claim
 	// contested means that the Lease has since named another holder, who may be working too.
 	contested bool
+	// shunnedUntil keeps a tied claim that was displaced from being forgotten when another holder hands the Lease on.
+	shunnedUntil time.Duration
 	// asked means that this process has sent a claim since the Lease's claim last changed.
 	asked bool
 
@@ -81,10 +83,15 @@ func (e *Entry) update(now time.Duration, next Lease, process string) {
 	e.Since, e.OrphanAt, e.asked = now, machine.Never, false
 	switch {
 	case !unasked && madeByElector(before.Claim, next.Claim):
+		if e.Displaced() && (!e.contested || processOf(next.Holder) == processOf(e.displaced.Holder)) {
+			e.shunnedUntil = 0
+		}
 		e.displaced, e.contested = Claim{}, false
 		return
 	case !e.Displaced():
-		e.displaced, e.contested = before.Claim, false
+		if e.displaced, e.contested = before.Claim, false; before.Tied && processOf(before.Holder) != process {
+			e.shunnedUntil = now + before.MaxSilence
+		}
 	}
 	e.contested = e.contested || next.Holder != "" && processOf(next.Holder) != processOf(e.displaced.Holder)
 }

@@ -45,7 +45,7 @@ type Shard struct {
 	Wants string `json:"wants,omitempty"`
 	// Stopped has, in the same form, the units that it holds only until a stuck task returns, and otherwise does not work on.
 	Stopped string `json:"stopped,omitempty"`
-	// Warming has the units that it will want once it is ready for them. Only status reads that.
+	// Warming has the units that it will want once it is ready for them. It takes those if they come free.
 	Warming string `json:"warming,omitempty"`
 	// Parts means that the member knows the parts of a divided unit. One of release 0.2.0 does not.
 	Parts bool `json:"parts,omitempty"`

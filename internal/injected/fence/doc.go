@@ -31,9 +31,10 @@
 //  11. Only a process that holds every part changes the form. To divide, the whole's own process claims them, drains the whole,
 //     and writes [Divided] as its holder. To join, one member asks for every part, and then claims the whole. That is the
 //     whole's own, or else the lowest that knows parts. It keeps the whole until the tasks of its parts have returned.
-//  12. Work under either form begins only once the view has caught up with the claim, and shows no holder of the other form.
+//  12. Work on a part begins only once the whole has been marked after the part's claim. Work on the whole begins only once
+//     the view has caught up with its claim, and shows no other holder of a part. If it shows one, the whole is divided again.
 //  13. A unit is divided only while every member knows parts, and is first divided only while every shard has a member.
-//  14. The parts' holders renew the whole's Lease in each retry period, so a process that knows no parts waits for it. If it expires, no part begins.
+//  14. The parts' holders renew the whole's Lease in each retry period, so a process that knows no parts waits for it.
 //  15. The other members stand in for a missing shard's parts, so no part is run without a claim. But without failover the
 //     parts stop while the whole's own shard has no member, since that may be running the whole: unpatched, or by rule 6.
 //

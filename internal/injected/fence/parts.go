@@ -140,20 +140,19 @@ func (u *unit) hasOtherForm() bool { return u.whole != nil || len(u.parts) > 0 }
 func (u *unit) coversParts() bool { return slices.ContainsFunc(u.parts, (*unit).working) }
 
 // formIsFree reports whether a unit's good claim is enough to work on it. Of two processes that claim a whole
-// and a part, the later one's view shows the earlier one's claim, once it has caught up with its own.
+// and a part, the one with the later claim sees the earlier claim before it begins.
 func (m *Machine) formIsFree(u *unit) bool {
 	begun := u.phase == machine.Active && !u.unclaimed
-	switch {
-	case !u.hasOtherForm():
-		return true
-	case !begun && m.CompleteTo < u.claimedIn:
-		return false
-	case u.whole != nil:
-		// Once the whole's Lease has expired, its own process may be running it without a claim.
-		return u.whole.isDivided() && (begun || m.Now < m.FreeAt(u.whole.Entry))
+	if u.whole != nil {
+		// An older mark may be about to expire in another's view, however new it is in this one.
+		return u.whole.isDivided() && (begun || u.whole.ResourceVersion > u.claimedIn)
 	}
-	// A part's Lease that has vanished is not waited for. Each join deletes them, and a gap in the watch hides their release.
-	return begun || !slices.ContainsFunc(u.parts, func(p *unit) bool { return p.Holder != "" && !m.Holds(p.Entry) && !m.FreeElseWake(p.Entry) })
+	return begun || len(u.parts) == 0 || m.CompleteTo >= u.claimedIn && !m.anotherHoldsAPart(u)
+}
+
+// anotherHoldsAPart does not count a Lease that has vanished. Each join deletes them, and a gap in the watch hides their release.
+func (m *Machine) anotherHoldsAPart(whole *unit) bool {
+	return slices.ContainsFunc(whole.parts, func(p *unit) bool { return p.Holder != "" && !m.Holds(p.Entry) && !m.FreeElseWake(p.Entry) })
 }
 
 // holdsEveryPart reports whether no other process can be working on a part.
@@ -169,10 +168,16 @@ func (m *Machine) preparesToDivide(whole *unit) bool {
 
 func (m *Machine) readyToDivide(u *unit) bool { return m.preparesToDivide(u) && m.holdsEveryPart(u) }
 
-// tendDivided makes a divided unit whole, or keeps its Lease from expiring.
+// tendDivided makes a divided unit whole, or marks it again: for a part that waits to begin, or so that the mark does not expire.
 func (m *Machine) tendDivided(whole *unit) {
 	if whole.gatherer && !m.Stopping && m.holdsEveryPart(whole) {
 		m.claim(whole)
+		return
+	}
+	if slices.ContainsFunc(whole.parts, func(p *unit) bool {
+		return p.phase != machine.Active && p.written.Holder != "" && m.shouldKeep(p) && !m.formIsFree(p)
+	}) {
+		m.markDivided(whole)
 		return
 	}
 	first := slices.IndexFunc(whole.parts, (*unit).working)

@@ -25,7 +25,8 @@ type assignment struct {
 	// placed has the live members that have a shard, this process among them.
 	placed []claims.Member
 	// wantedByPeer has the keys of the units that other members assign to themselves.
-	wantedByPeer                       map[string]bool
+	// warmingInPeer has those that they are getting ready for.
+	wantedByPeer, warmingInPeer        map[string]bool
 	noShardMissing, memberKnowsNoParts bool
 	// wantsListed means that the shard's Wants are up to date.
 	wantsListed bool
@@ -70,7 +71,7 @@ func (m *Machine) survey() {
 }
 
 func (m *Machine) surveyMembers() {
-	m.placed, m.wantedByPeer, m.memberKnowsNoParts = nil, map[string]bool{}, false
+	m.placed, m.wantedByPeer, m.warmingInPeer, m.memberKnowsNoParts = nil, map[string]bool{}, map[string]bool{}, false
 	if m.shard.Index >= 0 {
 		m.placed = []claims.Member{{Identity: m.Identity(), Shard: m.shard}}
 	}
@@ -83,6 +84,9 @@ func (m *Machine) surveyMembers() {
 			m.memberKnowsNoParts = m.memberKnowsNoParts || !member.Shard.Parts
 			for _, key := range strings.Fields(member.Shard.Wants) {
 				m.wantedByPeer[key] = true
+			}
+			for _, key := range strings.Fields(member.Shard.Warming) {
+				m.warmingInPeer[key] = true
 			}
 		}
 	}
@@ -133,8 +137,8 @@ func (m *Machine) shouldTake(u *unit) bool {
 		return true
 	}
 	missing := m.failover && m.HasListed && !m.hasMember(u.shard) && m.DueElseWake(max(m.firstListAt, m.heardAt[u.shard])+m.LeaseDuration)
-	spare := missing || m.noShardMissing || m.failover && m.hasMember(u.shard)
-	if !spare || !u.assigned || m.Stopping || m.shard.Index < 0 || m.wantedByPeer[u.key] {
+	spare := missing || m.noShardMissing || m.failover && m.hasMember(u.shard) || u.whole != nil
+	if !spare || !u.assigned || m.Stopping || m.shard.Index < 0 || m.wantedByPeer[u.key] || m.warmingInPeer[u.key] {
 		u.spareSince = machine.Never
 		return false
 	}

@@ -32,7 +32,7 @@ type unit struct {
 
 	// written is the last claim that this process wrote, for as long as it holds the Lease.
 	written claims.Claim
-	// claimedIn is the resource version of that claim.
+	// claimedIn is the resource version from which that claim counts.
 	claimedIn uint64
 	// vouchedAt is the send time of the last heartbeat that covers that claim.
 	vouchedAt time.Duration
@@ -70,9 +70,12 @@ func (m *Machine) updatePhase(u *unit) {
 
 	// A claim is good while no other process can find it free.
 	good := u.written.Holder != "" && !m.DueElseWake(u.vouchedAt+m.RenewDeadline)
-	enough := good && m.formIsFree(u)
-	switch unclaimed := m.mayRunUnclaimed(u, enough); {
-	case (unclaimed || enough && m.shouldKeep(u)) && (u.phase == machine.Idle || u.phase == machine.Active || u.stuck):
+	if !good && u.whole != nil {
+		// A heartbeat may make the claim good again, when the whole's own process has begun to run it by rule 6.
+		u.claimedIn = max(u.claimedIn, u.whole.ResourceVersion)
+	}
+	switch unclaimed := m.mayRunUnclaimed(u, good); {
+	case (unclaimed || good && m.shouldKeep(u) && m.formIsFree(u)) && (u.phase == machine.Idle || u.phase == machine.Active || u.stuck):
 		u.phase, u.unclaimed = machine.Active, unclaimed
 	case u.phase == machine.Idle || u.phase == machine.Lapsed:
 	case good || u.unclaimed && (u.phase == machine.Draining || !m.isOwn(u)):
@@ -133,6 +136,9 @@ func (m *Machine) requestIfNeeded(u *unit) {
 		} else {
 			m.giveUp(u)
 		}
+	case held && !u.working() && m.anotherHoldsAPart(u):
+		// The mark had expired. To wait for that holder would let one stuck task stop every part.
+		m.markDivided(u)
 	case held:
 		if m.renewalDue(u) {
 			m.claim(u)

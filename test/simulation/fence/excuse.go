@@ -38,7 +38,7 @@ func (f *fleet) excuse(a, b *world.Hold) world.Limit {
 		return forceDeleted
 	case f.tamperedUnseen(p, other, lease):
 		return leaseTampered
-	case a.Serving() && p.justToldOf(other, leaseOf(b.Unit)):
+	case a.Serving() && (p.knowsParts() || b.Layout == 0) && p.justToldOf(other, leaseOf(b.Unit)):
 		return ""
 	case lease == c && p.unclaimed[c] && (!p.pod.template.failover || p.wasBarred) && (!a.Serving() || p.owns(c)) && (!a.Serving() && !p.Frozen() || f.Now < max(p.troubledUntil(), other.troubledUntil())+retryPeriod):
 		return cannotWrite

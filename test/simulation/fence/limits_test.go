@@ -134,6 +134,9 @@ var limits = []struct {
 		f.Run(2 * retryPeriod)
 		f.RefuseWrites(world.Invalid, 3*leaseDuration)
 		f.require(takeoverTime, "the whole is served", f.serves(0, 0))
+		if f.Run(3 * leaseDuration); f.Reached[cannotWrite] {
+			f.Fail("two owners once writes work again")
+		}
 	}},
 	{holderFails, "a dead replica's parts wait for a lease duration", func(f *fleet) {
 		f.runningSplit(3, template{})

@@ -129,6 +129,9 @@ func (f *fleet) unrest() string {
 	if split && f.unrestOfParts() != "" {
 		return f.unrestOfParts()
 	}
+	if !split && f.splits && slices.ContainsFunc(f.processes, func(p *process) bool { return slices.ContainsFunc(p.Holds()[maxClusters:], (*world.Hold).Working) }) {
+		return "a part is worked on"
+	}
 	for _, name := range leaseNames[maxClusters:] {
 		// A replica of 0.2.0 deletes them too, as those of a removed cluster.
 		if fenced && !split && f.Get(name).Exists() {

@@ -91,12 +91,22 @@ func (f *fleet) excuseStoppedParts(p *process) world.Limit {
 		return rolledBackSplit
 	case !f.dividedSince(f.Now - handoffTime):
 		return ""
-	case f.lastKilled != nil && f.Now < p.learnsOfDeathBy(f.lastKilled):
+	case f.lastKilled != nil && f.Now < p.learnsOfDeathBy(f.lastKilled), f.newPodAwaitsADeadHolder():
 		return holderFails
-	case f.troubleOfGone > 0 && f.Now < f.troubleOfGone+news, slices.ContainsFunc(f.processes, func(other *process) bool { return other.fence != nil && f.Now < other.troubledUntil()+handoffTime }):
+	case f.troubleOfGone > 0 && f.Now < f.troubleOfGone+handoffTime, slices.ContainsFunc(f.processes, func(other *process) bool { return other.fence != nil && f.Now < other.troubledUntil()+handoffTime }):
 		return partsNeedLeases
 	}
 	return ""
+}
+
+// newPodAwaitsADeadHolder reports whether a process that has just started may have asked for a part that a dead one still holds.
+func (f *fleet) newPodAwaitsADeadHolder() bool {
+	return slices.ContainsFunc(f.leasesOf(0)[1:], func(part int) bool {
+		return slices.ContainsFunc(f.processes, func(p *process) bool {
+			holder := f.lastHolder(part, p, f.Now-news)
+			return holder != nil && holder.Dead && f.Now < p.StartedAt+takeoverTime && (holder.named(f.Get(leaseNames[part]).Holder) || f.Now < f.changedAt(part)+news)
+		})
+	})
 }
 
 // partAwaitsANewPod is [fleet.countsFromItsStart] for the parts, which any process may have asked for.

@@ -61,9 +61,9 @@ func promisesOfParts() map[string]func(*fleet) {
 		},
 		"the parts stop when the cluster's own shard leaves, since an unpatched pod may follow": func(f *fleet) {
 			f.runningSplit(3, template{algorithm: 2})
-			f.pods[2].terminating = true
-			f.pod(2).terminate()
+			f.rollOut(f.with(toStock), 2)
 			f.require(time.Second, "the stop", func() bool { return f.owners(maxClusters)+f.owners(maxClusters+1) == 0 })
+			f.rollOut(f.with(func(t *template) { t.stock = false }), 0)
 		},
 		"the others stand in for a pod that leaves": func(f *fleet) {
 			f.runningSplit(3, template{})
@@ -98,12 +98,14 @@ func promisesOfParts() map[string]func(*fleet) {
 			f.Run(retryPeriod / 2)
 			f.throughout(2*leaseDuration, "every part is served", f.partsCovered)
 		},
-		"the annotation changes back during a slow join": func(f *fleet) {
-			f.runningSplit(2, failover)
-			f.SlowWrites(f.Soonest(retryPeriod), leaseDuration)
-			f.annotate(false)
-			f.Run(f.Between(0, leaseDuration))
-			f.annotate(true)
+		"one stuck step stops no other part when the mark is lost": func(f *fleet) {
+			f.runningSplit(2, template{})
+			f.pod(1).Holds()[maxClusters+1].Prolong(6*leaseDuration, false)
+			lease := f.Get(leaseNames[0])
+			lease.Holder, lease.Transitions = "", lease.Transitions+1
+			f.Put(lease)
+			f.Run(renewDeadline)
+			f.throughout(leaseDuration, "every part is served", f.partsCovered)
 		},
 		"a holder serves a cluster while the taker fills its cache": func(f *fleet) {
 			f.running(2, template{})
