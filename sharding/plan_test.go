@@ -18,8 +18,8 @@ func crowded(t *testing.T) (clusters []Cluster, a, b int) {
 	return clusters, 0, 1 + slices.IndexFunc(clusters[1:], func(c Cluster) bool { return shards[c.Server] == shards[clusters[0].Server] })
 }
 
-func appsAt(count int, destination App) (apps []App) {
-	for i := range count {
+func fiftyAt(destination App) (apps []App) {
+	for i := range 50 {
 		destination.Name = fmt.Sprint(destination.Server, destination.ClusterName, i)
 		apps = append(apps, destination)
 	}
@@ -28,16 +28,16 @@ func appsAt(count int, destination App) (apps []App) {
 
 func TestWhatWeighsUnderBalanced(t *testing.T) {
 	clusters, a, b := crowded(t)
-	byServer := appsAt(50, App{Server: clusters[b].Server})
+	byServer := fiftyAt(App{Server: clusters[b].Server})
 	for name, test := range map[string]struct {
 		edit   func(*Cluster)
 		apps   []App
 		weighs bool
 	}{
 		"apps by server":             {apps: byServer, weighs: true},
-		"apps by server and a slash": {apps: appsAt(50, App{Server: clusters[b].Server + "/"}), weighs: true},
-		"apps by name":               {apps: appsAt(50, App{ClusterName: clusters[b].Name}), weighs: true},
-		"apps by both":               {apps: appsAt(50, App{Server: clusters[b].Server, ClusterName: clusters[b].Name})},
+		"apps by server and a slash": {apps: fiftyAt(App{Server: clusters[b].Server + "/"}), weighs: true},
+		"apps by name":               {apps: fiftyAt(App{ClusterName: clusters[b].Name}), weighs: true},
+		"apps by both":               {apps: fiftyAt(App{Server: clusters[b].Server, ClusterName: clusters[b].Name})},
 		"a weight":                   {edit: func(c *Cluster) { c.Weight = " 50\n" }, weighs: true},
 		"a weight of 0":              {edit: func(c *Cluster) { c.Weight = "0" }, apps: byServer},
 		"a malformed weight":         {edit: func(c *Cluster) { c.Weight = "-1" }, apps: byServer, weighs: true},
@@ -48,7 +48,7 @@ func TestWhatWeighsUnderBalanced(t *testing.T) {
 		if test.edit != nil {
 			test.edit(&edited[b])
 		}
-		apps := append(appsAt(50, App{Server: clusters[a].Server}), test.apps...)
+		apps := append(fiftyAt(App{Server: clusters[a].Server}), test.apps...)
 		if moves := moved(mustAssign(t, RendezvousURL, 2, edited, nil), mustAssign(t, Balanced, 2, edited, apps)); (moves > 0) != test.weighs {
 			t.Errorf("%s: %d clusters move", name, moves)
 		}

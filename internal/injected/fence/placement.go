@@ -38,7 +38,10 @@ func (m *Machine) noteChange(before, after claims.Lease) {
 	case strings.HasPrefix(after.Name, Prefix):
 		u := m.unit(after.Name)
 		m.noteParts(u)
-		m.wantsListed = m.wantsListed && !(u.isCold() && u.assigned && u.shard == m.shard.Index)
+		if u.isCold() && m.isOwn(u) {
+			// Its holder decides whether a cold unit is asked for.
+			m.wantsListed = false
+		}
 	case claims.IsSlot(after.Name):
 		m.surveyed = false
 		if after.Claim == before.Claim {

@@ -78,7 +78,9 @@ func wrapController(d *graft.Draft) error {
 }
 
 func wrapCache(d *graft.Draft) error {
-	method := func(name string) graft.Func { return graft.Func{Dir: cacheDir, Receiver: "*liveStateCache", Name: name} }
+	method := func(name string) graft.Func {
+		return graft.Func{Dir: cacheDir, Receiver: "*liveStateCache", Name: name}
+	}
 	// That package moved into Argo CD's repository in 3.4.
 	engine, err := d.Import(method("GetClustersInfo"), "clustercache")
 	if err != nil {
