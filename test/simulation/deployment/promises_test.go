@@ -148,6 +148,19 @@ func TestPromises(t *testing.T) {
 			c.Put(old)
 			c.Run(leaseDuration)
 		},
+		"such a copy is of a release, and a pod that stands by sees it before the holder": func(c *cluster) {
+			c.running(1, patched(1))
+			name := c.pod(0).names[0]
+			c.remove(c.pods[0])
+			c.Run(leaseDuration)
+			old := c.Get(name)
+			c.DeleteAll()
+			c.running(1, patched(1))
+			c.running(1, patched(1))
+			c.pod(0).DeafUntil = c.Now + retryPeriod
+			c.Put(old)
+			c.Run(leaseDuration)
+		},
 		"such a copy is from a clock that was ahead, and the pod that it names sees it": func(c *cluster) {
 			c.running(1, patched(1))
 			name, first := c.pod(0).names[0], c.pod(0)
