@@ -112,7 +112,7 @@ func TestSplitAndJoinDuringSyncs(t *testing.T) {
 	})
 }
 
-// A kill comes once the hooks are over, since one that has just been created is repeated whether or not the cluster is split.
+// A kill comes during the first apply. A hook that the killed pod has just created is repeated, whether or not the cluster is split.
 func TestSplitThroughScalingAndKills(t *testing.T) {
 	onPatched(t, setup{replicas: 2, apps: 12, hook: true, unpinned: true}, func(i *install) {
 		i.split(true)
