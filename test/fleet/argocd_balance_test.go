@@ -154,7 +154,7 @@ func TestArgoTakerFillsItsCacheFirst(t *testing.T) {
 		return f.Verdict == report.Covered && strings.Contains(strings.Join(f.Unsettled, ""), "probe-0 is filling its cache")
 	})
 	c.awaitHotOn(0)
-	filled := c.Journal.Events(since, probe.CacheBuilt)[0]
+	filled := slices.DeleteFunc(c.Journal.Events(since, probe.CacheBuilt), func(e journal.Event) bool { return c.Ordinal(e.Process) != 0 || e.Key != fleet.Server(1) })[0]
 	if filled.Time.Sub(since) < rig.LeaseDuration || slices.ContainsFunc(c.ReconcilesOf(filled.Process, since), func(r journal.Reconcile) bool {
 		return strings.HasPrefix(r.Key, fleet.Server(1)) && r.Start.Before(filled.Time)
 	}) {

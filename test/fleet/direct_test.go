@@ -66,7 +66,17 @@ func TestCoreDirectCallerLosesNoKeyAfterPlainEnable(t *testing.T) {
 }
 
 func TestDirectCallersFollowScaling(t *testing.T) {
-	f := fleet.Deploy(t, directCallers(8, 2))
+	spec := directCallers(8, 2)
+	spec.MayOverlap = true
+	f := fleet.Deploy(t, spec)
+	// Nothing fences a change of the count, so a reconcile that was running when its pod dropped its keys can overlap. No other may.
+	defer func() {
+		for _, o := range f.Overlaps() {
+			if dropped := f.LoggedBy(o.First.Process, "", restartLine); len(dropped) == 0 || o.First.Start.After(dropped[0].Time) || o.Second.Start.Before(dropped[0].Time) {
+				t.Errorf("reconciles overlapped: %v", o)
+			}
+		}
+	}()
 	awaitDivided(f, 0, 1)
 	wantRestarts(f, journal.Ever, 0)
 

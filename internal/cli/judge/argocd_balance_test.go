@@ -101,8 +101,8 @@ func TestArgoCDPlanAndWarming(t *testing.T) {
 		"another count":    {fleet(plan(3, 1), first, second), findings{Progress: "the plan is still for 3 shards"}},
 		"none":             {fleet(first, second), findings{Progress: "there is no plan in Lease everyshard-plan yet (if this lasts, read the log of shard 0)"}},
 		"no Leases":        {fleet(), findings{Notes: texts{"only a patched controller knows…", computedNote, "there is no plan…as rendezvous-url does…"}}},
-		"a pod fills its cache": {twoShards(holding("ctl-0", own), slot("ctl-0", time.Second, warming), second), findings{
-			Progress: "pod ctl-0 is filling its cache of cluster " + east + ", whose present owner works meanwhile",
+		"a pod fills its cache": {given(argoSet(2, shards("2")), secret("east", east, "0"), holding("ctl-0", own), slot("ctl-0", time.Second, warming), holding("ctl-1", east), member("ctl-1", 1, 2)), findings{
+			Buckets: "home ctl-0 1 0, home ctl-1 1 0", Progress: "pod ctl-0 is filling its cache of cluster " + east + ", whose present owner works meanwhile",
 		}},
 	}.run(t)
 }

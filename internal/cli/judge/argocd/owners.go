@@ -24,6 +24,8 @@ type owners struct {
 	partShards  []int
 	// wantedBy has the members that want each Lease, by its [fence.WantKey].
 	wantedBy map[string][]*pod
+	// warming has, by the same key, the Leases for which a member is filling its cache.
+	warming map[string]bool
 	// lastShard has the shard that wanted each Lease before its pod stopped, by the same key.
 	lastShard map[string]int
 }
@@ -39,12 +41,16 @@ func newOwners(a *argo, clusters []sharding.Cluster, destinations *destinations)
 		apps[i] = app.App
 	}
 	o := &owners{argo: a, fleet: clustersecret.Fleet{Clusters: clusters, Apps: apps, Plan: &a.read.Leases.Plan}, destinations: destinations, assignments: map[assignmentID]*sharding.Assignment{}, wantedBy: map[string][]*pod{}, lastShard: map[string]int{}}
+	o.warming = map[string]bool{}
 	o.partShards = sharding.DealParts(a.Count.Value)
 	o.common = o.assignment(assignmentID{a.inUse().Algorithm, a.Count.Value})
 	for i, p := range a.pods {
 		slot := a.read.Leases.LastFenceSlot(p.Instance)
 		if slot == nil || slot.Shard.Index < 0 || slot.Shard.Index >= len(a.Buckets) {
 			continue
+		}
+		for key := range strings.FieldsSeq(slot.Shard.Warming) {
+			o.warming[key] = o.warming[key] || p.member != nil
 		}
 		for key := range strings.FieldsSeq(slot.Shard.Wants) {
 			if p.member != nil {
@@ -120,6 +126,8 @@ func (o *owners) ownership(server string, part int) *holding {
 	}
 
 	switch wanters := o.wantedBy[fence.WantKey(c.lease)]; {
+	case len(wanters) == 0 && o.warming[fence.WantKey(c.lease)] && c.holder != nil && c.holder.Shard >= 0 && c.holder.Shard < len(o.Buckets):
+		c.Shard = c.holder.Shard
 	case len(wanters) == 0:
 		if last, known := o.lastShard[fence.WantKey(c.lease)]; known && !computed {
 			c.Shard = last
