@@ -123,8 +123,7 @@ func (p *planner) assign(clusters []Cluster, appCounts map[string]int) *Assignme
 		split := p.replicas > 1 && g.isSplit()
 		a.places[g.server] = place{shard: g.shard, split: split}
 		for _, member := range g.members {
-			skipped := member.SkipReconcile || len(g.members) > 1 && a.places[member.Server].skipped
-			a.places[member.Server] = place{shard: g.shard, registered: true, skipped: skipped, split: split}
+			a.places[member.Server] = place{shard: g.shard, registered: true, skipped: g.skips(member.Server), split: split}
 		}
 		a.warnings = append(a.warnings, g.warnings(p.replicas)...)
 	}
@@ -163,12 +162,12 @@ func (p *planner) place(groups []*group, appCounts map[string]int) {
 	case RendezvousURL:
 		placeByRendezvous(groups, p.replicas)
 	case Balanced:
-		if p.plan != nil {
-			p.plan.place(groups, p.replicas)
-			return
-		}
 		placeByRendezvous(groups, p.replicas)
-		balance(groups, p.replicas, appCounts)
+		if p.plan != nil {
+			p.plan.amend(groups, p.replicas)
+		} else {
+			balance(groups, p.replicas, appCounts)
+		}
 	}
 }
 

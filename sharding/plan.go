@@ -37,9 +37,8 @@ func (plan Plan) Assign(replicas int, clusters []Cluster) (*Assignment, error) {
 	return p.assign(clusters, nil), nil
 }
 
-// place sets the shard of the groups that are not pinned.
-func (plan Plan) place(groups []*group, replicas int) {
-	placeByRendezvous(groups, replicas)
+// amend moves groups that are not pinned from where placeByRendezvous has put them.
+func (plan Plan) amend(groups []*group, replicas int) {
 	if plan.Replicas < 1 || plan.Replicas > MaxReplicas {
 		return
 	}
@@ -91,7 +90,7 @@ func Rebalance(plan Plan, replicas int, clusters []Cluster, apps []App) (Proposa
 	for i, g := range groups {
 		unplanned[i] = g.shard
 	}
-	plan.place(groups, p.replicas)
+	plan.amend(groups, p.replicas)
 	counts := NewDirectory(clusters).Count(apps)
 	before, after := balance(groups, p.replicas, counts)
 

@@ -64,7 +64,7 @@ func (o *Owner) catchUp(ctx context.Context, bound time.Duration) {
 		case <-ctx.Done():
 			return
 		case <-review.C:
-			o.endWaits(ctx, bound)
+			o.endWaits(bound)
 		case <-o.gainsDue:
 			o.mu.Lock()
 			due := o.due
@@ -108,13 +108,13 @@ func (o *Owner) prepare(ctx context.Context, due gains, bound time.Duration) {
 	}
 	o.mu.Unlock()
 	if len(due.requeue) > 0 {
-		o.requeue(ctx, due.requeue)
+		o.requeue(due.requeue)
 	}
 }
 
 // requeue queues the apps under some Leases, and the strays.
-func (o *Owner) requeue(ctx context.Context, leases map[string]bool) {
-	o.controller.Requeue(ctx, func(t Target) bool {
+func (o *Owner) requeue(leases map[string]bool) {
+	o.controller.Requeue(func(t Target) bool {
 		whole, part := t.leases()
 		return t.Cluster == nil || leases[whole] || leases[part]
 	})
@@ -158,7 +158,7 @@ func (o *Owner) mayStart(key, lease string) bool {
 }
 
 // endWaits forgets the waits that are over, and queues the apps whose wait has reached its bound.
-func (o *Owner) endWaits(ctx context.Context, bound time.Duration) {
+func (o *Owner) endWaits(bound time.Duration) {
 	o.mu.Lock()
 	behind := maps.Clone(o.behind)
 	o.mu.Unlock()
@@ -184,6 +184,6 @@ func (o *Owner) endWaits(ctx context.Context, bound time.Duration) {
 		o.metrics.staleStarts.Add(float64(len(leases)))
 		o.replica.log.Warnf("everyshard: this pod's watch of Applications has not shown the last change to %d apps, such as %q, %s after it gained their cluster, "+
 			"so it starts on them with old copies; check its CPU and its connection to the API server", len(late), slices.Min(late), bound)
-		o.requeue(ctx, leases)
+		o.requeue(leases)
 	}
 }

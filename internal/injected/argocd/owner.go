@@ -36,7 +36,7 @@ type Controller interface {
 	// Forget drops what the replica remembers of apps, such as their diffs, since another may have worked on them meanwhile.
 	Forget()
 	// Requeue queues a refresh and an operation for those of this replica's apps that are due.
-	Requeue(ctx context.Context, due func(Target) bool)
+	Requeue(due func(Target) bool)
 	// FillCache returns once the cache of an app's cluster is filled, or that has failed.
 	FillCache(key string)
 	// Evict drops the caches that [Replica.KeepsCache] does not want.

@@ -93,14 +93,13 @@ func (p *planner) publishIfDue(ctx context.Context, lease *coordinationv1.Lease)
 	if proposal.Worthwhile {
 		p.worthwhileSince = min(since, now)
 	}
-	next := p.plan
+	next, exists := p.plan, lease.Name != ""
 	if next.Replicas != fleet.replicas || now-p.worthwhileSince >= unevenLeases*p.LeaseDuration {
 		next = proposal.Plan
-	} else if lease.Name != "" {
+	} else if exists {
 		return
 	}
 
-	exists := lease.Name != ""
 	err := planlease.Encode(next, lease)
 	if err == nil && exists {
 		_, err = p.leases.Update(ctx, lease, metav1.UpdateOptions{FieldManager: label.Value})

@@ -132,7 +132,7 @@ func (p *pod) Version(key string) (version string) {
 func (p *pod) Forget() { p.forgettings.Add(1) }
 func (p *pod) Evict()  { p.evictions.Add(1) }
 
-func (p *pod) Requeue(_ context.Context, due func(Target) bool) {
+func (p *pod) Requeue(due func(Target) bool) {
 	servers := maps.Clone(p.GetDistribution())
 	maps.DeleteFunc(servers, func(server string, _ int) bool { return !due(Target{Cluster: &sharding.Cluster{Server: server}}) })
 	p.with(func() { p.requeued = append(p.requeued, slices.Sorted(maps.Keys(servers))) })

@@ -58,7 +58,7 @@ func (m *Machine) Status() Status {
 
 // isServed reports whether this process or a live one works on a unit, or on every part of it.
 func (m *Machine) isServed(u *unit) bool {
-	if u.phase != machine.Active && u.isDivided() && len(u.parts) > 0 {
+	if u.phase != machine.Active && u.isDivided() {
 		return !slices.ContainsFunc(u.parts, func(p *unit) bool { return !m.isServed(p) })
 	}
 	return u.phase == machine.Active || m.HasLiveHolder(u.Entry)

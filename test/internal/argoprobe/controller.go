@@ -138,7 +138,7 @@ func (c *controller) Deployment() (argocd.Size, bool) {
 	return argocd.SizeOfDeployment(deployment)
 }
 
-func (c *controller) Requeue(_ context.Context, due func(argocd.Target) bool) {
+func (c *controller) Requeue(due func(argocd.Target) bool) {
 	apps := c.Apps()
 	for _, object := range c.secrets.GetStore().List() {
 		apps = append(apps, appOf(clusterOf(object).Server))

@@ -125,8 +125,9 @@ func (o *owners) ownership(server string, part int) *holding {
 		c.Source = report.FromLeases
 	}
 
+	holderHasShard := c.holder != nil && c.holder.Shard >= 0 && c.holder.Shard < len(o.Buckets)
 	switch wanters := o.wantedBy[fence.WantKey(c.lease)]; {
-	case len(wanters) == 0 && o.warming[fence.WantKey(c.lease)] && c.holder != nil && c.holder.Shard >= 0 && c.holder.Shard < len(o.Buckets):
+	case len(wanters) == 0 && o.warming[fence.WantKey(c.lease)] && holderHasShard:
 		c.Shard = c.holder.Shard
 	case len(wanters) == 0:
 		if last, known := o.lastShard[fence.WantKey(c.lease)]; known && !computed {
@@ -138,7 +139,7 @@ func (o *owners) ownership(server string, part int) *holding {
 		c.Shard = c.holder.Shard
 	default:
 		// Until the move is made, the cluster counts for the shard that works on it.
-		if c.Shard, c.MovingTo = wanters[0].Shard, wanters[0].Name; c.holder.Shard >= 0 && c.holder.Shard < len(o.Buckets) {
+		if c.Shard, c.MovingTo = wanters[0].Shard, wanters[0].Name; holderHasShard {
 			c.Shard = c.holder.Shard
 		}
 	}

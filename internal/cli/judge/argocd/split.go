@@ -44,12 +44,11 @@ func (o *owners) sumUp(server string) *report.Cluster {
 	c := holdings[0].Cluster
 	if c.Split {
 		c.Shard, _ = o.common.Shard(server)
-		c.Part, c.MovingTo, c.Owners = nil, "", []string{}
+		var owners []string
 		for _, part := range holdings {
-			c.Owners = append(c.Owners, part.Owners...)
+			owners = append(owners, part.Owners...)
 		}
-		slices.Sort(c.Owners)
-		c.Owners = slices.Compact(c.Owners)
+		c.Part, c.MovingTo, c.Owners = nil, "", append([]string{}, words.Distinct(owners)...)
 	}
 	return &c
 }
