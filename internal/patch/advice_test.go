@@ -27,7 +27,7 @@ func TestAdvice(t *testing.T) {
 		`at "resolver/main.go:3" uses Tekton's`,
 		"everyshard enable",
 	}
-	for _, operation := range []operation{Diff, Apply} {
+	for _, operation := range []Operation{Diff, Apply} {
 		report, err := operation(t.Context(), p.dir)
 		p.must(err)
 		for _, text := range want {

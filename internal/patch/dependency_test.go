@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"errors"
 	"go/ast"
 	"slices"
 	"strings"
@@ -136,13 +137,87 @@ func TestSecondDependency(t *testing.T) {
 		}
 	})
 
-	t.Run("beside the first", func(t *testing.T) {
-		p := newPlace(t).operator()
-		stock := p.snapshot()["main.go"]
-		p.write(files{"operator/main.go": stock}).app("v0.1.0", "require example.org/operators v1.0.0\n").run("go", "mod", "vendor")
-		p.patch()
+}
+
+// withBoth makes a vendored module that requires both dependencies, and whose program in operator/ is the given one.
+func withBoth(t *testing.T, program string) place {
+	p := newPlace(t).write(files{"operator/main.go": program}).app("v0.1.0", "require example.org/operators v1.0.0\n")
+	p.run("go", "mod", "vendor")
+	return p
+}
+
+func TestTwoDependencies(t *testing.T) {
+	addOperators(t, operatorsPatch)
+	const elects = "package main\n\nimport \"example.org/operators/pkg/manager\"\n\nfunc main() { print(manager.New()) }\n"
+
+	t.Run("both elect", func(t *testing.T) {
+		p := withBoth(t, elects)
+		stock := p.snapshot()
+		p.wantNote(p.patch(), "The patch is for knative.dev/pkg and example.org/operators, since that is what its programs import")
 		p.wantOutput("patched v0.1.0")
+		p.at("operator").wantOutput("sharded manager")
+		p.wantVendorAsGoMakesIt("mod")
+		p.undo()
+		p.wantFiles(stock)
+
+		p.applyDiff(p)
+		p.wantOutput("patched v0.1.0")
+		p.at("operator").wantOutput("sharded manager")
+		p.undo()
+		p.wantFiles(stock)
+	})
+
+	t.Run("only the first does", func(t *testing.T) {
+		p := withBoth(t, "package main\n\nimport _ \"example.org/operators/pkg/log\"\n\nfunc main() {}\n")
+		p.wantNote(p.patch(), "The patch is for knative.dev/pkg, since")
+	})
+
+	t.Run("only the second does", func(t *testing.T) {
+		p := withBoth(t, elects)
+		p.write(files{"main.go": "package main\n\nimport _ \"knative.dev/pkg/hash\"\n\nfunc main() {}\n"}).run("go", "mod", "vendor")
+		p.wantNote(p.patch(), "The patch is for example.org/operators, since")
+		p.at("operator").wantOutput("sharded manager")
+	})
+
+	t.Run("one was patched before", func(t *testing.T) {
+		p := withBoth(t, elects)
+		_, err := Apply(t.Context(), p.dir, "knative.dev/pkg")
+		p.must(err)
+		patched := p.snapshot()
+		p.patch()
+		p.wantFiles(patched)
 		p.at("operator").wantOutput("manager")
+
+		_, err = Apply(t.Context(), p.dir, operatorsModule)
+		p.must(err)
+		p.at("operator").wantOutput("sharded manager")
+		_, err = Undo(t.Context(), p.dir, operatorsModule)
+		p.must(err)
+		p.wantFiles(patched)
+	})
+
+	t.Run("the second is refused", func(t *testing.T) {
+		p := withBoth(t, elects).write(files{"third_party/example.org/operators/mine.go": "package operators\n"})
+		p.wantRefusal(Apply, "everyshard did not write it")
+	})
+
+	t.Run("the second is not supported", func(t *testing.T) {
+		last := &dependencies[len(dependencies)-1]
+		edit := last.Edit
+		defer func() { last.Edit = edit }()
+		last.Edit = func(*graft.Draft, route.Tree) error { return graft.ErrUnsupported }
+		p := withBoth(t, elects)
+		p.wantNote(p.patch(), "example.org/operators is left as it is")
+		p.wantOutput("patched v0.1.0")
+		if _, err := Apply(t.Context(), p.dir, operatorsModule); !errors.Is(err, graft.ErrUnsupported) {
+			t.Errorf("asking for it gave %v", err)
+		}
+	})
+
+	t.Run("an unknown module is named", func(t *testing.T) {
+		if _, err := Apply(t.Context(), t.TempDir(), "controller-runtime"); err == nil || !strings.Contains(err.Error(), `no patch for the module "controller-runtime"; name knative.dev/pkg or`) {
+			t.Errorf("the error is %v", err)
+		}
 	})
 }
 

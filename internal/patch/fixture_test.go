@@ -358,7 +358,7 @@ func (p place) wantNote(report Report, text string) {
 }
 
 // wantRefusal sees that an operation fails with a message that has text, and writes nothing.
-func (p place) wantRefusal(operation operation, text string) {
+func (p place) wantRefusal(operation Operation, text string) {
 	p.Helper()
 	before := p.snapshot()
 	if _, err := operation(p.Context(), p.dir); err == nil || !strings.Contains(err.Error(), text) {

@@ -13,8 +13,6 @@ import (
 	"github.com/everyshard/everyshard/internal/patch/graft"
 )
 
-type operation func(context.Context, string) (Report, error)
-
 const (
 	copyPath     = "third_party/knative.dev/pkg"
 	inCopy       = copyPath + "/"
@@ -172,7 +170,7 @@ func TestInterruptPutsEverythingBack(t *testing.T) {
 	p := newPlace(t).app("v0.1.0", "")
 	p.run("go", "mod", "vendor")
 	for _, written := range []string{inCopy + "LICENSE", vendoredPath + "/leaderelection/everyshard.go"} {
-		p.wantRefusal(func(ctx context.Context, dir string) (Report, error) {
+		p.wantRefusal(func(ctx context.Context, dir string, _ ...string) (Report, error) {
 			return Apply(interruptedOnce{ctx, p.at(written).dir}, dir)
 		}, "interrupted")
 	}
@@ -202,7 +200,7 @@ func TestKilledUndoIsFinishedByTheNext(t *testing.T) {
 			t.Parallel()
 			patched := newPlace(t)
 			stock := prepare(patched)
-			r, err := chooseRoute(t.Context(), patched.dir, false)
+			r, err := (&job{dir: patched.dir}).route(t.Context(), dependencies[0])
 			patched.must(err)
 			undo, err := r.Undo()
 			patched.must(err)
@@ -245,7 +243,7 @@ func TestUndoRemovesEmptiedDirectories(t *testing.T) {
 func TestModfileFlagIsNamed(t *testing.T) {
 	p := newPlace(t).app("v0.1.0", "")
 	t.Setenv("GOFLAGS", "-trimpath -modfile=go.local.mod")
-	for _, operation := range []operation{Apply, Check, Undo} {
+	for _, operation := range []Operation{Apply, Check, Undo} {
 		p.wantRefusal(operation, "take -modfile out of GOFLAGS")
 	}
 }
@@ -338,7 +336,7 @@ func TestEditsAreNeverLost(t *testing.T) {
 	p.patch()
 	for _, name := range []string{"hash/hash.go", "controller/everyshard.go"} {
 		p.edit(inCopy+name, "package", "// mine\npackage")
-		for _, operation := range []operation{Check, Apply, Undo} {
+		for _, operation := range []Operation{Check, Apply, Undo} {
 			p.wantRefusal(operation, `edited since everyshard wrote it: "`+name)
 		}
 		p.must(os.Remove(p.at(inCopy + name).dir))

@@ -32,7 +32,7 @@ func TestTektonWithAReplace(t *testing.T) {
 
 	wrapper := tekton.Frameworks[1] + "/everyshard.go"
 	p.edit(wrapper, "package", "// mine\npackage")
-	for _, operation := range []operation{Check, Apply, Undo} {
+	for _, operation := range []Operation{Check, Apply, Undo} {
 		p.wantRefusal(operation, `edited since everyshard wrote it: "`+wrapper)
 	}
 	p.must(os.Remove(p.at(wrapper).dir))

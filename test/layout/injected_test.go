@@ -98,13 +98,13 @@ func TestImpuritiesAreFound(t *testing.T) {
 	}
 }
 
-// upstreamName matches the names that belong to a patched project: its own, those of its variables and the form of its Leases' names.
+// upstreamName matches the names that belong to a patched project: its own, and those of its variables.
 // STATEFUL_REPLICA_COUNT is ours.
-var upstreamName = regexp.MustCompile(`(?i:knative|tekton|argocd)|Argo|STATEFUL_(CONTROLLER|SERVICE)|-of-`)
+var upstreamName = regexp.MustCompile(`(?i:knative|tekton|argocd|controller-runtime)|Argo|STATEFUL_(CONTROLLER|SERVICE)`)
 
 func TestOnlyAdaptersKnowAnUpstreamName(t *testing.T) {
 	for name, text := range sources(t) {
-		if found := upstreamName.FindString(text); found != "" && !matches(injected+"knative/...", name) && !matches(injected+"argocd/...", name) {
+		if found := upstreamName.FindString(text); found != "" && !matches(injected+"knative/...", name) && !matches(injected+"argocd/...", name) && !matches(injected+"ctrlruntime/...", name) {
 			t.Errorf("%s has %q", name, found)
 		}
 	}
@@ -114,8 +114,9 @@ func TestOnlyAdaptersKnowAnUpstreamName(t *testing.T) {
 func TestNoTreeGetsAnothersCode(t *testing.T) {
 	packages := graph(t)
 	for from, foreign := range map[string][]string{
-		"knative":     append(in("argocd/...", "fence"), "sharding"),
-		"argocd":      in("knative/...", "balance", "leasemode", "ordinal", "statefulset", "caches"),
+		"knative":     append(in("argocd/...", "ctrlruntime/...", "cohort", "fence"), "sharding"),
+		"ctrlruntime": append(in("argocd/...", "knative/...", "fence", "ordinal", "statefulset"), "sharding"),
+		"argocd":      in("knative/...", "ctrlruntime/...", "balance", "leasemode", "ordinal", "statefulset", "caches"),
 		"leasemode":   in("ordinal"),
 		"statefulset": in("claims"),
 	} {

@@ -20,7 +20,7 @@ const (
 var (
 	kubernetes = []string{"k8s.io/api/...", "k8s.io/apimachinery/...", "k8s.io/client-go/...", "k8s.io/utils/ptr"}
 	// stateMachines are the injected packages that must be pure.
-	stateMachines = []string{"machine", "drain", "claims", "balance", "fence", "ordinal"}
+	stateMachines = []string{"machine", "drain", "claims", "balance", "cohort", "fence", "ordinal"}
 )
 
 // in names injected packages from the module's root.
@@ -49,10 +49,13 @@ var layers = []struct {
 	{injected + "drain", in("machine")},
 	{injected + "claims", in("machine")},
 	{injected + "balance", in("machine", "claims")},
+	{injected + "cohort", in("machine", "claims", "balance")},
 	{injected + "fence", in("machine", "claims")},
 	{injected + "ordinal", in("machine")},
 
 	{injected + "label", nil},
+	{injected + "backlog", nil},
+	{injected + "leasename", in("claims")},
 	{injected + "gate", in("machine", "drain")},
 	{injected + "caches", append(in("machine"), kubernetes...)},
 	{injected + "handover", in("machine", "caches")},
@@ -65,12 +68,17 @@ var layers = []struct {
 
 	{injected + "knative/env", nil},
 	{injected + "knative/bucket", []string{"k8s.io/apimachinery/pkg/types"}},
-	{injected + "knative/leasename", in("claims")},
 	{injected + "knative/direct", append(in("report", "runner"), kubernetes...)},
-	{injected + "knative", slices.Concat(in("knative/...", "machine", "gate", "report", "runner", "caches", "claims", "leasemode", "ordinal", "statefulset"), kubernetes, []string{
+	{injected + "knative", slices.Concat(in("knative/...", "backlog", "leasename", "machine", "gate", "report", "runner", "caches", "claims", "leasemode", "ordinal", "statefulset"), kubernetes, []string{
 		"go.uber.org/zap",
 		"knative.dev/pkg/changeset", "knative.dev/pkg/hash", "knative.dev/pkg/logging", "knative.dev/pkg/network", "knative.dev/pkg/reconciler", "knative.dev/pkg/system",
 	})},
+	{injected + "ctrlruntime/buckets", append(in("claims", "leasename"), "k8s.io/apimachinery/pkg/types")},
+	{injected + "ctrlruntime/env", in("ctrlruntime/buckets")},
+	{injected + "ctrlruntime", slices.Concat(
+		in("ctrlruntime/...", "backlog", "leasename", "machine", "gate", "report", "runner", "caches", "claims", "balance", "cohort", "leasemode"),
+		kubernetes, []string{"github.com/prometheus/client_golang/prometheus"},
+	)},
 	{injected + "argocd/env", nil},
 	{injected + "argocd/planlease", append(in("label"), append(kubernetes, "sharding")...)},
 	{injected + "argocd/fencename", append(in("fence"), "sharding")},
@@ -85,13 +93,13 @@ var layers = []struct {
 	{"internal/patch/...", []string{root, "internal/patch/...", others}},
 	// Commands read what the injected code writes, and never take part in a fleet.
 	{"internal/cli/...", append(
-		in("label", "ordinal", "claims/...", "fence", "knative/bucket", "knative/leasename", "argocd/fencename", "argocd/planlease"),
+		in("label", "ordinal", "claims/...", "fence", "knative/bucket", "leasename", "argocd/fencename", "argocd/planlease", "cohort", "ctrlruntime/buckets", "ctrlruntime/env"),
 		root, "internal/cli/...", "internal/envref", "internal/patch", "compat", "sharding", "podtemplate", others,
 	)},
 	{"cmd/everyshard", []string{"internal/cli"}},
 	{"hack/upstream", []string{root, "internal/patch/...", others}},
 
-	{"test/simulation/...", append(in(append(stateMachines, "knative/leasename")...), "test/simulation/...")},
+	{"test/simulation/...", append(in(append(stateMachines, "leasename")...), "test/simulation/...")},
 	// It stands in for Argo CD and the wrappers.
 	{"test/internal/argoprobe/...", []string{"test/...", "sharding", injected + "argocd", others}},
 	// The rig and the suite judge pods from outside, so they know nothing of the protocol.

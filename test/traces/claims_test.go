@@ -7,7 +7,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/fence"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 )
 
 // newClaimsFleet returns what Lease mode and the fence have in common.

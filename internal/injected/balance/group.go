@@ -39,7 +39,9 @@ func (g *group) runBy(member *claims.Member) bool {
 	return member != nil && member.State != claims.Leaving && member.State != claims.Gone && slices.Contains(member.Groups, g.GroupID)
 }
 
-func (m *Machine) wanted(g *group) bool { return g.served && !m.Stopping }
+func (m *Machine) runs(g *group) bool { return g.served && !m.StandsBy }
+
+func (m *Machine) wanted(g *group) bool { return m.runs(g) && !m.Stopping }
 
 func (m *Machine) mayStart(g *group) bool {
 	return m.wanted(g) && (g.rivalSize == 0 && m.DueElseWake(g.retryAt) || g.running())

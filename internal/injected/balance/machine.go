@@ -11,6 +11,11 @@ import (
 // Machine is one process's side of Lease mode. It is not safe for concurrent use.
 type Machine struct {
 	claims.Core
+	// The caller may change these between steps. NotAfter is when every claim lapses, however it is renewed.
+	// StandsBy has the process run no group, though it goes on timing the claims on their Leases.
+	NotAfter time.Duration
+	StandsBy bool
+
 	groups []*group
 	// releases has the last release of each Lease, by the Lease's name.
 	releases map[string]Release
@@ -33,7 +38,7 @@ type Serve struct {
 
 // New returns the machine of a process that has just started.
 func New(config claims.Config) *Machine {
-	m := &Machine{shunnedUntil: map[string]time.Duration{}, releases: map[string]Release{}}
+	m := &Machine{NotAfter: machine.Never, shunnedUntil: map[string]time.Duration{}, releases: map[string]Release{}}
 	m.Core = claims.NewCore(config, func(l claims.Lease) bool { return l.Group.Size > 0 }, m.noteChange)
 	return m
 }
@@ -102,7 +107,7 @@ func (m *Machine) serve(groups []claims.Group) {
 func (m *Machine) served() []claims.GroupID {
 	ids := make([]claims.GroupID, 0, len(m.groups))
 	for _, g := range m.groups {
-		if g.served {
+		if m.runs(g) {
 			ids = append(ids, g.GroupID)
 		}
 	}

@@ -34,7 +34,7 @@ func (m *Machine) Status() (s Status) {
 		}
 	}
 	for _, g := range m.groups {
-		if !g.served {
+		if !m.runs(g) {
 			continue
 		}
 		s.Units += len(g.units)

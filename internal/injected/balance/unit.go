@@ -41,7 +41,7 @@ func (u *unit) hasClaim() bool { return u.phase != machine.Idle && u.phase != ma
 // goodUntil is when a claim lapses. Cancelled tasks then have the lease duration
 // less the renew deadline to end, before anyone else may take the Lease.
 func (m *Machine) goodUntil(u *unit) time.Duration {
-	return min(u.vouchedAt+m.RenewDeadline, u.expiresAt-(m.LeaseDuration-m.RenewDeadline))
+	return min(u.vouchedAt+m.RenewDeadline, u.expiresAt-(m.LeaseDuration-m.RenewDeadline), m.NotAfter)
 }
 
 func (m *Machine) lapseIfExpired(u *unit) {
@@ -80,9 +80,9 @@ func (m *Machine) updatePhase(u *unit) {
 }
 
 // limitDrain bounds the wait for the tasks of a unit that the process no longer wants, whose other
-// keys are stopped meanwhile. An unpatched process would not wait at all.
+// keys are stopped meanwhile. An unpatched process would not wait at all. The bound holds even if the unit is wanted again.
 func (m *Machine) limitDrain(u *unit) {
-	if m.wanted(u.group) || u.phase == machine.Idle {
+	if m.wanted(u.group) && (u.cancelAt == 0 || u.phase == machine.Active) || u.phase == machine.Idle {
 		// The task of an idle unit was cancelled when the claim lapsed.
 		u.cancelAt, u.abandonAt, u.stuck = 0, 0, u.stuck && m.wanted(u.group)
 		return

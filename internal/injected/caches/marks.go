@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"net/url"
 	"slices"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 const (
 	// PollPeriod is the time between two looks at a tap by someone who waits for it.
 	PollPeriod = 20 * time.Millisecond
+	// StoreTime is ample for an informer to put what it has read into its store.
+	StoreTime = 100 * time.Millisecond
 	// echoTime is ample for a watch that does not lag to bring the event of a write.
 	echoTime = 200 * time.Millisecond
 )
@@ -92,4 +95,17 @@ func (t *Tap) Behind(marks Marks) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// Watched returns, for the ID of each scope that has a running informer, the address at which to list it.
+func (t *Tap) Watched() map[string]url.URL {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lists := map[string]url.URL{}
+	for id, s := range t.scopes {
+		if slices.ContainsFunc(s.feeds, (*feed).running) {
+			lists[id] = s.list
+		}
+	}
+	return lists
 }

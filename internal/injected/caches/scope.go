@@ -23,6 +23,7 @@ type scope struct {
 	resource, namespace string
 	labels              labels.Selector
 	fields              fields.Selector
+	list                url.URL
 
 	// feeds has an entry for each informer that watches the scope.
 	feeds []*feed

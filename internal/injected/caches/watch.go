@@ -58,6 +58,8 @@ func (t transport) watch(request *http.Request, target target, query url.Values)
 	if streamsList {
 		from = 0
 	}
+	s.list = *request.URL
+	s.list.RawQuery = url.Values{"labelSelector": query["labelSelector"], "fieldSelector": query["fieldSelector"]}.Encode()
 	body := &watchBody{ReadCloser: response.Body, ctx: request.Context(), tap: t.tap, encoding: encodingOf(response)}
 	body.scope, body.feed = t.tap.open(s, from)
 	response.Body = body

@@ -31,6 +31,8 @@ type Lease struct {
 	Object machine.Object
 	// Abandoned means that the claim's time is more than [MaxSkew] behind this process's wall clock.
 	Abandoned bool
+	// Bare asks a write to change only the holder, the duration and the transitions, in a Lease that is not a unit's.
+	Bare bool
 }
 
 // MaxSkew is how far apart the wall clocks of two pods are taken to be at most. Only a claim

@@ -15,5 +15,5 @@
 //     started. So does a StatefulSet's scale-down that removes an unpatched pod, and any gain of a process that follows no watch.
 //  6. When the bucket count changes, the new buckets wait for the releases of the old.
 //
-// A unit that is taken from a dead pod does not wait, since a lease duration has passed.
+// A mode whose retry period is short may allow longer than that in rules 1 and 2. A unit that is taken from a dead pod does not wait, since a lease duration has passed.
 package handover

@@ -9,9 +9,6 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/machine"
 )
 
-// storeTime is ample for an informer to put what it has read into its store.
-const storeTime = 100 * time.Millisecond
-
 // Release is another process's giving up of some work, as this process saw it.
 type Release struct {
 	// Marks is empty if the other process published none.
@@ -21,10 +18,12 @@ type Release struct {
 	Early bool
 }
 
-// Waits has the waits of one process. Each ends at most a retry period after its release was seen.
+// Waits has the waits of one process. Each ends at most Longest after its release was seen.
 type Waits[U comparable] struct {
 	Tap         *caches.Tap
 	RetryPeriod time.Duration
+	// Longest is the retry period unless it is set.
+	Longest time.Duration
 	// Releases returns the releases that concern a unit.
 	Releases func(U) []Release
 	// HasUnknownPredecessor reports whether this process may have replaced one that left no marks, as a crashed one does.
@@ -49,6 +48,8 @@ type arrival struct {
 // blindWait is the wait where there are no marks to go by. It is what a pod waits after an unpatched pod's release.
 func (w *Waits[U]) blindWait() time.Duration { return w.RetryPeriod / 2 }
 
+func (w *Waits[U]) longest() time.Duration { return max(w.Longest, w.RetryPeriod) }
+
 // owed returns what is left to wait for on account of some releases.
 func (w *Waits[U]) owed(now time.Duration, releases []Release) (marks caches.Marks, bound time.Duration) {
 	for _, r := range releases {
@@ -60,7 +61,7 @@ func (w *Waits[U]) owed(now time.Duration, releases []Release) (marks caches.Mar
 			theirs.WaitMillis = 0
 		}
 		theirs.WaitMillis = min(max(0, theirs.WaitMillis), w.RetryPeriod.Milliseconds()) - (now - r.SeenAt).Milliseconds()
-		marks, bound = marks.With(theirs), max(bound, r.SeenAt+w.RetryPeriod)
+		marks, bound = marks.With(theirs), max(bound, r.SeenAt+w.longest())
 	}
 	return marks, bound
 }
@@ -93,7 +94,7 @@ func (w *Waits[U]) isWaiting(now time.Duration, a *arrival) bool {
 	if len(a.marks.Versions) > 0 {
 		switch behind := w.Tap.Behind(a.marks); {
 		case len(behind) == 0:
-			a.readyAt = max(a.readyAt, now+storeTime)
+			a.readyAt = max(a.readyAt, now+caches.StoreTime)
 		case now >= a.bound:
 			w.GaveUp(now, behind)
 		default:
@@ -113,7 +114,7 @@ func (w *Waits[U]) isWaiting(now time.Duration, a *arrival) bool {
 // predecessor they also ask for a blind wait, since the process cannot know what that one wrote last.
 func (w *Waits[U]) MarksFor(now time.Duration, unit U) func(context.Context) string {
 	// Marks that no informer can reach, as after a restore of etcd, must not be passed on for ever.
-	recent := slices.DeleteFunc(slices.Clone(w.Releases(unit)), func(r Release) bool { return now >= r.SeenAt+w.RetryPeriod })
+	recent := slices.DeleteFunc(slices.Clone(w.Releases(unit)), func(r Release) bool { return now >= r.SeenAt+w.longest() })
 	inherited, _ := w.owed(now, recent)
 	if w.HasUnknownPredecessor() {
 		inherited = inherited.With(caches.Marks{WaitMillis: (w.blindWait() - now).Milliseconds()})

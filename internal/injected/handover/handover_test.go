@@ -50,7 +50,7 @@ func TestAGainedUnitWaitsForItsLastOwnersWrites(t *testing.T) {
 		gaveUp   []string
 	}{
 		"nobody released it":                {tap: tapAt(t, 6)},
-		"the informer has caught up":        {tapAt(t, 7), []Release{{marks, gainedAt, false}}, storeTime, nil},
+		"the informer has caught up":        {tapAt(t, 7), []Release{{marks, gainedAt, false}}, caches.StoreTime, nil},
 		"it never does":                     {tapAt(t, 6), []Release{{marks, gainedAt, false}}, retryPeriod, []string{"pods"}},
 		"the release is past the bound":     {tapAt(t, 6), []Release{{marks, gainedAt - retryPeriod, false}}, 0, []string{"pods"}},
 		"the last owner watched nothing":    {new(caches.Tap), []Release{{"{}", gainedAt, false}}, 0, nil},

@@ -10,7 +10,7 @@
 // # What a reconciler sees
 //
 //   - Promote for each bucket gained, always with an enqueue function, the own bucket first. A failed one is retried.
-//     The function never blocks, and may be kept. Its keys wait in a [backlog], so that new events go first.
+//     The function never blocks, and may be kept. Its keys wait in a backlog, so that new events go first.
 //   - Demote for each bucket lost, which drops that bucket's backlog. Work that a reconciler does outside
 //     Reconcile gets a Demote, and no other promise.
 //   - Promote and Demote one at a time per controller. A controller that starts late gets the buckets already held.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/reconciler"
 
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
@@ -35,16 +36,24 @@ func (c *controller[U]) Name() string { return c.name }
 func (c *controller[U]) Units() []U   { return c.units }
 
 // Queued counts the keys that wait for a worker. Any goroutine may call it.
-func (c *controller[U]) Queued() int { return c.backlog.length() }
+func (c *controller[U]) Queued() int { return c.backlog.Len() }
 
 // Confined is false, because a reconciler may map its key to another, as the webhooks do.
 func (*controller[U]) Confined() bool { return false }
 func (c *controller[U]) Promote(unit U) error {
-	return c.leaderAware.Promote(c.bucketOf(unit), c.backlog.add)
+	return c.leaderAware.Promote(c.bucketOf(unit), c.enqueue)
+}
+
+// enqueue is the function that Promote is given. Knative's slow lane would not do as
+// a backlog, since it empties at once into the queue that the workers read.
+func (c *controller[U]) enqueue(b reconciler.Bucket, key types.NamespacedName) {
+	if b.Has(key) {
+		c.backlog.Add(b.Name(), strings.TrimPrefix(key.String(), "/"), key)
+	}
 }
 
 func (c *controller[U]) Demote(unit U) {
-	c.backlog.drop(c.bucketOf(unit))
+	c.backlog.Drop(c.bucketOf(unit).Name())
 	c.leaderAware.Demote(c.bucketOf(unit))
 }
 
@@ -61,14 +70,14 @@ type gated[U comparable] struct {
 // Reconcile passes every key on, owned or not, since observers need them all.
 func (r *gated[U]) Reconcile(ctx context.Context, key string) error {
 	backlog := r.controller.backlog
-	if !backlog.take(key) {
+	if !backlog.Take(key) {
 		return r.controller.skip(key)
 	}
 	// The context does not end when the reconcile returns, because Knative's never does and
 	// reconcilers hand it to goroutines. Knative's has no Done channel, so nothing leaks.
 	ctx, cancel := context.WithCancelCause(ctx)
 	ticket, ok := r.gate.Enter(reconcile[U]{key, r.controller.bucketOf}, cancel)
-	backlog.begin(key)
+	backlog.Begin(key)
 	if !ok {
 		// An unpatched controller would work through its whole queue before it exits.
 		return r.controller.skip(key)
@@ -76,7 +85,7 @@ func (r *gated[U]) Reconcile(ctx context.Context, key string) error {
 	defer r.gate.Exit(ticket)
 	err := r.controller.reconciler.Reconcile(ctx, key)
 	if err == nil || !errors.Is(err, r.controller.skip(key)) {
-		backlog.finish()
+		backlog.Finish()
 	}
 	return err
 }

@@ -16,11 +16,12 @@ import (
 	"knative.dev/pkg/changeset"
 	"knative.dev/pkg/system"
 
+	"github.com/everyshard/everyshard/internal/injected/caches"
 	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
 	"github.com/everyshard/everyshard/internal/injected/leasemode"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 	"github.com/everyshard/everyshard/internal/injected/report"
 	"github.com/everyshard/everyshard/internal/injected/runner"
 )
@@ -38,7 +39,7 @@ func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election 
 
 	config := leasemode.Config{
 		Client: client, Logger: linesTo(logger), Fleet: report.Fleet{Component: election.component, Group: group},
-		Host: host, Build: changeset.Get(), Timings: election.timings, GroupOf: leasename.GroupOf,
+		Host: host, Build: changeset.Get(), Timings: election.timings, GroupOf: leasename.GroupOf, Tap: &caches.Process,
 	}
 	// This waits for the first controller, since an unpatched program makes no request and needs no namespace before then.
 	var once sync.Once
@@ -57,7 +58,11 @@ func leaseMode(client kubernetes.Interface, logger *zap.SugaredLogger, election 
 			b, _ := slices.BinarySearch(names, name)
 			return set.Bucket(b)
 		}}
-		return c.runIn(ctx, &inLeaseMode, membershipID{namespace: config.Namespace, fleet: config.Fleet}, func(gates *gate.Group[string]) { leasemode.Run(config, gates) })
+		return c.runIn(ctx, &inLeaseMode, membershipID{namespace: config.Namespace, fleet: config.Fleet}, func(gates *gate.Group[string]) {
+			config := config
+			config.Metrics = report.NewMetrics(config.Fleet)
+			leasemode.Run(config, gates)
+		})
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/reconciler"
+
+	"github.com/everyshard/everyshard/internal/injected/backlog"
 )
 
 // Reconciler is controller.Reconciler.
@@ -29,7 +31,8 @@ func RunContext(
 	if run == nil || !ok {
 		return unpatched(r)
 	}
-	return run(ctx, impl{name, r, leaderAware, newBacklog(workQueue{enqueueSlowKey, queueLen, threadiness}), newSkipKey, unpatched})
+	queue := backlog.Queue[types.NamespacedName]{Add: enqueueSlowKey, Len: queueLen, Workers: threadiness}
+	return run(ctx, impl{name, r, leaderAware, backlog.New[string](queue), newSkipKey, unpatched})
 }
 
 // impl is the parts of a controller.Impl whose reconciler is LeaderAware.
@@ -37,7 +40,7 @@ type impl struct {
 	name        string
 	reconciler  Reconciler
 	leaderAware reconciler.LeaderAware
-	backlog     *backlog
+	backlog     *backlog.Backlog[string, types.NamespacedName]
 	skip        func(key string) error
 	unpatched   func(Reconciler) error
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/reconciler"
 
+	"github.com/everyshard/everyshard/internal/injected/backlog"
 	"github.com/everyshard/everyshard/internal/injected/gate"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
 	"github.com/everyshard/everyshard/internal/injected/machine"
@@ -26,7 +27,7 @@ func (f reconcileFunc) Reconcile(ctx context.Context, _ string) error { return f
 // behindOpenGate also returns a function that stops the gate.
 func behindOpenGate(t testing.TB, r Reconciler) (Reconciler, func()) {
 	c := &controller[*bucket.Bucket]{
-		impl:     impl{reconciler: r, leaderAware: &reconciler.LeaderAwareFuncs{}, backlog: newBacklog(workQueue{length: func() int { return 0 }}), skip: func(string) error { return errSkipped }},
+		impl:     impl{reconciler: r, leaderAware: &reconciler.LeaderAwareFuncs{}, backlog: backlog.New[string](backlog.Queue[types.NamespacedName]{Len: func() int { return 0 }}), skip: func(string) error { return errSkipped }},
 		bucketOf: itself,
 	}
 	gates := gate.NewGroup[*bucket.Bucket]()

@@ -27,14 +27,28 @@ type Config struct {
 	Client    kubernetes.Interface
 	Logger    report.Logger
 	Namespace string
-	// Fleet has no StatefulSet. It labels the metrics, and tells a pod's containers apart.
+	// Fleet has no StatefulSet. It tells a pod's containers apart.
 	Fleet report.Fleet
 	Host  string
 	// Build is the version of the program's source.
 	Build string
 	// GroupOf returns the group that a Lease's name shows, or the zero group.
 	GroupOf func(name string) claims.GroupID
+	Metrics report.Metrics
+	// Tap follows the controllers' informers.
+	Tap *caches.Tap
+	// InformerWait, if set, is the longest that a gained unit waits for them, in place of a retry period.
+	InformerWait time.Duration
+
+	// Wrap, if set, returns what is stepped in place of the state machine. Inputs brings that one's own events.
+	Wrap   func(*balance.Machine) Step
+	Inputs <-chan machine.Event
+	// EditMarks, if set, may add to what the release of a unit leaves for its next holder.
+	EditMarks func(unit, marks string) string
 }
+
+// Step is that of a state machine.
+type Step func(now time.Duration, event machine.Event) claims.Output
 
 // Leases returns the client for the namespace's Leases.
 func (c Config) Leases() runner.Leases[claims.Lease] {
@@ -45,6 +59,7 @@ type mode struct {
 	*report.Reporter[string]
 	config  Config
 	machine *balance.Machine
+	step    Step
 	gates   *gate.Group[string]
 	waits   handover.Waits[string]
 	// granted is the machine's last grant, with the units that are still waiting for the informers.
@@ -62,17 +77,20 @@ func Run(c Config, gates *gate.Group[string]) {
 		Container: runner.ContainerOf(pod, c.Host, c.Fleet.Component, c.Fleet.Group), Revision: revisionOf(c.Build, pod.Name, c.Host),
 	})}
 	defer m.Close()
+	if m.step = m.machine.Step; c.Wrap != nil {
+		m.step = c.Wrap(m.machine)
+	}
 	m.waits = handover.Waits[string]{
-		Tap: &caches.Process, RetryPeriod: c.RetryPeriod, Releases: m.releases, HasUnknownPredecessor: m.machine.HasPredecessor, GaveUp: m.StartedBehind,
+		Tap: c.Tap, RetryPeriod: c.RetryPeriod, Longest: c.InformerWait, Releases: m.releases, HasUnknownPredecessor: m.machine.HasPredecessor, GaveUp: m.StartedBehind,
 	}
 	loop := runner.Loop[string, claims.Lease]{
-		Mode: m, Leases: c.Leases(), Gates: gates, Patience: m.machine.DrainPatience(), OnGates: m.serveIfChanged, Marks: m.marks,
+		Mode: m, Leases: c.Leases(), Gates: gates, Patience: m.machine.DrainPatience(), Inputs: c.Inputs, OnGates: m.serveIfChanged, Marks: m.marks,
 	}
 	loop.Run(machine.Tick{})
 }
 
 func (m *mode) Step(now time.Duration, event machine.Event) claims.Output {
-	out := m.machine.Step(now, event)
+	out := m.step(now, event)
 	ready, again := m.waits.HoldBack(now, out.Grant)
 	m.granted, out.Grant, out.WakeAt = out.Grant, ready, min(out.WakeAt, again)
 	return out
@@ -115,5 +133,9 @@ func (m *mode) marks(now time.Duration, request claims.Request) func(context.Con
 	if !isRelease(request) {
 		return nil
 	}
-	return m.waits.MarksFor(now, request.Name)
+	marks := m.waits.MarksFor(now, request.Name)
+	if m.config.EditMarks == nil {
+		return marks
+	}
+	return func(ctx context.Context) string { return m.config.EditMarks(request.Name, marks(ctx)) }
 }

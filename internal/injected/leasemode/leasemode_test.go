@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 )
 
 func TestGroupsOfOneReconcilerShareAFamily(t *testing.T) {

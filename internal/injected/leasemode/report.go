@@ -13,7 +13,7 @@ import (
 
 func newReporter(c Config) *report.Reporter[string] {
 	return report.New[string](report.Config{
-		Timings: c.Timings, Output: runner.WithEvents(c.Logger, c.Client), Metrics: report.NewMetrics(c.Fleet), Namespace: c.Namespace,
+		Timings: c.Timings, Output: runner.WithEvents(c.Logger, c.Client), Metrics: c.Metrics, Namespace: c.Namespace,
 		Unit: "bucket", WhileStuck: "A key's bucket is not handed over while that key is being reconciled",
 	})
 }

@@ -160,8 +160,8 @@ func (r *Reporter[U]) ReportStalls(now time.Duration, stalls []gate.Stall) {
 // StartedBehind reports a unit whose wait for the informers of some scopes reached its bound.
 func (r *Reporter[U]) StartedBehind(now time.Duration, scopes []string) {
 	r.Metrics.StartedBehind()
-	r.Repeat(now, "behind", r.Warn, fmt.Sprintf("this pod has started a %s after waiting a retry period for its watches of %q to show what the last owner wrote, "+
-		"so it may reconcile old copies of those objects; check its CPU and its connection to the API server, or raise retry-period", r.Unit, scopes))
+	r.Repeat(now, "behind", r.Warn, fmt.Sprintf("this pod has started a %s after waiting as long as it may for its watches of %q to show what the last owner wrote, "+
+		"so it may reconcile old copies of those objects; check its CPU and its connection to the API server, or lengthen the election's timings", r.Unit, scopes))
 }
 
 // Close sets the gauges of a process that has stopped.

@@ -45,8 +45,8 @@ func (c selfPaced) Put() *rest.Request    { return c.Interface.Put().Throttle(ni
 func (c selfPaced) Delete() *rest.Request { return c.Interface.Delete().Throttle(nil).MaxRetries(0) }
 func (c selfPaced) Post() *rest.Request   { return c.Interface.Post().Throttle(nil).MaxRetries(0) }
 
-// do makes a read, a write or a deletion. marks may be nil.
-func (c Leases[L]) do(ctx context.Context, request machine.Request[L], marks func(context.Context) string) (machine.Answered[L], error) {
+// Do makes a read, a write or a deletion. marks may be nil.
+func (c Leases[L]) Do(ctx context.Context, request machine.Request[L], marks func(context.Context) string) (machine.Answered[L], error) {
 	var text string
 	if marks != nil {
 		text = marks(ctx)

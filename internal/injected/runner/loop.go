@@ -136,7 +136,7 @@ func (l *Loop[U, L]) perform(ctx context.Context, request machine.Request[L], ma
 			l.Mode.ReportRequest(l.Gates.Now(), request, listed.Outcome, err)
 		}
 	}
-	answer, err := l.Leases.do(ctx, request, marks)
+	answer, err := l.Leases.Do(ctx, request, marks)
 	return func() {
 		l.step(ctx, answer)
 		l.Mode.ReportRequest(l.Gates.Now(), request, answer.Outcome, err)

@@ -135,12 +135,12 @@ func TestPatchIsIdempotentAndUndoable(t *testing.T) {
 
 func TestAnUnexpectedTreeIsRefusedUntouched(t *testing.T) {
 	for says, change := range map[string][3]string{
-		"has Rebalance":                              {"controller/sharding/sharding.go", "Delete(string)", "Rebalance()"},
-		"NewClusterSharding has the signature":       {"controller/sharding/sharding.go", "int, int, string", "int, string"},
-		"does not call NewClusterSharding":           {"controller/sharding/sharding.go", "NewClusterSharding(nil, 1, 2, algorithm)", "nil"},
-		"does not call RegisterClusterSecretUpdater": {"controller/controller.go", "ctrl.RegisterClusterSecretUpdater(ctx)", ""},
-		"does not call RunE":                         {"cmd/argocd-application-controller/commands/command.go", "RunE", "Run"},
-		"SecretToCluster is not declared":            {"util/db/db.go", "SecretToCluster", "Other"},
+		"has Rebalance":                             {"controller/sharding/sharding.go", "Delete(string)", "Rebalance()"},
+		"NewClusterSharding has the signature":      {"controller/sharding/sharding.go", "int, int, string", "int, string"},
+		"does not use NewClusterSharding":           {"controller/sharding/sharding.go", "NewClusterSharding(nil, 1, 2, algorithm)", "nil"},
+		"does not use RegisterClusterSecretUpdater": {"controller/controller.go", "ctrl.RegisterClusterSecretUpdater(ctx)", ""},
+		"does not use RunE":                         {"cmd/argocd-application-controller/commands/command.go", "RunE", "Run"},
+		"SecretToCluster is not declared":           {"util/db/db.go", "SecretToCluster", "Other"},
 	} {
 		dir := checkout(t)
 		replace(t, filepath.Join(dir, change[0]), change[1], change[2])

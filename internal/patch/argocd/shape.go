@@ -33,11 +33,11 @@ func controllerMethod(name string) graft.Func {
 func checkShape(d *graft.Draft) error {
 	return errors.Join(
 		checkCacheMethods(d),
-		checkCalls(d, controllerMethod("Run"), startHook.Name),
-		checkCalls(d, getClusterSharding, "NewClusterSharding"),
+		d.CheckUses(controllerMethod("Run"), startHook.Name),
+		d.CheckUses(getClusterSharding, "NewClusterSharding"),
 		// If the command took its context from elsewhere, the gate could not stop it.
-		checkCalls(d, newCommand, "RunE"),
-		checkCalls(d, newCommand, "Context"),
+		d.CheckUses(newCommand, "RunE"),
+		d.CheckUses(newCommand, "Context"),
 	)
 }
 
@@ -66,12 +66,4 @@ func checkCacheMethods(d *graft.Draft) error {
 func honoursSkipReconcile(d *graft.Draft) (bool, error) {
 	files, err := d.Package(shardingDir)
 	return slices.ContainsFunc(files, func(file graft.GoFile) bool { return graft.Identifiers(file.Syntax)["AnnotationKeyAppSkipReconcile"] }), err
-}
-
-func checkCalls(d *graft.Draft, caller graft.Func, callee string) error {
-	names, err := d.Identifiers(caller)
-	if err == nil && !names[callee] {
-		return fmt.Errorf("%s does not call %s: %w", caller, callee, graft.ErrUnsupported)
-	}
-	return err
 }

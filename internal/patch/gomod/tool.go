@@ -97,3 +97,21 @@ func (b Build) Vendor(ctx context.Context, out string) error {
 	_, err := goCommand(ctx, b.Dir(), []string{"GOWORK=" + work}, command, "vendor", "-o", out)
 	return err
 }
+
+// ImportsOfPrograms lists the packages that the main packages of the build's own modules import, directly or not.
+func (b Build) ImportsOfPrograms(ctx context.Context) ([]string, error) {
+	work, args := "off", []string{"list", "-f", `{{if eq .Name "main"}}{{join .Deps " "}}{{end}}`}
+	if b.IsWorkspace() {
+		work = b[0].Path
+	}
+	for _, m := range b {
+		if m.Module != "" {
+			args = append(args, filepath.Join(m.Dir(), "..."))
+		}
+	}
+	out, err := goCommand(ctx, b.Dir(), []string{"GOWORK=" + work}, args...)
+	if err != nil {
+		return nil, err
+	}
+	return strings.Fields(string(out)), nil
+}

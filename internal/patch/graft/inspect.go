@@ -44,6 +44,15 @@ func (d *Draft) Identifiers(f Func) (map[string]bool, error) {
 	return Identifiers(decl), nil
 }
 
+// CheckUses returns an error unless a name occurs in the declaration of f.
+func (d *Draft) CheckUses(f Func, name string) error {
+	names, err := d.Identifiers(f)
+	if err == nil && !names[name] {
+		return fmt.Errorf("%s does not use %s: %w", f, name, ErrUnsupported)
+	}
+	return err
+}
+
 // Import returns the path of the package that f's file imports under an explicit name.
 func (d *Draft) Import(f Func, name string) (string, error) {
 	file, _, err := d.find(f)

@@ -16,14 +16,6 @@ import (
 	"github.com/everyshard/everyshard/internal/patch/graft"
 )
 
-// gitignore keeps a rule such as "controller" or "webhook", meant for a binary,
-// from dropping a package of the copy from the commit.
-const gitignore = `# Written by everyshard. The build needs these files, whatever a .gitignore further up says.
-!*
-.DS_Store
-*~
-`
-
 // An existingCopy is what is at the place of the copy. It is ours, or empty.
 type existingCopy struct {
 	// path leads to tree from the project's directory.
@@ -110,7 +102,7 @@ func (p *project) makeCopy(ctx context.Context, source gomod.Source, old existin
 		return patchedCopy{}, fmt.Errorf("cannot copy %s from %s: %w", p.dep.Module, origin.Source, err)
 	}
 	tree := os.DirFS(dir)
-	names, err := listFiles(tree, func(name string) bool { return gomod.IsOutside(tree, name) })
+	names, err := listFiles(tree, func(name string) bool { return gomod.IsOutside(tree, name) && !p.dep.keepsAtRoot(tree, name) })
 	if err != nil {
 		return patchedCopy{}, err
 	}
@@ -132,7 +124,7 @@ func (p *project) makeCopy(ctx context.Context, source gomod.Source, old existin
 			return patchedCopy{}, err
 		}
 	}
-	files[".gitignore"] = change.Text([]byte(gitignore))
+	files[gitignoreFile] = change.Text(append(change.LF(upstreamRules(files[gitignoreFile]).Data), gitignore...))
 	for name, content := range files {
 		if _, added := stamp.Added[name]; content.Exists && !added {
 			origin.Files[name] = graft.Digest(content.Data)

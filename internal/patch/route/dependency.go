@@ -16,6 +16,8 @@ type Dependency struct {
 	Election string
 	// Widest is a package whose own imports include all that the patch imports.
 	Widest string
+	// RootIsPackage means that a vendor directory can have the files at the module's root, dot files included.
+	RootIsPackage bool
 	// Concerns and NextStep make the notes that come with the patch.
 	Concerns []advice.Concern
 	NextStep string

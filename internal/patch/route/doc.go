@@ -4,7 +4,7 @@
 // # The copy
 //
 // The download is verified as the go command verifies any other. The copy is a module of its own, so ./... does not reach it. It leaves
-// out the dot files at upstream's root, and has a .gitignore that keeps a rule of the user's, such as one for a binary called controller,
+// out the dot files at upstream's root, unless that is a package, and has a .gitignore that keeps a rule of the user's, such as one for a binary called controller,
 // from dropping one of its packages. Line endings and file modes do not count as edits. A file that everyshard wrote and someone has
 // edited is never overwritten or removed. A vendor directory is edited to what "go mod vendor" would make of the copy, and keeps the
 // user's other changes, unless there is a new pin.

@@ -25,9 +25,17 @@ type project struct {
 	home string
 }
 
-// ForProject returns the route to the first of deps that the project in dir requires or replaces.
-// mod is the go.mod in dir, or nil.
-func ForProject(ctx context.Context, dir string, mod *gomod.Manifest, deps []Dependency, forDiff bool) (Route, error) {
+// ForProject returns the route to a dependency of the project in dir. mod is the go.mod in dir, or nil.
+func ForProject(ctx context.Context, dir string, mod *gomod.Manifest, dep Dependency, forDiff bool) (Route, error) {
+	p, err := openProject(ctx, dir, mod)
+	if err != nil {
+		return nil, err
+	}
+	return p.of(dep).route(forDiff)
+}
+
+// openProject returns a project that has no dependency yet.
+func openProject(ctx context.Context, dir string, mod *gomod.Manifest) (*project, error) {
 	p := &project{dir: dir, mod: mod}
 	work, err := gomod.WorkFile(ctx, dir)
 	if err != nil {
@@ -48,10 +56,14 @@ func ForProject(ctx context.Context, dir string, mod *gomod.Manifest, deps []Dep
 	if len(p.builds) == 0 {
 		return nil, fmt.Errorf("%s has no go.mod; name the directory that holds yours", dir)
 	}
-	// A project that mentions none of them gets the first, whose route says what is missing.
-	p.dep = deps[max(0, slices.IndexFunc(deps, p.mentions))]
-	p.home = p.chooseHome()
-	return p.route(forDiff)
+	return p, nil
+}
+
+func (p *project) of(dep Dependency) *project {
+	q := *p
+	q.dep = dep
+	q.home = q.chooseHome()
+	return &q
 }
 
 func (p *project) mentions(dep Dependency) bool {
@@ -172,7 +184,7 @@ func (p *project) redirect() (redirection, error) {
 }
 
 func (p *project) notRequired(b gomod.Build) error {
-	return fmt.Errorf("%s does not require %s, and is not a checkout of it or of Argo CD; run everyshard patch in your controller's module", b[0].Path, p.dep.Module)
+	return fmt.Errorf("%s does not require %s, and is not a checkout of it or of Argo CD; run everyshard patch in the module of your Knative controller or controller-runtime operator", b[0].Path, p.dep.Module)
 }
 
 // describe names a source in the same way in every checkout of the project.

@@ -71,7 +71,7 @@ func (r replaceRoute) Patch(ctx context.Context) (Proposal, error) {
 		case r.usesCopy(v.build) && !sameUpstream:
 			return nil, errOutdatedVendor
 		}
-		return v.follow(after, old.stamp, true)
+		return v.follow(after, old.stamp, next.files)
 	})
 	p.Changes = append(p.Changes, vendored...)
 	if len(outdated) > 0 && len(behind) == 0 {
@@ -108,7 +108,7 @@ func (r replaceRoute) Undo() (Proposal, error) {
 		if !current || !r.usesCopy(v.build) {
 			return nil, nil
 		}
-		changes, err := v.follow(after, old.stamp, false)
+		changes, err := v.follow(after, old.stamp, nil)
 		current = !errors.Is(err, errOutdatedVendor)
 		return changes, err
 	})

@@ -33,6 +33,20 @@ type Proposal struct {
 // Empty reports whether there is nothing to do.
 func (p Proposal) Empty() bool { return len(p.Changes) == 0 && p.finish == nil }
 
+// Then returns a proposal that also calls next, once its own changes are on disk. If next fails, those are taken back.
+func (p Proposal) Then(next func() error) Proposal {
+	first := p.finish
+	p.finish = func() error {
+		if first != nil {
+			if err := first(); err != nil {
+				return err
+			}
+		}
+		return next()
+	}
+	return p
+}
+
 // CarryOut makes all of the changes, or none.
 func (p Proposal) CarryOut(ctx context.Context) error { return p.Steps().Apply(ctx, p.Root, p.finish) }
 

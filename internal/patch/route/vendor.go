@@ -42,6 +42,10 @@ func openVendor(dep Dependency, build gomod.Build) (*vendor, error) {
 	}
 	tree := os.DirFS(filepath.Join(build.Dir(), filepath.FromSlash(dep.vendoredPath())))
 	stamp, err := graft.ReadStamp(tree)
+	if stamp != nil && stamp.Copy != nil {
+		// It came with a root package, from the copy.
+		stamp = nil
+	}
 	return &vendor{dep, build, listFile, list, tree, stamp}, err
 }
 
@@ -94,23 +98,32 @@ func (v *vendor) changes(d *graft.Draft, after gomod.Build) (change.Set, error) 
 }
 
 // follow returns the changes that keep the vendor directory in step with the
-// copy, whose stamp was old, when that is patched or removed.
-func (v *vendor) follow(after gomod.Build, old *graft.Stamp, patched bool) (change.Set, error) {
+// copy, whose stamp was old, when that is given new files, or is removed and has none.
+func (v *vendor) follow(after gomod.Build, old *graft.Stamp, copied map[string]change.Content) (change.Set, error) {
 	target, err := v.target()
 	if err != nil {
 		return nil, err
 	}
-	d, err := graft.Unpatched(v.tree)
+	d := graft.NewDraft(v.tree)
+	if v.stamp != nil {
+		d, err = graft.Unpatched(v.tree)
+	}
 	if err == nil && old != nil {
 		err = d.Revert(old.Record)
 	}
-	if err == nil && patched {
+	if err == nil && copied != nil {
 		_, err = target.Apply(d)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return v.changes(d, after)
+	changes, err := v.changes(d, after)
+	if err != nil {
+		return nil, err
+	}
+	atRoot, err := v.rootChanges(copied)
+	// A diff's stamp gives way to the copy's.
+	return append(slices.DeleteFunc(changes, func(f change.File) bool { return slices.Contains(atRoot.Paths(), f.Path) }), atRoot...), err
 }
 
 // freshVendor returns the changes to a build's directory that `go mod vendor` would make.

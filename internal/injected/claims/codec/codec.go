@@ -76,6 +76,11 @@ func (c Codec) Decode(object *coordinationv1.Lease) claims.Lease {
 
 // Encode puts a claim or a member into a Lease, which it dates now, unless the claim has a later time.
 func (Codec) Encode(lease claims.Lease, marks string, object *coordinationv1.Lease) error {
+	if lease.Bare {
+		object.Spec.HolderIdentity, object.Spec.LeaseDurationSeconds = &lease.Holder, ptr.To(int32(lease.Duration/time.Second))
+		object.Spec.LeaseTransitions = &lease.Transitions
+		return nil
+	}
 	key := claimAnnotation
 	text, err := json.Marshal(claimNote{lease.Group.Family, lease.Group.Size, int32(lease.MaxSilence / time.Second), lease.Successor, lease.Tied, json.RawMessage(marks)})
 	if member := lease.Member; member != nil {

@@ -14,7 +14,7 @@ import (
 	"knative.dev/pkg/test/ha"
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 )
 
 const (

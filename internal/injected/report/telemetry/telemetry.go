@@ -39,24 +39,24 @@ func newMetrics(fleet report.Fleet) report.Metrics {
 	// An instrument is usable even when it comes with an error.
 	var errs [9]error
 	m.held, errs[0] = meter.Int64Gauge("everyshard.buckets.held", metric.WithUnit("{bucket}"),
-		metric.WithDescription("Buckets that this pod reconciles."))
+		metric.WithDescription(report.HeldHelp))
 	m.unowned, errs[1] = meter.Int64Gauge("everyshard.buckets.unowned", metric.WithUnit("{bucket}"),
-		metric.WithDescription("Buckets of the fleet for which this pod knows no owner."))
+		metric.WithDescription(report.UnownedHelp))
 	m.handoffs, errs[2] = meter.Int64Counter("everyshard.handoffs", metric.WithUnit("{bucket}"),
-		metric.WithDescription("Buckets that this pod has drained and released."))
+		metric.WithDescription(report.HandoffsHelp))
 	m.failures, errs[3] = meter.Int64Counter("everyshard.renewal.failures", metric.WithUnit("{request}"),
-		metric.WithDescription("Attempts to renew this pod's claims that failed, conflicts aside."))
+		metric.WithDescription(report.FailuresHelp))
 	m.handoffDuration, errs[4] = meter.Float64Histogram("everyshard.handoff.duration", metric.WithUnit("s"),
-		metric.WithDescription("Time from the start of a bucket's drain to its release."),
-		metric.WithExplicitBucketBoundaries(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300))
+		metric.WithDescription(report.HandoffDurationHelp),
+		metric.WithExplicitBucketBoundaries(report.HandoffSeconds...))
 	m.stuck, errs[5] = meter.Int64Gauge("everyshard.drains.stuck", metric.WithUnit("{reconcile}"),
-		metric.WithDescription("Reconciles that have held up a handoff for too long, and have still not returned."))
+		metric.WithDescription(report.StuckHelp))
 	m.starved, errs[6] = meter.Int64Gauge("everyshard.writes.starved", metric.WithUnit("{pod}"),
-		metric.WithDescription("1 while every write of this pod to its Lease loses to another pod's."))
+		metric.WithDescription(report.StarvedHelp))
 	m.stale, errs[7] = meter.Int64Counter("everyshard.stale.starts", metric.WithUnit("{bucket}"),
-		metric.WithDescription("Buckets that this pod started before its informers had caught up with their last owner."))
+		metric.WithDescription(report.StaleStartsHelp))
 	m.stalled, errs[8] = meter.Int64Gauge("everyshard.stalled", metric.WithUnit("{pod}"),
-		metric.WithDescription("1 while this pod holds buckets, has keys queued, and has finished no reconcile for a lease duration."))
+		metric.WithDescription(report.StalledHelp))
 	if err := errors.Join(errs[:]...); err != nil {
 		otel.Handle(err)
 	}

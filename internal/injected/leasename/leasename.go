@@ -1,4 +1,4 @@
-// Package leasename names the Leases of Lease mode as knative.dev/pkg does, such as "ctl.queue.03-of-10".
+// Package leasename names the Leases of Lease mode in the form that unpatched pods use, such as "ctl.queue.03-of-10".
 package leasename
 
 import (

@@ -1,4 +1,4 @@
-package knative
+package backlog
 
 import (
 	"fmt"
@@ -8,29 +8,19 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"knative.dev/pkg/reconciler"
 )
 
-// prefixBucket has the keys whose names begin with its own.
-type prefixBucket string
-
-func (b prefixBucket) Name() string { return string(b) }
-func (b prefixBucket) Has(key types.NamespacedName) bool {
-	return strings.HasPrefix(key.Name, string(b))
-}
-
-// oneWorker is a backlog with a queue that, like Knative's, has each key once, and a worker that the test drives.
+// oneWorker is a backlog with a queue that has each key once, and a worker that the test drives.
 type oneWorker struct {
-	*backlog
+	*Backlog[string, string]
 	queued []string
 }
 
 // newWorker returns one that has not reconciled anything.
 func newWorker() *oneWorker {
 	w := &oneWorker{}
-	w.backlog = newBacklog(workQueue{func(key types.NamespacedName) { w.enqueue(key.Name) }, func() int { return len(w.queued) }, 1})
+	w.Backlog = New[string](Queue[string]{func(key string) { w.enqueue(key) }, func() int { return len(w.queued) }, 1})
 	return w
 }
 
@@ -49,24 +39,24 @@ func (w *oneWorker) enqueue(keys ...string) {
 	}
 }
 
-func (w *oneWorker) promote(bucket reconciler.Bucket, keys ...string) {
+func (w *oneWorker) promote(bucket string, keys ...string) {
 	for _, key := range keys {
-		w.add(bucket, types.NamespacedName{Name: key})
+		w.Add(bucket, key, key)
 	}
 }
 
 // pop takes a key as far as the gate, unless the backlog puts it off.
 func (w *oneWorker) pop() (key string, now bool) {
 	key, w.queued = w.queued[0], w.queued[1:]
-	return key, w.take(key)
+	return key, w.Take(key)
 }
 
 // work returns the next keys that are reconciled, up to a limit.
 func (w *oneWorker) work(limit int) (done []string) {
 	for len(w.queued) > 0 && len(done) < limit {
 		if key, now := w.pop(); now {
-			w.begin(key)
-			w.finish()
+			w.Begin(key)
+			w.Finish()
 			done = append(done, key)
 		}
 	}
@@ -75,8 +65,8 @@ func (w *oneWorker) work(limit int) (done []string) {
 
 func (w *oneWorker) wantRest(t *testing.T, keys string) {
 	t.Helper()
-	if diff := cmp.Diff(strings.Fields(keys), w.work(1000)); diff != "" || w.length() != 0 {
-		t.Errorf("%d keys are left; the order (-want +got):\n%s", w.length(), diff)
+	if diff := cmp.Diff(strings.Fields(keys), w.work(1000)); diff != "" || w.Len() != 0 {
+		t.Errorf("%d keys are left; the order (-want +got):\n%s", w.Len(), diff)
 	}
 }
 
@@ -88,13 +78,13 @@ func numbered(prefix string, count int) []string {
 	return keys
 }
 
-const bucketA, bucketB = prefixBucket("a"), prefixBucket("b")
+const bucketA, bucketB = "a", "b"
 
 func TestNewEventGoesBeforeTheBacklog(t *testing.T) {
 	w := runningWorker()
-	w.promote(bucketA, append(numbered("a", 6), "b0")...)
-	if w.enqueue("new"); w.length() != 7 {
-		t.Errorf("%d keys are waiting, want 7", w.length())
+	w.promote(bucketA, numbered("a", 6)...)
+	if w.enqueue("new"); w.Len() != 7 {
+		t.Errorf("%d keys are waiting, want 7", w.Len())
 	}
 	w.wantRest(t, "a0 a1 new a2 a3 a4 a5")
 }
@@ -119,7 +109,7 @@ func TestSkippedKeysGoFirstAndTheLatestFirstOfAll(t *testing.T) {
 }
 
 func TestOnlyTheLatestEventsAreRemembered(t *testing.T) {
-	var events recentEvents
+	var events recentEvents[string]
 	keys := numbered("a", 5*remembered+7)
 	for _, key := range keys {
 		events.note(key)
@@ -155,8 +145,8 @@ func TestDemoteDropsOnlyThatBucketsKeys(t *testing.T) {
 	w := runningWorker()
 	w.promote(bucketA, numbered("a", 6)...)
 	w.promote(bucketB, numbered("b", 2)...)
-	w.promote(reconciler.UniversalBucket(), "a4")
-	w.drop(bucketA)
+	w.promote("every key", "a4")
+	w.Drop(bucketA)
 	w.wantRest(t, "a0 a1 a4 b0 b1")
 }
 
@@ -165,7 +155,7 @@ func TestKeyAtTheGateIsNotQueuedAgain(t *testing.T) {
 	w.enqueue("a1")
 	key, _ := w.pop()
 	w.promote(bucketA, numbered("a", 3)...)
-	w.begin(key)
+	w.Begin(key)
 	w.wantRest(t, "a0 a2")
 
 	// Once it has begun, it may have found that this pod was not the leader.
@@ -187,7 +177,7 @@ func TestListedKeysWaitInTheBacklog(t *testing.T) {
 	// An observer must still see each of them.
 	w := start()
 	w.work(1)
-	w.drop(bucketA)
+	w.Drop(bucketA)
 	w.wantRest(t, "new a1 a2 a3 a4 a5")
 }
 
@@ -199,21 +189,22 @@ func TestNoKeyIsLostAndNoWorkerIdles(t *testing.T) {
 		promoted, changed := sets.New[string](), sets.New[string]()
 		var atGate []string
 		for step := 0; step < 200 || len(w.queued)+len(atGate) > 0; step++ {
-			bucket, some := []prefixBucket{bucketA, bucketB}[random.IntN(2)], keys[random.IntN(len(keys)):]
-			outside := func(key string) bool { return !strings.HasPrefix(key, string(bucket)) }
+			bucket, some := []string{bucketA, bucketB}[random.IntN(2)], keys[random.IntN(len(keys)):]
+			outside := func(key string) bool { return !strings.HasPrefix(key, bucket) }
 			switch action := random.IntN(20); {
 			case step < 200 && (action == 0 || step == 0):
 				w.enqueue(some...)
 				changed.Insert(some...)
 			case step < 200 && action == 1:
+				some = slices.DeleteFunc(slices.Clone(some), outside)
 				w.promote(bucket, some...)
-				promoted.Insert(slices.DeleteFunc(slices.Clone(some), outside)...)
+				promoted.Insert(some...)
 			case step < 200 && action == 2:
-				w.drop(bucket)
+				w.Drop(bucket)
 				promoted.Delete(slices.DeleteFunc(slices.Clone(keys), outside)...)
 			case len(atGate) > 0:
-				w.begin(atGate[0])
-				w.finish()
+				w.Begin(atGate[0])
+				w.Finish()
 				promoted.Delete(atGate[0])
 				changed.Delete(atGate[0])
 				atGate = nil
@@ -222,7 +213,7 @@ func TestNoKeyIsLostAndNoWorkerIdles(t *testing.T) {
 					atGate = []string{key}
 				}
 			}
-			if len(w.queued) == 0 && w.length() > 0 {
+			if len(w.queued) == 0 && w.Len() > 0 {
 				t.Fatalf("seed %d: the queue is empty, and the backlog is not", seed)
 			}
 		}
