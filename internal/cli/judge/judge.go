@@ -82,6 +82,9 @@ func fleetsOf(w snapshot.Workload, s *snapshot.Snapshot, elections leasemode.Ele
 				fleets[0].program = &e.Program
 			}
 		}
+		if f := elections.JudgeOperator(w.Workload, e, s.Key); f != nil {
+			fleets = append(fleets, judged{Fleet: f.Finish(), workload: w.Workload})
+		}
 	}
 	return fleets, nil
 }
@@ -103,7 +106,8 @@ func errNoFleet(s *snapshot.Snapshot, notes []string) error {
 		return fmt.Errorf("StatefulSet %s/%s has no pod that reconciles every key, and is not sharded by ordinal", s.Namespace, s.Name)
 	case s.Name != "" && len(s.Workloads) > 0:
 		return fmt.Errorf("no Lease of a Knative bucket leads to Deployment %s/%s, or a StatefulSet has replaced it. "+
-			"If it is a Knative controller, check that its pods run, and read their logs (kubectl logs deployment/%[2]s -n %[1]s)", s.Namespace, s.Name)
+			"If it is a Knative controller, check that its pods run, and read their logs (kubectl logs deployment/%[2]s -n %[1]s). "+
+			"An operator on controller-runtime is shown once it sets EVERYSHARD_CONTROLLERS", s.Namespace, s.Name)
 	case s.Name != "":
 		err = fmt.Errorf("%s %q not found in namespace %s: check the name and -n", cmp.Or(s.Kind, "StatefulSet or Deployment"), s.Name, s.Namespace)
 	case s.Namespace == "":

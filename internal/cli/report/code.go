@@ -80,6 +80,9 @@ const (
 	TwoBucketCounts Code = "two-bucket-counts"
 )
 
+// NotSharded means that an operator names controllers to shard, and some of its pods take no share. It can have the codes of Lease mode too.
+const NotSharded Code = "not-sharded"
+
 // These are of Argo CD.
 const (
 	// AppSkipped: the app that was asked about, or its cluster's Secret, has skip-reconcile.

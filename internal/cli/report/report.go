@@ -208,6 +208,8 @@ const (
 	// RoleStarting is not listed yet. It has not been Ready since it started; or it may be patched, and
 	// started less than 30 seconds ago, or five minutes ago with a member's image.
 	RoleStarting Role = "starting"
+	// RoleStandby is an operator's patched pod that takes no share, because of the leader's settings or its own controllers.
+	RoleStandby Role = "standby"
 	// RoleUnelected runs with --disable-ha, so it reconciles every key.
 	RoleUnelected Role = "unelected"
 	// RoleStock is not listed. A patched pod that cannot write the Lease, or has EVERYSHARD_DISABLE, looks and acts the same.

@@ -13,7 +13,7 @@ import (
 	"github.com/everyshard/everyshard/internal/injected/claims"
 	"github.com/everyshard/everyshard/internal/injected/claims/codec"
 	"github.com/everyshard/everyshard/internal/injected/knative/bucket"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 	"github.com/everyshard/everyshard/internal/injected/ordinal"
 	"github.com/everyshard/everyshard/sharding"
 )

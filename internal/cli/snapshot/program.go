@@ -79,8 +79,10 @@ func (p *Program) RetryPeriod() (time.Duration, error) {
 	return period, nil
 }
 
-// Elector is a workload that may be a Knative controller in Lease mode.
+// Elector is a workload that may be a Knative controller in Lease mode, or a sharded operator.
 type Elector struct {
+	// Operator is nil unless the template names controllers to shard.
+	Operator *Operator
 	Program  Program
 	Election *Election
 	// Evident means that the workload is taken for a controller even while it holds no Lease.
@@ -94,6 +96,10 @@ type Elector struct {
 
 // NewElector returns as much of an elector as its template shows. named says that the operator asked for this workload.
 func NewElector(w *workload.Workload, sources workload.Sources, named bool) (*Elector, error) {
+	operator, err := newOperator(w, sources, named)
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range w.Template.Spec.Containers {
 		declares := workload.MentionsDisableHA(c) || workload.EntryIndex(&c, configMapVariable) >= 0
 		// The sources of envFrom are read only on some evidence, since many workloads have them.
@@ -103,10 +109,10 @@ func NewElector(w *workload.Workload, sources workload.Sources, named bool) (*El
 		template := w.FromTemplate(c.Name, w.Start)
 		env := sources.Env(template)
 		if env.Get(workload.SystemNamespace) != "" || workload.IsKnative(c) {
-			return &Elector{Program: newProgram(template, env), Evident: declares || named}, env.Err()
+			return &Elector{Operator: operator, Program: newProgram(template, env), Evident: declares || named}, env.Err()
 		}
 	}
-	return &Elector{Program: Program{Namespace: w.Namespace}}, nil
+	return &Elector{Operator: operator, Program: Program{Namespace: w.Namespace}}, nil
 }
 
 // Join gives the elector its election, once its ConfigMap has been read, and reads the command lines of the workload's pods.

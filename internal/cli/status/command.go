@@ -38,8 +38,9 @@ func Command() *cobra.Command {
 		Short: "Show who owns each bucket, and what is wrong",
 		Long: `Show each bucket's owner, each pod and the replica count, then each problem with
 its fix. A bucket is a share of a controller's keys. It works on Knative controllers
-in a StatefulSet or a Deployment, patched or not, and on Argo CD's application
-controller. With no name it shows all of those in the namespace. It changes nothing.
+in a StatefulSet or a Deployment, patched or not, on Argo CD's application controller,
+and on a Deployment that sets EVERYSHARD_CONTROLLERS. With no name it shows all of
+those in the namespace. It changes nothing.
 
 The exit status is 0 if nothing is wrong, 1 on a problem, and 2 if it cannot tell.
 With --wait it is 0 only if the rollout has also ended, every pod is Ready and has

@@ -13,4 +13,6 @@
 //
 // A Deployment with no Lease is judged if it has --disable-ha, was named, or sets CONFIG_LEADERELECTION_NAME. One that
 // only sets SYSTEM_NAMESPACE gets a note, since programs that elect no leader set that too.
+//
+// An operator on controller-runtime is judged in the same way. Its buckets' names lead to its leader's Lease, which is shown as one more reconciler.
 package leasemode

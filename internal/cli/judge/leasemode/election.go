@@ -44,7 +44,9 @@ func (e *election) addPods() {
 		e.candidates = append(e.candidates, c)
 		e.addStatefulSet(c)
 		// A node's name is no evidence against each agent that runs on the node's network.
-		mayElect := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return workload.IsKnative(c) || len(c.EnvFrom) > 0 })
+		mayElect := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+			return workload.IsKnative(c) || snapshot.IsOperator(c) || len(c.EnvFrom) > 0
+		})
 		if host := workload.Host(pod); host != "" && (mayElect || !pod.Spec.HostNetwork) {
 			e.byHost[host] = append(e.byHost[host], c)
 		}
@@ -53,7 +55,7 @@ func (e *election) addPods() {
 		s := e.Slots[identity]
 		switch pods := e.podsBehind(identity, s.Heard()); {
 		case len(pods) != 1:
-		case s.IsLive(e.Now) && !e.hasMissedHeartbeats(s.Renewed, s.Duration()):
+		case s.IsLive(e.Now) && !e.hasMissedHeartbeats(s.Renewed, s.Duration(), pods):
 			pods[0].slots, pods[0].heard = append(pods[0].slots, s), later(pods[0].heard, s.Renewed)
 		default:
 			pods[0].silent = append(pods[0].silent, s)

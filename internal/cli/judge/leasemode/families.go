@@ -25,6 +25,8 @@ type bucketLease struct {
 type leaseGroup struct {
 	claims.GroupID
 	leases []*bucketLease
+	// leader is the name of the only Lease, in the group that stands for an operator's leader.
+	leader string
 }
 
 // leaseFamily is the groups of one reconciler, the last written first.

@@ -45,8 +45,12 @@ func (e *election) podsBehind(identity string, written time.Time) []*candidate {
 
 // hasMissedHeartbeats reports whether a process has been silent for three retry periods, and for half the time that it may be.
 // Waiting for its Lease to expire would hide the whole of an outage, since another pod then takes over.
-func (e *election) hasMissedHeartbeats(heard time.Time, maxSilence time.Duration) bool {
-	return e.Now.Sub(heard) > min(maxSilence, max(maxSilence/2, 3*cmp.Or(e.RetryPeriod, snapshot.DefaultRetryPeriod)))
+func (e *election) hasMissedHeartbeats(heard time.Time, maxSilence time.Duration, pods []*candidate) bool {
+	retryPeriod := cmp.Or(e.RetryPeriod, snapshot.DefaultRetryPeriod)
+	if len(pods) > 0 && slices.ContainsFunc(pods[0].Spec.Containers, snapshot.IsOperator) {
+		retryPeriod = snapshot.OperatorRetryPeriod
+	}
+	return e.Now.Sub(heard) > min(maxSilence, max(maxSilence/2, 3*retryPeriod))
 }
 
 // withHolder adds to a Lease its standing and its pods.
@@ -60,8 +64,8 @@ func (e *election) withHolder(lease snapshot.BucketLease) *bucketLease {
 		l.heard, l.maxSilence = later(l.Renewed, s.Heard()), min(l.Duration, s.Duration())
 	}
 	expired := e.Now.After(l.Renewed.Add(l.Duration)) || e.Now.After(l.heard.Add(l.maxSilence))
-	silent := expired || e.hasMissedHeartbeats(l.heard, l.maxSilence)
 	l.pods = e.podsBehind(l.Holder, l.Renewed)
+	silent := expired || e.hasMissedHeartbeats(l.heard, l.maxSilence, l.pods)
 	if len(l.pods) == 1 && !silent {
 		l.pods[0].heard = later(l.pods[0].heard, l.heard)
 	}

@@ -1,6 +1,7 @@
 package leasemode
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -10,7 +11,8 @@ import (
 	"github.com/everyshard/everyshard/internal/cli/report"
 	"github.com/everyshard/everyshard/internal/cli/snapshot"
 	"github.com/everyshard/everyshard/internal/cli/workload"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/ctrlruntime/buckets"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 )
 
 // leaseFleet works out the report of a Deployment in Lease mode.
@@ -32,23 +34,16 @@ func (es Elections) Judge(d *workload.Workload, read *snapshot.Elector, key *typ
 	e := es.get(read.Election)
 	var families []*leaseFamily
 	if d.Kind == workload.Deployment {
-		families = e.familiesOf(d.Name)
+		families = slices.DeleteFunc(e.familiesOf(d.Name), (*leaseFamily).isOperators)
 	}
-	f := draft.New(d, electingContainer(&d.Template.Spec), e.Now)
-	a := &leaseFleet{election: e, elector: read, fleet: f, shortNames: shortNames(families)}
-	mayNeedLeases := read.Evident && d.Replicas > 0 && (d.Kind == workload.Deployment || a.isUnelected())
+	a := e.newFleet(d, read, families)
+	f := a.fleet
+	mayNeedLeases := read.Evident && read.Operator == nil && d.Replicas > 0 && (d.Kind == workload.Deployment || a.isUnelected())
 	if len(families) == 0 && !mayNeedLeases || e.isReplaced(d.Name) && d.Kind == workload.Deployment {
 		return nil
 	}
 	if len(families) > 0 && !slices.ContainsFunc(families, func(other *leaseFamily) bool { return other.component() != families[0].component() }) {
 		f.Component = families[0].component()
-	}
-	for _, pod := range a.candidates {
-		if pod.belongsTo(d) {
-			if a.own = append(a.own, pod); pod.running && !pod.isLost() {
-				a.running = append(a.running, pod)
-			}
-		}
 	}
 	a.sortGroups(families)
 	a.listPods(families)
@@ -70,6 +65,18 @@ func (es Elections) Judge(d *workload.Workload, read *snapshot.Elector, key *typ
 	a.noteLeftOver(f, a.leftOver, "from an earlier bucket count, or from a reconciler that the pods no longer run")
 	a.noteStray(f)
 	return f
+}
+
+func (e *election) newFleet(d *workload.Workload, read *snapshot.Elector, families []*leaseFamily) *leaseFleet {
+	a := &leaseFleet{election: e, elector: read, fleet: draft.New(d, electingContainer(&d.Template.Spec), e.Now), shortNames: shortNames(families)}
+	for _, pod := range a.candidates {
+		if pod.belongsTo(d) {
+			if a.own = append(a.own, pod); pod.running && !pod.isLost() {
+				a.running = append(a.running, pod)
+			}
+		}
+	}
+	return a
 }
 
 // sortGroups decides which groups of Leases should be held.
@@ -112,7 +119,7 @@ func (a *leaseFleet) mayStillRun(family *leaseFamily) bool {
 func (a *leaseFleet) reconciler(g *leaseGroup, key *types.NamespacedName) report.Reconciler {
 	names := make([]string, g.Size)
 	for i := range names {
-		names[i] = leasename.Of(g.GroupID, i)
+		names[i] = cmp.Or(g.leader, leasename.Of(g.GroupID, i))
 	}
 	r := report.Reconciler{Name: g.Family[:len(g.Family)-1], ShortName: a.shortNames[g.Family], Buckets: draft.Unowned(names)}
 	for _, l := range g.leases {
@@ -126,7 +133,12 @@ func (a *leaseFleet) reconciler(g *leaseGroup, key *types.NamespacedName) report
 			b.Owners = []string{pod.Name}
 		}
 	}
-	if key != nil {
+	switch set, isOperators := buckets.ParseSet(g.GroupID); {
+	case key == nil:
+	case isOperators:
+		b := r.Buckets[set.Of(*key)]
+		r.Key = &report.Key{Key: key.String(), Bucket: b.Index, State: b.State, Owners: b.Owners}
+	default:
 		// A snapshot has only groups of a size that Locate accepts.
 		r.Key, _ = draft.Locate(*key, r.Buckets)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/everyshard/everyshard/internal/cli/words"
 	"github.com/everyshard/everyshard/internal/cli/workload"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 )
 
 // longestName is the longest name of a reconciler with which a fleet's names are shown whole.

@@ -37,6 +37,8 @@ type candidate struct {
 func electingContainer(spec *corev1.PodSpec) string {
 	if found := workload.Containers(spec, workload.IsKnative); len(found) == 1 {
 		return found[0]
+	} else if found := workload.Containers(spec, snapshot.IsOperator); len(found) == 1 {
+		return found[0]
 	} else if len(spec.Containers) == 1 {
 		return spec.Containers[0].Name
 	}

@@ -53,8 +53,8 @@ func (l *look) readElector(ctx context.Context, w *workload.Workload) (*snapshot
 		return nil, err
 	}
 	program := &e.Program
-	election, err := l.electionWithPods(electionID{leaseNamespace: program.Namespace, podNamespace: w.Namespace}, e.Evident)
-	if apierrors.IsForbidden(err) && program.Spec == nil && l.query.Name == "" {
+	election, err := l.electionWithPods(electionID{leaseNamespace: program.Namespace, podNamespace: w.Namespace}, e.Evident || e.Operator != nil)
+	if apierrors.IsForbidden(err) && program.Spec == nil && e.Operator == nil && l.query.Name == "" {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
