@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/namespace"
 	"github.com/everyshard/everyshard/test/simulation/world"

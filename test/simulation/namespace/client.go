@@ -75,7 +75,7 @@ func (c *Client[P]) send(request claims.Request) {
 		c.process.After(s.world.Latency(), func() { c.step(claims.Answered{Name: name, Outcome: machine.Throttled, RetryAfter: retryAfter}) })
 		return
 	}
-	c.process.Call(request.Verb != machine.Read, c.timeout, func() func() {
+	c.process.Call(request.Verb != machine.Read, min(c.timeout, request.Timeout), func() func() {
 		answer := claims.Answered{Name: name, Lease: s.Get(name)}
 		switch request.Verb {
 		case machine.Write:

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/everyshard/everyshard/internal/injected/claims"
-	"github.com/everyshard/everyshard/internal/injected/knative/leasename"
+	"github.com/everyshard/everyshard/internal/injected/leasename"
 	"github.com/everyshard/everyshard/internal/injected/machine"
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
@@ -32,6 +32,8 @@ type Server[P Process] struct {
 	// BusyUntil: four in five of a patched process's requests get a 429. client-go retries an unpatched one's unseen.
 	BusyUntil time.Duration
 	Requests  int
+	// Refuses, if set, is an admission policy.
+	Refuses func(writer P, next claims.Lease) bool
 	// Vet sees each write of a process before it is stored, and reports whether it breaks the electors' rules.
 	Vet func(writer P, before, next claims.Lease) (tampers bool)
 
@@ -83,10 +85,13 @@ func (s *Server[P]) Swap(next claims.Lease, writer P) (claims.Lease, machine.Out
 	switch {
 	case now.UID != next.UID || now.Exists() && now.ResourceVersion != next.ResourceVersion:
 		return claims.Lease{}, machine.Conflict
-	case !now.Exists() && s.world.Now < s.FullUntil && len(s.List().Leases) >= s.Quota:
+	case !now.Exists() && s.world.Now < s.FullUntil && len(s.List().Leases) >= s.Quota, s.Refuses != nil && s.Refuses(writer, next):
 		return claims.Lease{}, machine.Forbidden
 	}
-	next.Renewed, next.Abandoned = max(next.Renewed, writer.WallClock()), false
+	if !next.Bare {
+		next.Renewed = max(next.Renewed, writer.WallClock())
+	}
+	next.Abandoned, next.Bare = false, false
 	return s.record(State[P]{Lease: s.stored(next), Writer: writer, Tampered: s.Vet(writer, now, next)}), machine.OK
 }
 

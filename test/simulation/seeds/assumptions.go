@@ -18,7 +18,8 @@ var assumptionRow = regexp.MustCompile(`(?m)^\| \*\*(.+?)\.\*\*`)
 
 // Tied checks that each limit has a scenario and breaks an assumption of the manual, and that the manual
 // asks for no assumption in vain. A limit that has neither a scenario nor a ceiling fails the schedule that reaches it.
-func Tied(t *testing.T, breaches world.Breaches, scenarios []world.Limit, ceilings Ceilings) {
+// unneeded has the assumptions that only other simulations rely on.
+func Tied(t *testing.T, breaches world.Breaches, scenarios []world.Limit, ceilings Ceilings, unneeded ...world.Assumption) {
 	t.Helper()
 	limits := slices.Sorted(maps.Keys(breaches))
 	if played := slices.Compact(slices.Sorted(slices.Values(scenarios))); !slices.Equal(played, limits) {
@@ -38,6 +39,7 @@ func Tied(t *testing.T, breaches world.Breaches, scenarios []world.Limit, ceilin
 	for _, row := range assumptionRow.FindAllSubmatch(page, -1) {
 		listed = append(listed, world.Assumption(row[1]))
 	}
+	listed = slices.DeleteFunc(listed, func(a world.Assumption) bool { return slices.Contains(unneeded, a) })
 	slices.Sort(listed)
 	if broken := slices.Compact(slices.Sorted(maps.Values(breaches))); !slices.Equal(listed, broken) {
 		t.Errorf("%s assumes\n%q\nand the limits break\n%q", guarantees, listed, broken)
