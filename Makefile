@@ -1,7 +1,7 @@
 # Copies of the same source in different folders then share one build cache.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-MODULES := . hack/tools examples/checksum examples/checksum/conformance
+MODULES := . hack/tools examples/checksum examples/checksum/conformance examples/operator test/internal/operatorprobe
 WORKFLOWS := $(wildcard .github/workflows/*.yml examples/*/.github/workflows/*.yml)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 20s
@@ -11,7 +11,7 @@ SCHEDULES ?= 250000
 
 # test-long has these packages, but for the fleets' tests whose names begin with TestCore.
 LONG := ./hack/upstream ./test/adoption ./test/conformance ./test/fleet
-SIMULATIONS := ./test/simulation/statefulset ./test/simulation/deployment ./test/simulation/fence
+SIMULATIONS := ./test/simulation/statefulset ./test/simulation/deployment ./test/simulation/fence ./test/simulation/operator
 
 .DEFAULT_GOAL := help
 .PHONY: help build install release demo test test-unit test-long conformance downstream simulate fuzz bench upstream vet lint api

@@ -59,21 +59,26 @@ func install(t *testing.T, checkout string) string {
 }
 
 // example returns a git repository that holds the example controller.
-func example(t *testing.T) string {
+func example(t *testing.T) string { return repository(t, "examples/checksum") }
+
+// repository returns one that holds a copy of a module of the checkout.
+func repository(t *testing.T, module string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "my controller")
-	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, "examples/checksum"))))
+	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, module))))
 	run(t, dir, "git", "init", "--quiet")
 	commitAll(t, dir)
 	return dir
 }
 
-func wantEngineLinked(t *testing.T, dir string) {
+func wantEngineLinked(t *testing.T, dir string) { wantLinked(t, dir, engineSymbol) }
+
+func wantLinked(t *testing.T, dir string, symbol string) {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "controller")
 	run(t, dir, "go", "build", "-trimpath", "-o", binary, ".")
-	if !strings.Contains(run(t, dir, "go", "tool", "nm", binary), engineSymbol) {
-		t.Errorf("the controller has no symbol %s*", engineSymbol)
+	if !strings.Contains(run(t, dir, "go", "tool", "nm", binary), symbol) {
+		t.Errorf("the controller has no symbol %s*", symbol)
 	}
 }
 

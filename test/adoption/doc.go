@@ -1,3 +1,3 @@
 // Package adoption tests the everyshard command as a user meets it: installed,
-// on the example controller and the real knative.dev/pkg.
+// on the examples and the real knative.dev/pkg and controller-runtime.
 package adoption

@@ -1,7 +1,10 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"path"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,5 +31,20 @@ func ParseKnativeLog(started, ended string) func(line string) (Event, bool) {
 	return func(line string) (Event, bool) {
 		e, isEvent := parse(line)
 		return Event{Key: e.Key, Ended: e.Kind == journal.Ended, Time: e.Time}, isEvent
+	}
+}
+
+// ParseOperatorLog is [ParseKnativeLog] for an operator on controller-runtime that logs JSON, through zap or slog.
+// With zap's flags, give it --zap-encoder=json and --zap-time-encoding=rfc3339nano.
+func ParseOperatorLog(started, ended string) func(line string) (Event, bool) {
+	return func(line string) (Event, bool) {
+		var entry struct {
+			Msg, Namespace, Name string
+			TS, Time             time.Time
+		}
+		if json.Unmarshal([]byte(line), &entry) != nil || entry.Msg != started && entry.Msg != ended {
+			return Event{}, false
+		}
+		return Event{Key: path.Join(entry.Namespace, entry.Name), Ended: entry.Msg == ended, Time: cmp.Or(entry.TS, entry.Time)}, true
 	}
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // Controller is a program that shards by Knative's config-leader-election ConfigMap, and in a
-// StatefulSet by its STATEFUL_* variables. Binary, Write and Parse are required.
+// StatefulSet by its STATEFUL_* variables; or an operator on controller-runtime. Binary, Write and Parse are required.
 //
 // Each pod is a process on this machine, so the program must tolerate its ports being taken, or be told
 // to listen on none. It finds the API server through $KUBECONFIG, and its namespace in $SYSTEM_NAMESPACE.
@@ -38,7 +38,8 @@ type Controller struct {
 	// Setup, if set, creates what else the program needs. It is called once for each namespace,
 	// so it must tolerate cluster-scoped objects, such as CRDs, that exist already.
 	Setup func(ctx context.Context, site Site) error
-	// ReadyLine is part of the line that the program prints once it has started. The default is sharedmain's.
+	// ReadyLine is part of the line that the program prints once it has started. The default is sharedmain's,
+	// or for an operator the line with which client-go begins an election.
 	ReadyLine string
 
 	// Rules are granted cluster-wide. Without any, the program may use Leases, and read and
@@ -52,6 +53,9 @@ type Controller struct {
 
 	// Deployment runs it as one, in Lease mode, with no STATEFUL_* variable. The two fields above must then be false.
 	Deployment bool
+	// Operator has the names of the controllers to shard, in an operator on controller-runtime. It runs as a Deployment,
+	// and is sharded by key, since the objects have one namespace. It must elect its leader in $SYSTEM_NAMESPACE.
+	Operator []string
 
 	// Window is the time in which a pod reconciles all of its objects after they are written.
 	// The default is five seconds. All waits are multiples of it.
@@ -126,6 +130,10 @@ func CheckController(ctx context.Context, plane *controlplane.ControlPlane, c Co
 
 // complete checks the settings and fills in the defaults.
 func (c Controller) complete() (Controller, error) {
+	if len(c.Operator) > 0 {
+		// Releases of client-go differ in the case of the first letter.
+		c.Deployment, c.ReadyLine = true, cmp.Or(c.ReadyLine, "ttempting to acquire leader lease")
+	}
 	switch {
 	case c.Binary == "":
 		return c, errors.New("the Controller has no Binary: give the path of the built program")

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -88,10 +89,13 @@ func (f *fleet) prepare(ctx context.Context, plane *controlplane.ControlPlane) (
 	if f.DeclaresReplicas {
 		env[compat.EnvReplicaCount] = strconv.Itoa(f.size.Replicas)
 	}
+	if len(f.Operator) > 0 {
+		env["EVERYSHARD_CONTROLLERS"], env["EVERYSHARD_SHARD_BY"], env["EVERYSHARD_BUCKETS"] = strings.Join(f.Operator, ","), "key", strconv.Itoa(f.size.Buckets)
+	}
 	maps.Copy(env, f.Env)
 	w := rig.Workload{
 		Namespace: f.site.Namespace, Name: setName, Image: "under-test", Buckets: f.size.Buckets, Replicas: int32(f.size.Replicas),
-		Env: env, Deployment: f.Deployment, ReadsStatefulSet: f.ReadsStatefulSet, Timings: f.timings,
+		Env: env, Deployment: f.Deployment, ReadsStatefulSet: f.ReadsStatefulSet, Timings: f.timings, CreatesEvents: len(f.Operator) > 0,
 		Edit: func(set *appsv1.StatefulSet) { set.Spec.Template.Spec.Containers[0].Args = f.Args },
 	}
 	// RBAC takes effect in order, and Start waits for its own grants.

@@ -13,7 +13,7 @@ import (
 
 const (
 	freshnessObjects = 16
-	// watchLag is how late the new owner's watches are. It is well under Knative's retry period, which that fleet has.
+	// watchLag is how late the new owner's watches are. It is well under the ten seconds that a pod waits for them by default.
 	watchLag = 6 * time.Second
 	// seenAfter is ample for the old owner, whose watches are not late, to have seen a write.
 	seenAfter = 2 * time.Second

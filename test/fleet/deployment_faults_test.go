@@ -25,6 +25,8 @@ func evenDeployment(t *testing.T, s fleet.Spec) *fleet.Fleet {
 func TestRestartedContainerTakesItsLeasesBack(t *testing.T) {
 	f := fleet.Deploy(t, fleet.Spec{Deployment: true, Buckets: 4, Replicas: 1, Timings: endlessLease})
 	f.AwaitEven(1)
+	// The first pod claims the buckets before it writes its slot, which is how its successor knows them.
+	f.AwaitLeases(f.Buckets + 1)
 	f.Crash(0)
 	f.AwaitEven(1)
 }

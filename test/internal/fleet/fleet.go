@@ -101,6 +101,7 @@ func Prepare(tb testing.TB, s Spec) *Fleet {
 	if s.Timings == nil {
 		s.Timings = rig.ShortTimings()
 	}
+	s.Deployment = s.Deployment || images.IsOperator(s.Image)
 	plane := plane.Get(tb)
 	if s.Deployment {
 		plane.RequireControllerManager(tb)
@@ -155,6 +156,9 @@ func (f *Fleet) describe() rig.Workload {
 	}
 	if f.Image == images.Argo {
 		f.describeArgo(&w)
+	}
+	if images.IsOperator(f.Image) {
+		f.describeOperator(&w)
 	}
 	maps.Copy(w.Env, f.Env)
 	return w

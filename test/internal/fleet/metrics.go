@@ -67,9 +67,12 @@ func (f *Fleet) AwaitMetric(ordinal int, name string, low, high float64) {
 // AwaitDocumentedMetrics waits until a pod exports every metric of its kind that the alert rules or the dashboard query.
 func (f *Fleet) AwaitDocumentedMetrics(ordinal int) {
 	f.Helper()
-	labels := []string{"everyshard_statefulset", "everyshard_component", "everyshard_group"}
+	others := []string{"everyshard_statefulset", "everyshard_component", "everyshard_group"}
+	if images.IsOperator(f.Image) {
+		others = append(others, "everyshard_writes_starved")
+	}
 	for _, name := range regexp.MustCompile(`everyshard_\w+`).FindAllString(f.Doc("alerts.yaml")+f.Doc("dashboard.json"), -1) {
-		if strings.HasPrefix(name, "everyshard_cluster") == (f.Image == images.Argo) && !slices.Contains(labels, name) {
+		if strings.HasPrefix(name, "everyshard_cluster") == (f.Image == images.Argo) && !slices.Contains(others, name) {
 			f.AwaitMetric(ordinal, name, 0, math.Inf(1))
 		}
 	}

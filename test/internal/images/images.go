@@ -1,4 +1,4 @@
-// Package images builds this module's programs, the probe above all, against each kind of knative.dev/pkg.
+// Package images builds this module's programs, the probe above all, against each kind of knative.dev/pkg and controller-runtime.
 package images
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -29,7 +30,16 @@ const (
 	Argo = "argo"
 	// ReleasedArgo is that stand-in as releasedCommit has it, with one app for each server.
 	ReleasedArgo = "released-argo"
+	// StockOperator is the probe on controller-runtime. Operator has been patched, and RaceOperator is that with the race detector.
+	StockOperator = "stock-operator"
+	Operator      = "operator"
+	RaceOperator  = "race-operator"
 )
+
+const operatorModule = "test/internal/operatorprobe"
+
+// IsOperator reports whether an image is of the probe on controller-runtime.
+func IsOperator(image string) bool { return strings.HasSuffix(image, Operator) }
 
 // releasedCommit is the last release, whose pods must be able to share a fleet with this checkout's.
 const releasedCommit = "8a7be89281aaad9ebfac0ca7bbd05e9e74f6bd6d"
@@ -64,6 +74,18 @@ func NewBuilder(ctx context.Context) (_ *Builder, err error) {
 			main = "test/internal/argoprobe"
 		}
 		b.builds[image] = sync.OnceValue(func() error { return b.Build(ctx, image, main, b.path(image)) })
+	}
+	patchedOperator := sync.OnceValues(func() (string, error) { return b.PatchedCopy(ctx, operatorModule) })
+	for _, image := range []string{StockOperator, Operator, RaceOperator} {
+		b.builds[image] = sync.OnceValue(func() (err error) {
+			module := filepath.Join(b.checkout, operatorModule)
+			if image != StockOperator {
+				if module, err = patchedOperator(); err != nil {
+					return err
+				}
+			}
+			return rig.Build(ctx, module, b.path(image), fmt.Sprint("-race=", image == RaceOperator))
+		})
 	}
 	b.scratch, err = tether.New("everyshard-images-")
 	return b, err
@@ -112,6 +134,15 @@ func (b *Builder) Build(ctx context.Context, image, main, binary string) (err er
 		return err
 	}
 	return rig.Build(ctx, filepath.Join(tree, main), binary, "-modfile="+modfile, fmt.Sprint("-race=", image == Race))
+}
+
+// PatchedCopy copies a module of the checkout, runs `everyshard patch` in the copy, and returns its folder.
+func (b *Builder) PatchedCopy(ctx context.Context, module string) (string, error) {
+	folder := b.path(filepath.Base(module) + "-module")
+	if err := os.CopyFS(folder, os.DirFS(filepath.Join(b.checkout, module))); err != nil {
+		return "", err
+	}
+	return folder, rig.Patch(ctx, b.checkout, folder)
 }
 
 // patch runs the `everyshard patch` of a source tree on a copy of this module's go.mod, whose path it returns.

@@ -19,6 +19,7 @@ const (
 	Forwarded     journal.Kind = "forwarded"      // Key, and the Bucket that a direct caller would dial for it
 	DidJob        journal.Kind = "did-job"        // Key
 	Idled         journal.Kind = "idled"          // Key, of one of Settings.IdleJobs
+	CleanedUp     journal.Kind = "cleaned-up"     // Key, of a job that the operator has found deleted
 	Serving       journal.Kind = "serving"        // URL of the admission webhook
 )
 

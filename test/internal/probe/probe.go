@@ -81,6 +81,20 @@ type Settings struct {
 	Unfollowed bool
 	// Direct calls NewStatefulSetBucketAndSet as Knative Serving's autoscaler does.
 	Direct bool
+	// Operator is read only by the module operatorprobe, which also goes by Controllers, Workers, Duration, Jobs and IdleDuration.
+	Operator OperatorSettings
+}
+
+// OperatorSettings shape the probe that is built on controller-runtime.
+type OperatorSettings struct {
+	// KeepsLease leaves LeaderElectionReleaseOnCancel off. PlainQueue turns the priority queue off.
+	KeepsLease, PlainQueue bool
+	// Extras each add a controller:
+	//   - "channel" gets each key once, from the leader. "late-channel" begins to watch that channel at SIGUSR1.
+	//   - "typed" has strings for requests.
+	//   - "late" is one more controller of the keys, which is added at SIGUSR1.
+	//   - "own-cache" is the controller of the jobs, which reads them from a cache that it adds to the manager.
+	Extras []string
 }
 
 // Variable is the value of SettingsVariable.
