@@ -66,7 +66,6 @@ func TestCoreArgoSplitsAndJoinsDuringSyncs(t *testing.T) {
 		c.AwaitEvent(since, probe.CacheDropped, 2, 1)
 	}
 	c.AwaitMetric(1, "everyshard_cluster_apps_held", hotApps, hotApps)
-	c.AwaitLeases(6) // Three slots, the two clusters', and the one for unknown destinations.
 
 	c.split(true)
 	c.awaitHotOn(0, 1, 2)
@@ -112,6 +111,9 @@ func TestArgoSplitThroughScalingKillsAndLateWatches(t *testing.T) {
 	}
 	c.Scale(1)
 	c.awaitHotOn(0)
+
+	c.split(false)
+	c.AwaitLeases(6) // Three slots, the two clusters', and the one for unknown destinations.
 }
 
 // The pod of 0.2.0 has the cluster's first app alone, which is enough to show two owners.

@@ -223,7 +223,7 @@ func TestArgoStuckStepHoldsUpOnlyItsCluster(t *testing.T) {
 	f.Reach(fleet.Like("1 1 1 1"))
 }
 
-func TestArgoDrainsOnSIGTERMAndLeavesNoLeaseOfARemovedCluster(t *testing.T) {
+func TestArgoDrainsOnSIGTERM(t *testing.T) {
 	f := fleet.DeployArgo(t, fleet.Spec{Buckets: 2, Replicas: 1, Timings: longLease, Probe: probe.Settings{Duration: 2 * time.Second}})
 	f.Reach(fleet.Like("0 0"))
 	p := f.Evict(0)
@@ -233,7 +233,11 @@ func TestArgoDrainsOnSIGTERMAndLeavesNoLeaseOfARemovedCluster(t *testing.T) {
 	}
 	f.Revive(0)
 	f.Reach(fleet.Like("0 0"))
+}
 
+func TestArgoLeavesNoLeaseOfARemovedCluster(t *testing.T) {
+	f := fleet.DeployArgo(t, fleet.Spec{Buckets: 2, Replicas: 1})
+	f.Reach(fleet.Like("0 0"))
 	f.DeleteSecret(fleet.SecretOf(1))
 	f.Await("the cluster's Lease to go", func() bool {
 		return !slices.ContainsFunc(f.ListLeases(), func(l coordinationv1.Lease) bool { return strings.Contains(l.Name, "c1-example-com") })

@@ -21,7 +21,7 @@
 //  7. With failover, the members share a shard's units once it has had no member for a lease duration. They give them back by rule 3.
 //  8. On SIGTERM a process drains, marks its slot gone and releases. It exits after a retry period at most. A StatefulSet's
 //     pod takes over its name's claims at once, and a Deployment's those of its own restarted container.
-//  9. A removed unit's Lease is released, and deleted half a retry period later. A deletion that fails waits five lease durations.
+//  9. A removed unit's Lease is released, and deleted five lease durations later. A deletion that fails waits as long again.
 //  10. A process asks a holder for a unit only once it is ready to work on it. It takes a free one at once.
 //
 // # Parts

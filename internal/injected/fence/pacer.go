@@ -33,7 +33,7 @@ func (m *Machine) noteAnswer(sent claims.Attempt, a claims.Answered) {
 		m.noteClaimWritten(sent, a.Lease)
 	case a.Outcome == machine.OK || a.Outcome == machine.Conflict:
 	case sent.Verb == machine.Delete:
-		u.deleteAt = m.Now + claims.LongLeaseFactor*m.LeaseDuration
+		u.deleteAt = m.Now + m.deletionDelay()
 	default:
 		m.lastRetryAt = max(m.lastRetryAt, m.Now) + m.WatchDelay()
 		u.NotBefore = max(u.NotBefore, m.lastRetryAt)

@@ -153,10 +153,14 @@ func (m *Machine) requestIfNeeded(u *unit) {
 		m.giveUp(u)
 	case u.whole != nil && u.whole.assigned && u.whole.isDivided():
 		// A part that has been stopped keeps its Lease, since a quota might refuse a new one.
-	case !u.assigned && u.Exists() && !m.wantedByPeer[u.key] && m.DueElseWake(max(u.deleteAt, u.Since+m.Turn())):
+	case !u.assigned && u.Exists() && !m.wantedByPeer[u.key] && m.DueElseWake(max(u.deleteAt, u.Since+m.deletionDelay())):
 		m.ifRoom(func() { m.Delete(u.Entry) })
 	}
 }
+
+// deletionDelay is how long a removed unit's Lease is kept. A process that saw the claim and missed its release
+// would take the deletion for a person's, and wait a lease duration for the old holder if the unit came back.
+func (m *Machine) deletionDelay() time.Duration { return claims.LongLeaseFactor * m.LeaseDuration }
 
 // renewalDue reports whether a claim must be written again: it has changed, or is of
 // an earlier term, or heartbeats do not cover it because the view is not keeping up.

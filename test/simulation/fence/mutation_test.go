@@ -36,6 +36,7 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 		rule("a stuck unit is served again", "fence/placement.go", "return u.stuck", "return false", stopped),
 		rule("a process that cannot write runs its own units", "fence/unit.go", "u.phase == machine.Active || m.neverAllowed || m.DueElseWake(u.claimlessSince+m.RetryPeriod)", "m.neverAllowed", stopped),
 		rule("a process that cannot write runs what a stuck holder has stopped", "fence/unit.go", " && !m.holderHasStopped(u)", "", stopped),
+		rule("a removed unit's release is left to be seen", "fence/unit.go", "u.Since+m.deletionDelay()", "u.Since+m.Turn()", stopped),
 		rule("a failed deletion holds up no claim", "fence/pacer.go", "u.deleteAt =", "u.NotBefore =", stopped),
 		rule("a process without an echo renews its claims", "fence/unit.go", " || m.BeatAt() > u.vouchedAt && m.DueElseWake(u.vouchedAt+m.RenewDeadline/2)", "", stopped),
 	})

@@ -9,6 +9,9 @@ import (
 	"github.com/everyshard/everyshard/test/simulation/world"
 )
 
+// deletionDelay is how long a removed cluster's Lease is kept.
+const deletionDelay = 5 * leaseDuration
+
 var failover = template{failover: true}
 
 func TestPromises(t *testing.T) {
@@ -164,18 +167,31 @@ func TestPromises(t *testing.T) {
 			f.pod(1).goDown(4 * leaseDuration)
 			f.secrets[0].exists, f.secrets[1].exists = false, false
 			f.changed()
-			f.require(takeoverTime, "both Leases are deleted", func() bool { return !f.Get(leaseNames[0]).Exists() && !f.Get(leaseNames[1]).Exists() })
+			f.require(takeoverTime+deletionDelay, "both Leases are deleted", func() bool { return !f.Get(leaseNames[0]).Exists() && !f.Get(leaseNames[1]).Exists() })
 		},
 		"a cluster comes back at once after its Lease could not be deleted": func(f *fleet) {
 			f.running(1, failover)
 			f.secrets[0].exists = false
 			f.changed()
 			f.require(time.Second, "its Lease is released", func() bool { return f.Get(leaseNames[0]).Holder == "" })
+			f.Run(deletionDelay - retryPeriod/2)
 			f.RefuseWrites(world.Invalid, 3*retryPeriod/4)
 			f.Run(2 * retryPeriod)
+			f.require(0, "its Lease is still there", f.Get(leaseNames[0]).Exists)
 			f.secrets[0].exists = true
 			f.changed()
 			f.require(time.Second, "it has its owner", f.covered)
+		},
+		"a cluster comes back at once to a replica that did not see it released": func(f *fleet) {
+			f.running(2, template{})
+			f.pod(0).Blind(2 * leaseDuration)
+			f.pod(0).DeafUntil += retryPeriod
+			f.secrets[1].exists = false
+			f.changed()
+			f.Run(2*leaseDuration + 2*retryPeriod)
+			f.secrets[1].exists = true
+			f.pin(1, 0)
+			f.require(time.Second, "it has its owner", f.serves(0, 1))
 		},
 		"at rest there are only heartbeats": func(f *fleet) {
 			f.running(3, template{})
