@@ -84,14 +84,17 @@ func TestArgoCDPlanAndWarming(t *testing.T) {
 	fleet := func(more ...step) []step {
 		return append(given(argoSet(2, shards("2"), args("--sharding-method=balanced")), secret("east", east, "")), more...)
 	}
-	plan := func(replicas, shardOfEast int) step {
+	published := func(replicas int, moved map[string]int) step {
 		return func(c *cluster) {
-			moved := map[string]int{sharding.ServerKey(own): 1 - shardOfEast, sharding.ServerKey(east): shardOfEast}
 			if err := planlease.Encode(sharding.Plan{Replicas: replicas, Moved: moved}, c.addLease(planlease.Name, claim{})); err != nil {
 				t.Fatal(err)
 			}
 		}
 	}
+	plan := func(replicas, shardOfEast int) step {
+		return published(replicas, map[string]int{sharding.ServerKey(own): 1 - shardOfEast, sharding.ServerKey(east): shardOfEast})
+	}
+	unfollowed := findings{Notes: texts{idleNote}, Progress: "the pods have yet to follow the plan"}
 	first, second := member("ctl-0", 0, 2, own), member("ctl-1", 1, 2, east)
 	warming := wanting(0, 2, own)
 	warming.Shard.Warming = sharding.ServerKey(east)
@@ -101,6 +104,11 @@ func TestArgoCDPlanAndWarming(t *testing.T) {
 		"another count":    {fleet(plan(3, 1), first, second), findings{Progress: "the plan is still for 3 shards"}},
 		"none":             {fleet(first, second), findings{Progress: "there is no plan in Lease everyshard-plan yet (if this lasts, read the log of shard 0)"}},
 		"no Leases":        {fleet(), findings{Notes: texts{"only a patched controller knows…", computedNote, "there is no plan…as rendezvous-url does…"}}},
+
+		"a cluster that is no exception has yet to move": {fleet(published(2, nil), member("ctl-0", 0, 2, own, east), member("ctl-1", 1, 2)), unfollowed},
+		"only the holder has read the plan": {
+			fleet(published(2, map[string]int{sharding.ServerKey(own): 0, sharding.ServerKey(east): 0}), first, holding("ctl-1", east), member("ctl-1", 1, 2)), unfollowed,
+		},
 		"a pod fills its cache": {given(argoSet(2, shards("2")), secret("east", east, "0"), holding("ctl-0", own), slot("ctl-0", time.Second, warming), holding("ctl-1", east), member("ctl-1", 1, 2)), findings{
 			Buckets: "home ctl-0 1 0, home ctl-1 1 0", Progress: "pod ctl-0 is filling its cache of cluster " + east + ", whose present owner works meanwhile",
 		}},

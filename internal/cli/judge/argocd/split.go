@@ -123,7 +123,12 @@ func (o *owners) noteProgress(servers []*holding) {
 	}
 
 	plan := o.read.Leases.Plan
-	unmoved := func(c *holding) bool { return c.Part == nil && !c.Skipped && c.Shard != c.placed }
+	// Argo CD before 3.4 counts a skipped cluster as load, so beside one only the plan's exceptions have a known place.
+	placesKnown := !slices.ContainsFunc(servers, func(c *holding) bool { return c.Skipped })
+	unmoved := func(c *holding) bool {
+		_, excepted := plan.Moved[fence.WantKey(c.lease)]
+		return (placesKnown || excepted) && c.Part == nil && !c.Skipped && c.holder != nil && c.holder.Shard != c.placed
+	}
 	switch {
 	case sharding.Algorithm(o.inUse().Algorithm) != sharding.Balanced || len(o.Buckets) == 1:
 	case plan.Replicas == 0 && o.allFenced():
@@ -133,7 +138,7 @@ func (o *owners) noteProgress(servers []*holding) {
 	case !o.allFenced():
 	case plan.Replicas != len(o.Buckets):
 		o.Unsettled = append(o.Unsettled, fmt.Sprintf("the plan is still for %s", words.Counted(plan.Replicas, "shard")))
-	case len(o.Moves) == 0 && slices.ContainsFunc(servers, func(c *holding) bool { _, moved := plan.Moved[fence.WantKey(c.lease)]; return moved && unmoved(c) }):
+	case len(o.Moves) == 0 && slices.ContainsFunc(servers, unmoved):
 		o.Unsettled = append(o.Unsettled, "the pods have yet to follow the plan")
 	}
 }
