@@ -53,8 +53,9 @@ func NewCore(config Config, follows func(Lease) bool, onChange func(before, afte
 // BeginStep sets the time, and empties the output.
 func (c *Core) BeginStep(now time.Duration) {
 	c.steps++
+	active := len(c.Out.Active)
 	c.Alarm, c.Out = machine.NewAlarm(now), Output{}
-	c.Out.AdmitUntil = machine.Never
+	c.Out.Active, c.Out.AdmitUntil = make([]string, 0, active), machine.Never
 }
 
 // Apply takes in an event that concerns no unit in particular.
