@@ -49,10 +49,12 @@
 //  6. A member that has watched another's counter stand still for that member's lease duration marks it silent and
 //     frees its loans. The write succeeds only if the counter still has not moved. A pod back from an outage waits
 //     a renew deadline before it judges anyone but the holder of its own bucket, since they may have shared the outage.
+//     It counts each absence grace again.
 //  7. A new process with a pod's name takes over that pod's entry at once. It keeps the claims that it would make
 //     afresh and releases the rest. The process that it replaced stays out while it lives.
 //  8. The record's bucket names win. A pod configured otherwise adopts them and publishes its wish, unless it has a
-//     stuck bucket. When all live members wish the same, they drain, and one write switches the names.
+//     stuck bucket, or another holder has not written for half a lease duration. When all live members wish the same,
+//     they drain, and one write switches the names.
 //  9. A new process cannot tell a deleted Lease from a first start. So for a retry period a new record allows only
 //     own buckets and the reassertion of claims. A pod that finds its record lost extends that to a lease duration,
 //     carries the earlier members over, and for that long takes no bucket that the lost record gave to another.

@@ -62,7 +62,8 @@ type Machine struct {
 	// an outage of its own it waits, since the others may have shared that outage.
 	markSilentFrom time.Duration
 	// removeFrom is when this member may next remove another's entry. Slow writes put that off,
-	// since they let one pod win every time while the others are alive and trying.
+	// since they let one pod win every time while the others are alive and trying. So does an outage
+	// of its own, in which the other may have written to a record that was then put back as it had been.
 	removeFrom time.Duration
 
 	// beat is the highest heartbeat counter that this process has sent. beatAtLoss is what it was when the record was last lost.
@@ -152,11 +153,11 @@ func (m *Machine) applyWatched(now time.Duration, lease Snapshot) {
 	switch {
 	case known == nil || seen == nil || known.Epoch != seen.Epoch:
 		// Only a read can tell whether this event is newer than what is known.
-	case seen.Serial > known.Serial:
+	case seen.Serial > known.Serial && seen.follows(known):
 		m.observe(now, lease)
 		return
-	case seen.Serial == known.Serial:
-		// The Lease may have been edited by someone who is no member.
+	case seen.Serial >= known.Serial:
+		// The Lease may have been edited by someone who is no member, or the event may be from before a copy was put back.
 	case last != nil && seen.follows(last):
 		// The watch is in order, and only behind an answer. An event out of order may be an old copy that was put back.
 		return
@@ -171,7 +172,7 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 	m.lapseIfExpired(now)
 	sent := m.pacer.noteAnswer(now, a.Outcome)
 	if sent.write != nil && now >= sent.at+m.RetryPeriod/2 {
-		m.removeFrom = now + m.LeaseDuration
+		m.removeFrom = max(m.removeFrom, now+m.LeaseDuration)
 	}
 	// A restarting API server forbids everything for a moment, so a pod that has seen a record waits for a second refusal.
 	if a.Outcome != machine.Throttled {
@@ -224,6 +225,9 @@ func (m *Machine) applyAnswer(now time.Duration, a Answered) {
 func (m *Machine) observe(now time.Duration, lease Snapshot) {
 	if m.view.remembered == nil && lease.Record != nil {
 		m.noteStart(now, lease.Record)
+	}
+	if now >= m.renewedUntil {
+		m.removeFrom = max(m.removeFrom, now+m.AbsenceGrace)
 	}
 	if lost := m.view.update(now, lease, m.isErasedFrom(now, lease.Record)); lost {
 		m.wroteSinceLoss, m.beatAtLoss = false, m.beat

@@ -110,7 +110,7 @@ func (m *Machine) noteStuck(event Stuck) {
 func (m *Machine) drainUnwanted(now time.Duration) {
 	var plan *Plan
 	if record := m.view.lease.Record; record != nil && record.Names == m.names {
-		if self, listed := m.entry(record), record.Member(m.Ordinal); listed == nil || !listed.equivalent(&self) {
+		if self, listed := m.entry(now, record), record.Member(m.Ordinal); listed == nil || !listed.equivalent(&self) {
 			record = record.clone()
 			record.put(self)
 		}

@@ -32,7 +32,7 @@ func (m *Machine) propose(now time.Duration) proposal {
 	if !m.wroteSinceLoss {
 		m.carryOver(now, draft)
 	}
-	draft.put(m.entry(draft))
+	draft.put(m.entry(now, draft))
 	m.putCrashes(now, draft)
 	draft.endGathering()
 	m.dismissScaledAway(now, draft)
@@ -62,13 +62,13 @@ func (m *Machine) seal(record *Record) *Record {
 }
 
 // entry returns what this member would publish in place of its entry in the record.
-func (m *Machine) entry(record *Record) Member {
+func (m *Machine) entry(now time.Duration, record *Record) Member {
 	self := Member{
 		Pod: m.Pod, Ordinal: m.Ordinal, Nonce: m.Nonce, State: Running,
 		Timings: m.StoredTimings(), Wants: m.Wants, Count: m.count.Count,
 		Failover: m.Failover, Misconfigured: m.Misconfigured, Release: m.Release, OneTemplate: m.count.oneTemplate, Author: m.Nonce,
 	}
-	if record.Names == m.names && len(m.holdups) > 0 {
+	if record.Names == m.names && (len(m.holdups) > 0 || m.Wants != m.names && m.view.holderIsOverdue(now, m.Ordinal)) {
 		// The names cannot switch, so nobody should stay drained for that.
 		self.Wants = record.Names
 		self.Holdups = slices.Clone(m.holdups[:min(len(m.holdups), maxHoldups)])

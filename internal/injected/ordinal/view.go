@@ -124,6 +124,14 @@ func (v *view) isWriting(now time.Duration, member *Member) bool {
 	return member.Live() && now < v.silentAt(member)
 }
 
+// holderIsOverdue reports whether a live member other than the given one has a bucket, and is halfway to being silent.
+func (v *view) holderIsOverdue(now time.Duration, self int) bool {
+	record := v.lease.Record
+	return record != nil && slices.ContainsFunc(record.Members, func(m Member) bool {
+		return m.Ordinal != self && m.Live() && now >= v.stillSince(&m)+time.Duration(m.Timings.LeaseDuration)/2 && slices.Contains(record.Holders, m.Ordinal)
+	})
+}
+
 // nextSilence is when a member that is taken to be writing next ceases to be, or Never.
 func (v *view) nextSilence(now time.Duration) time.Duration {
 	alarm := machine.NewAlarm(now)
