@@ -18,7 +18,8 @@ func Rule(rule, file, old, mutant, symptom string) Mutation {
 	return Mutation{rule, file, old, mutant, symptom}
 }
 
-var failureLine = regexp.MustCompile(`FAILED: .*|too many excuses.*`)
+// failureLine is a broken promise. A ceiling does not count, since any change of the random draws may tip one.
+var failureLine = regexp.MustCompile(`FAILED: .*`)
 
 // Mutants compiles the files under a folder with each mutation, and requires the
 // calling package's TestPromises, TestSchedules or TestLimits to fail, tried in that order.
@@ -37,9 +38,9 @@ func Mutants(t *testing.T, folder string, mutations []Mutation) {
 				t.Fatalf("%s has %q %d times, want once: update the mutation", m.file, m.old, n)
 			}
 			mutant := strings.Replace(string(text), m.old, m.mutant, 1)
-			output, err := testWith(t, path, mutant, "-failfast", "-run", "^(TestPromises|TestSchedules)$")
-			if err == nil {
-				output, _ = testWith(t, path, mutant, "-failfast", "-run", "^TestLimits$")
+			output := testWith(t, path, mutant, "-failfast", "-run", "^(TestPromises|TestSchedules)$")
+			if !failureLine.MatchString(output) {
+				output = testWith(t, path, mutant, "-failfast", "-run", "^TestLimits$")
 			}
 			failure := failureLine.FindString(output)
 			if !strings.Contains(failure, m.symptom) {
@@ -51,7 +52,7 @@ func Mutants(t *testing.T, folder string, mutations []Mutation) {
 }
 
 // testWith runs the calling package's tests as if a file had another text, and returns what they print.
-func testWith(t *testing.T, path, text string, args ...string) (string, error) {
+func testWith(t *testing.T, path, text string, args ...string) string {
 	t.Helper()
 	write := func(text []byte) string {
 		path := filepath.Join(t.TempDir(), "file")
@@ -65,6 +66,7 @@ func testWith(t *testing.T, path, text string, args ...string) (string, error) {
 		t.Fatal(err)
 	}
 	args = append([]string{"test", "-trimpath", "-vet=off", "-count=1", "-overlay", write(overlay), "."}, args...)
-	output, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
-	return string(output), err
+	// The command is meant to fail, and its output says how.
+	output, _ := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
+	return string(output)
 }

@@ -63,6 +63,8 @@ func TestRemovingARuleIsCaught(t *testing.T) {
 			"draft.rename(*names); draft.Members = slices.DeleteFunc(draft.Members, func(e Member) bool { return !e.Live() && e.Ordinal != m.Ordinal })", twoOwners),
 		rule("the status must have counted every member", "verdict.go", "return from <= until", "return true", twoOwners),
 		rule("a record that lacks a renewed member is lost", "view.go", "knownToBeACopy || ", "", twoOwners),
+		rule("a pod back from an outage counts the absence grace again", "machine.go", "max(m.removeFrom, now+m.AbsenceGrace)", "m.removeFrom + 0", twoOwners),
+		rule("an overdue holder calls off a change of names", "propose.go", " || m.Wants != m.names && m.view.holderIsOverdue(now, m.Ordinal)", "", stopped),
 		rule("old entries are not brought back", "propose.go", " && (first || now < m.view.begunAt+m.graceOf(&member))", "", "changed hands"),
 		rule("a pod that may not read starts its home when the borrower's time is up", "machine.go", "out.WakeAt = min(out.WakeAt, m.view.nextSilence(now))", "", "buckets are served"),
 		rule("a loan stays until its new pod asks", "plan.go", "p.Awaited = r.awaited(p.Range)", "", "changed hands"),

@@ -171,6 +171,24 @@ func TestPromises(t *testing.T) {
 			c.restore(&c.leases[0], &copied)
 			c.requireNoMove(2 * leaseDuration)
 		},
+		"a copy hides what one pod wrote while the other was cut off": func(c *cluster) {
+			c.running(2, patched(2))
+			copied := c.leases[0].Record
+			c.pod(0).Cut(absenceGrace - retryPeriod)
+			c.Run(absenceGrace - retryPeriod)
+			c.pod(1).Cut(absenceGrace - 3*retryPeriod)
+			c.restore(&c.leases[0], copied)
+		},
+		"a pod freezes just before the buckets change": func(c *cluster) {
+			c.running(3, patched(3))
+			c.updateFrom(1, patched(4))
+			c.Run(2 * leaseDuration)
+			c.pod(1).Freeze(leaseDuration - retryPeriod)
+			c.updateFrom(0, patched(4))
+			if c.Run(leaseDuration/2 + retryPeriod); c.served() < 2 {
+				c.Fail("stopped: the other pods stay drained")
+			}
+		},
 		"a scale-up leaves its pods pending": func(c *cluster) {
 			c.set.readable, c.set.parallel = true, true
 			c.running(2, patched(8))
