@@ -119,7 +119,7 @@ func (c *Core) FreeAt(e *Entry) time.Duration {
 		at = e.OrphanAt
 	case e.Holder != "":
 		at = min(e.Since+e.Duration, max(e.Since+e.MaxSilence, e.OrphanAt))
-	case e.Exists() && e.Duration != releasedByPatched:
+	case e.Exists() && e.Duration != releasedByPatched, e.Duration == releasedByUnpatched:
 		// An unpatched process may still be reconciling. Its unpatched peers would wait as long, on average.
 		at += c.Turn()
 	}

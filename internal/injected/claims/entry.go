@@ -70,6 +70,10 @@ func (e *Entry) update(now time.Duration, next Lease, process string) {
 		// Whoever creates the Lease again goes on counting its transitions.
 		next.Claim = Claim{Group: before.Group, Transitions: before.Transitions}
 		next.ResourceVersion = max(next.ResourceVersion, before.ResourceVersion)
+		if before.Holder == "" && before.Duration == releasedByUnpatched {
+			// The deletion has not ended that process's reconciles, so they are still waited for.
+			next.Duration = releasedByUnpatched
+		}
 	}
 	e.Lease = next
 	if next.ResourceVersion != before.ResourceVersion || next.UID != before.UID {

@@ -132,6 +132,14 @@ func TestPromises(t *testing.T) {
 			c.require(retryPeriod, "the stock pod's claim", c.covered)
 			c.DeleteAll()
 		},
+		"a Lease that a stock pod has just released is deleted": func(c *cluster) {
+			c.running(1, stock(1))
+			c.running(1, patched(1))
+			c.pod(0).bucket().Prolong(retryPeriod/3, false)
+			c.remove(c.pods[0])
+			c.Run(retryPeriod / 10)
+			c.DeleteAll()
+		},
 		"every Lease is deleted": func(c *cluster) {
 			c.running(3, patched(4))
 			c.DeleteAll()
