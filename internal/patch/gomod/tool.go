@@ -88,28 +88,34 @@ func (b Build) Download(ctx context.Context, m module.Version, known []byte) (di
 	return result.Dir, []string{name + " " + result.Sum, name + "/go.mod " + result.GoModSum}, nil
 }
 
+// goCommand runs the go command on this build, whatever workspace the environment names.
+func (b Build) goCommand(ctx context.Context, args ...string) ([]byte, error) {
+	work := "off"
+	if b.IsWorkspace() {
+		work = b[0].Path
+	}
+	return goCommand(ctx, b.Dir(), []string{"GOWORK=" + work}, args...)
+}
+
 // Vendor writes into out what `go mod vendor` or `go work vendor` makes of the build as it is on disk.
 func (b Build) Vendor(ctx context.Context, out string) error {
-	command, work := "mod", "off"
+	command := "mod"
 	if b.IsWorkspace() {
-		command, work = "work", b[0].Path
+		command = "work"
 	}
-	_, err := goCommand(ctx, b.Dir(), []string{"GOWORK=" + work}, command, "vendor", "-o", out)
+	_, err := b.goCommand(ctx, command, "vendor", "-o", out)
 	return err
 }
 
 // ImportsOfPrograms lists the packages that the main packages of the build's own modules import, directly or not.
 func (b Build) ImportsOfPrograms(ctx context.Context) ([]string, error) {
-	work, args := "off", []string{"list", "-f", `{{if eq .Name "main"}}{{join .Deps " "}}{{end}}`}
-	if b.IsWorkspace() {
-		work = b[0].Path
-	}
+	args := []string{"list", "-f", `{{if eq .Name "main"}}{{join .Deps " "}}{{end}}`}
 	for _, m := range b {
 		if m.Module != "" {
 			args = append(args, filepath.Join(m.Dir(), "..."))
 		}
 	}
-	out, err := goCommand(ctx, b.Dir(), []string{"GOWORK=" + work}, args...)
+	out, err := b.goCommand(ctx, args...)
 	if err != nil {
 		return nil, err
 	}
